@@ -1,0 +1,121 @@
+//! `config.toml`, and what it means together with flags and variables.
+
+mod models;
+mod route;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use biu_events::Api;
+pub(crate) use models::{Catalog, ModelFacts, ThinkingKind, Tier};
+pub(crate) use route::{ModelSource, Patience, Route, Routing};
+pub use route::{RouteFlags, RouteMode};
+use serde::{Deserialize, Deserializer};
+
+use crate::Environment;
+
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+
+/// A mistake in the configuration. The message names it and the next step.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct ConfigError(pub(crate) String);
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Config {
+    #[serde(skip)]
+    pub(crate) path: PathBuf,
+    pub(crate) default: Defaults,
+    pub(crate) models: BTreeMap<String, ModelFacts>,
+    providers: BTreeMap<String, ProviderTable>,
+    #[serde(rename = "model-relay")]
+    relay: RelayTable,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Defaults {
+    #[serde(deserialize_with = "filled")]
+    mode: Option<RouteMode>,
+    #[serde(deserialize_with = "filled")]
+    provider: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    pub(crate) model: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ProviderTable {
+    #[serde(deserialize_with = "filled")]
+    api: Option<Api>,
+    #[serde(deserialize_with = "filled")]
+    endpoint: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    api_key: Option<String>,
+    first_token_timeout_sec: Option<std::num::NonZeroU32>,
+    idle_timeout_sec: Option<std::num::NonZeroU32>,
+    max_retries: Option<u8>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct RelayTable {
+    #[serde(deserialize_with = "filled")]
+    endpoint: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    virtual_key: Option<String>,
+}
+
+/// Reads a string without its surrounding white space; a blank one counts as absent.
+fn filled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+    let text = String::deserialize(input)?;
+    let value = serde::de::value::StringDeserializer::new(text.trim().to_owned());
+    (!text.trim().is_empty()).then(|| T::deserialize(value)).transpose()
+}
+
+impl Config {
+    /// A missing file means defaults, with a notice if the user named that file.
+    pub(crate) fn load(
+        flag: Option<&Path>,
+        env: &Environment,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, ConfigError> {
+        let named = flag.or(env.var("BIU_CONFIG").map(Path::new));
+        let path = named.map_or_else(|| env.data_dir().join("config.toml"), Path::to_owned);
+        let config = match read_text(&path) {
+            Ok(text) => Self::parse(&text).map_err(|problem| {
+                ConfigError(format!("{}{problem}. Fix it and try again.", path.display()))
+            })?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let notice = |_| format!("{} does not exist; using defaults", path.display());
+                notices.extend(named.map(notice));
+                Self::default()
+            }
+            Err(error) => {
+                let message = format!("cannot read {}: {error}", path.display());
+                return Err(ConfigError(format!("{message}. It must be a TOML file in UTF-8.")));
+            }
+        };
+        Ok(Self { path, ..config })
+    }
+
+    /// The error gives the place and not the line's text, which may hold a key.
+    fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+            format!(", line {line}, column {column}: {}", error.message().trim_end())
+        })
+    }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let text = io::read_to_string(std::fs::File::open(path)?.take(MAX_CONFIG_BYTES + 1))?;
+    if text.len() as u64 > MAX_CONFIG_BYTES {
+        return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    Ok(text)
+}

@@ -1,0 +1,385 @@
+//! Which server to ask, and how. Nothing here touches the network.
+
+use std::time::Duration;
+
+use biu_events::{Api, Dialect};
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde::Deserialize;
+
+use super::{Config, ConfigError, ProviderTable};
+use crate::Environment;
+
+/// Ollama, llama.cpp and LM Studio.
+const LOCAL_SERVERS: &str = "http://127.0.0.1:11434,http://127.0.0.1:8080,http://127.0.0.1:1234";
+
+/// How models are reached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RouteMode {
+    Direct,
+    Cloud,
+    ByoEndpoint,
+}
+
+impl RouteMode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Cloud => "cloud",
+            Self::ByoEndpoint => "byo_endpoint",
+        }
+    }
+}
+
+/// Choices from the command line, which beat variables and the config file.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RouteFlags {
+    pub mode: Option<RouteMode>,
+    pub relay_url: Option<String>,
+    pub relay_token: Option<String>,
+}
+
+pub(crate) enum Routing {
+    Known(RouteMode, Box<Route>),
+    /// Nothing is configured: the first of these servers that answers is the one.
+    Search(Vec<Route>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Route {
+    pub(crate) provider: String,
+    pub(crate) api: Api,
+    pub(crate) dialect: Dialect,
+    base: Url,
+    pub(crate) headers: HeaderMap,
+    /// Where the key came from, or should: for the message when it is refused.
+    pub(crate) key_source: String,
+    /// The vendor whose effort tiers this server offers.
+    pub(crate) tiers: Option<&'static str>,
+    pub(crate) default_model: ModelSource,
+    pub(crate) patience: Patience,
+}
+
+/// Where the model comes from when the user names none.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum ModelSource {
+    MediumTier,
+    RelayDefault,
+    FirstListed,
+    Nowhere,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Patience {
+    pub(crate) first_token: Duration,
+    pub(crate) idle: Duration,
+    pub(crate) retries: u8,
+}
+
+/// A provider that needs no table in the config.
+struct Vendor {
+    name: &'static str,
+    dialect: Dialect,
+    base: &'static str,
+    base_variable: Option<&'static str>,
+    key_variables: &'static [&'static str],
+}
+
+const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+const OPENAI_BASE: &str = "OPENAI_BASE_URL";
+
+/// In the order in which their keys are looked for.
+const VENDORS: [Vendor; 5] = [
+    Vendor {
+        name: "anthropic",
+        dialect: Dialect::Anthropic,
+        base: "https://api.anthropic.com",
+        base_variable: Some("ANTHROPIC_BASE_URL"),
+        key_variables: &["ANTHROPIC_API_KEY", ANTHROPIC_TOKEN],
+    },
+    Vendor {
+        name: "openai",
+        dialect: Dialect::OpenAi,
+        base: "https://api.openai.com/v1",
+        base_variable: Some(OPENAI_BASE),
+        key_variables: &["OPENAI_API_KEY"],
+    },
+    Vendor {
+        name: "openrouter",
+        dialect: Dialect::OpenRouter,
+        base: "https://openrouter.ai/api/v1",
+        base_variable: None,
+        key_variables: &["OPENROUTER_API_KEY"],
+    },
+    Vendor {
+        name: "deepseek",
+        dialect: Dialect::DeepSeek,
+        base: "https://api.deepseek.com",
+        base_variable: None,
+        key_variables: &["DEEPSEEK_API_KEY"],
+    },
+    Vendor {
+        name: "gemini",
+        dialect: Dialect::Gemini,
+        base: "https://generativelanguage.googleapis.com/v1beta/openai",
+        base_variable: None,
+        key_variables: &["GEMINI_API_KEY"],
+    },
+];
+
+impl Vendor {
+    fn key<'a>(&self, env: &'a Environment) -> Option<(&'static str, &'a str)> {
+        self.key_variables.iter().find_map(|&name| Some((name, env.var(name)?)))
+    }
+
+    fn is_set_up(&self, env: &Environment) -> bool {
+        // A server that is compatible with OpenAI's may need no key.
+        let has_own_server = self.dialect == Dialect::OpenAi && env.var(OPENAI_BASE).is_some();
+        has_own_server || self.key(env).is_some()
+    }
+
+    fn hosts(&self, url: &Url) -> bool {
+        Url::parse(self.base).is_ok_and(|own| own.host_str() == url.host_str())
+    }
+}
+
+impl Routing {
+    pub(crate) fn resolve(
+        config: &Config,
+        flags: &RouteFlags,
+        env: &Environment,
+    ) -> Result<Self, ConfigError> {
+        let relay_url = first_filled([
+            ("--model-relay-url", flags.relay_url.as_deref()),
+            ("BIUMIND_MODEL_RELAY_URL", env.var("BIUMIND_MODEL_RELAY_URL")),
+            ("model-relay.endpoint", config.relay.endpoint.as_deref()),
+        ]);
+        let implies_relay = relay_url.is_some() && config.default.provider.is_none();
+        let implied = if implies_relay { RouteMode::Cloud } else { RouteMode::Direct };
+        let mode = flags.mode.or(config.default.mode).unwrap_or(implied);
+        if mode != RouteMode::Direct {
+            let url = relay_url.ok_or_else(|| {
+                ConfigError(format!(
+                    "mode {} needs a relay. Set model-relay.endpoint in {}, or use --mode direct.",
+                    mode.name(),
+                    config.path.display()
+                ))
+            })?;
+            let token = first_filled([
+                ("--token", flags.relay_token.as_deref()),
+                ("BIUMIND_TOKEN", env.var("BIUMIND_TOKEN")),
+                ("model-relay.virtual_key", config.relay.virtual_key.as_deref()),
+            ]);
+            return Ok(Self::Known(mode, Box::new(Route::to_relay(url, token)?)));
+        }
+        let only_table = config.providers.keys().next().filter(|_| config.providers.len() == 1);
+        let named = config.default.provider.as_ref().or(only_table).map(String::as_str);
+        let found = || VENDORS.iter().find(|vendor| vendor.is_set_up(env)).map(|v| v.name);
+        match named.or_else(|| found()) {
+            Some(name) => Ok(Self::Known(mode, Box::new(Route::to_provider(name, config, env)?))),
+            None => {
+                let list = env.raw_var("BIU_LOCAL_SERVERS").unwrap_or(LOCAL_SERVERS);
+                let urls = list.split(',').map(str::trim).filter(|url| !url.is_empty());
+                Ok(Self::Search(urls.map(Route::to_local_server).collect::<Result<_, _>>()?))
+            }
+        }
+    }
+
+    pub(crate) fn mode(&self) -> RouteMode {
+        match self {
+            Self::Known(mode, _) => *mode,
+            Self::Search(_) => RouteMode::Direct,
+        }
+    }
+}
+
+/// A value with the name of the flag, variable or key that gave it.
+type Sourced<'a> = (&'a str, &'a str);
+
+fn first_filled<'a, const N: usize>(all: [(&'a str, Option<&'a str>); N]) -> Option<Sourced<'a>> {
+    let given = all.into_iter().filter_map(|(source, value)| Some((source, value?.trim())));
+    given.into_iter().find(|(_, value)| !value.is_empty())
+}
+
+impl Route {
+    /// `path` after the base URL's own path, with one slash between them.
+    pub(crate) fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    /// The server's address without any credentials in it.
+    pub(crate) fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    fn new(provider: &str, api: Api, dialect: Dialect, mut base: Url) -> Self {
+        if api != Api::Anthropic && base.path() == "/" {
+            base.set_path("/v1");
+        }
+        let mut headers = HeaderMap::new();
+        if api == Api::Anthropic {
+            // Other servers may not know the current version yet.
+            let version = if dialect == Dialect::Anthropic { "2026-10-21" } else { "2023-06-01" };
+            headers.insert("anthropic-version", HeaderValue::from_static(version));
+        }
+        // A model on this machine can take very long over a large prompt.
+        let first_token =
+            Duration::from_secs(if crate::http::is_loopback(&base) { 900 } else { 300 });
+        Self {
+            provider: provider.to_owned(),
+            api,
+            dialect,
+            base,
+            headers,
+            key_source: format!("providers.{provider}.api_key"),
+            tiers: None,
+            default_model: ModelSource::FirstListed,
+            patience: Patience { first_token, idle: Duration::from_secs(300), retries: 4 },
+        }
+    }
+
+    fn to_local_server(url: &str) -> Result<Self, ConfigError> {
+        Ok(Self::new("local", Api::Chat, Dialect::Generic, parse_url(("BIU_LOCAL_SERVERS", url))?))
+    }
+
+    fn to_relay(url: Sourced, token: Option<Sourced>) -> Result<Self, ConfigError> {
+        let mut route = Self::new("relay", Api::Anthropic, Dialect::Generic, parse_url(url)?);
+        route.headers.insert("x-stream-format", HeaderValue::from_static("anthropic"));
+        (route.tiers, route.default_model) = (Some("anthropic"), ModelSource::RelayDefault);
+        route.key_source = token.map_or("model-relay.virtual_key", |(source, _)| source).to_owned();
+        if let Some((source, token)) = token {
+            route.set_header("authorization", (source, &format!("Bearer {token}")))?;
+        }
+        Ok(route)
+    }
+
+    fn to_provider(name: &str, config: &Config, env: &Environment) -> Result<Self, ConfigError> {
+        let (no_table, file) = (ProviderTable::default(), config.path.display());
+        let table = config.providers.get(name).unwrap_or(&no_table);
+        let vendor = VENDORS.iter().find(|vendor| vendor.name == name);
+        let endpoint_key = format!("providers.{name}.endpoint");
+        let base_variable = vendor.and_then(|vendor| vendor.base_variable).unwrap_or_default();
+        let base = first_filled([
+            (&endpoint_key, table.endpoint.as_deref()),
+            (base_variable, env.var(base_variable)),
+            (name, vendor.map(|vendor| vendor.base)),
+        ]);
+        let base = parse_url(base.ok_or_else(|| {
+            ConfigError(format!(
+                "the provider \"{name}\" has no endpoint. Set {endpoint_key} in {file}, or choose \
+                 anthropic, openai, openrouter, deepseek or gemini."
+            ))
+        })?)?;
+
+        let host = VENDORS.iter().find(|vendor| vendor.hosts(&base));
+        let dialect = match (host.or(vendor).map(|vendor| vendor.dialect), host) {
+            // Countless servers imitate these two, and refuse what only the originals know.
+            (None, _) | (Some(Dialect::Anthropic | Dialect::OpenAi), None) => Dialect::Generic,
+            (Some(dialect), _) => dialect,
+        };
+        let api = table.api.unwrap_or(match dialect {
+            _ if name == "anthropic" => Api::Anthropic,
+            Dialect::OpenAi => Api::Responses,
+            _ => Api::Chat,
+        });
+        let mut route = Self::new(name, api, dialect, base);
+        let imitates_openai = name == "openai" && host.is_none() && api == Api::Chat;
+        route.tiers = host.or(vendor).filter(|_| !imitates_openai).map(|vendor| vendor.name);
+        route.default_model = match dialect {
+            Dialect::OpenRouter => ModelSource::Nowhere,
+            _ if route.tiers.is_some() => ModelSource::MediumTier,
+            _ => ModelSource::FirstListed,
+        };
+        route.patience.adjust(table);
+
+        // A variable's key is for its vendor, and must not follow the config to another server.
+        let variables = vendor.filter(|_| table.endpoint.is_none());
+        let key_name = route.key_source.clone();
+        let key = table.api_key.as_deref().map(|key| (key_name.as_str(), key));
+        match key.or_else(|| variables?.key(env)) {
+            Some(key) => route.set_key(key)?,
+            None if host.is_some() => {
+                let variable = variables.map(|vendor| format!("{}, or ", vendor.key_variables[0]));
+                let variable = variable.unwrap_or_default();
+                return Err(ConfigError(format!(
+                    "the provider \"{name}\" has no key. Set {variable}{key_name} in {file}."
+                )));
+            }
+            None => {}
+        }
+        variables.map_or(Ok(()), |vendor| route.set_headers_from_variables(vendor, env))?;
+        Ok(route)
+    }
+
+    fn set_key(&mut self, (source, key): Sourced) -> Result<(), ConfigError> {
+        source.clone_into(&mut self.key_source);
+        if self.api == Api::Anthropic && source != ANTHROPIC_TOKEN {
+            self.set_header("x-api-key", (source, key))
+        } else {
+            self.set_header("authorization", (source, &format!("Bearer {key}")))
+        }
+    }
+
+    fn set_headers_from_variables(
+        &mut self,
+        vendor: &Vendor,
+        env: &Environment,
+    ) -> Result<(), ConfigError> {
+        const CUSTOM: &str = "ANTHROPIC_CUSTOM_HEADERS";
+        if vendor.dialect == Dialect::Anthropic {
+            for line in env.var(CUSTOM).unwrap_or_default().lines().filter(|l| !l.trim().is_empty())
+            {
+                let (name, value) = line.split_once(':').unwrap_or(("", line));
+                self.set_header(name.trim(), (CUSTOM, value.trim()))?;
+            }
+        }
+        let account =
+            [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")];
+        for (header, variable) in account.into_iter().filter(|_| vendor.dialect == Dialect::OpenAi)
+        {
+            env.var(variable).map_or(Ok(()), |value| self.set_header(header, (variable, value)))?;
+        }
+        Ok(())
+    }
+
+    fn set_header(&mut self, name: &str, (source, value): Sourced) -> Result<(), ConfigError> {
+        let (Ok(name), Ok(mut value), true) =
+            (HeaderName::try_from(name), HeaderValue::try_from(value), value.is_ascii())
+        else {
+            return Err(ConfigError(format!(
+                "{source} holds something that cannot go in an HTTP header, such as a line break \
+                 or a typographic quote. Enter it again."
+            )));
+        };
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
+        Ok(())
+    }
+}
+
+impl Patience {
+    fn adjust(&mut self, table: &ProviderTable) {
+        let seconds = |count: std::num::NonZeroU32| Duration::from_secs(count.get().into());
+        self.first_token = table.first_token_timeout_sec.map_or(self.first_token, seconds);
+        self.idle = table.idle_timeout_sec.map_or(self.idle, seconds);
+        self.retries = table.max_retries.unwrap_or(self.retries);
+    }
+}
+
+fn parse_url((source, text): Sourced) -> Result<Url, ConfigError> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        ConfigError(format!(
+            "{source} is {text:?}. It must be a URL that starts with http:// or https://."
+        ))
+    })
+}
+
+#[cfg(test)]
+#[path = "route_tests.rs"]
+mod tests;

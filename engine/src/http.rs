@@ -1,0 +1,55 @@
+//! HTTP clients, for models and for pages.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::{Client, Response, Url, redirect};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A client for `url`'s origin. It follows no redirect, since a request may carry a key.
+pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
+    let mut builder = Client::builder()
+        .user_agent(concat!("biu/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(redirect::Policy::none());
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Loading the system's certificates would take longer than the rest of start-up.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(|error| {
+        format!("cannot set up TLS: {}. Install the system's CA certificates", describe(error))
+    })
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// The innermost cause, which is the one that tells a user something.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Reads at most `limit` bytes of a body, and says whether there were more.
+pub(crate) async fn read_body(
+    mut response: Response,
+    limit: usize,
+) -> reqwest::Result<(Vec<u8>, bool)> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            body.truncate(limit);
+            return Ok((body, true));
+        }
+    }
+    Ok((body, false))
+}

@@ -1,0 +1,274 @@
+//! The one way to change a session's state: append, fold, publish.
+
+mod follow;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use biu_events::{
+    AgentId, BlobStore, CallId, Chain, Event, FORMAT, LogError, LogWriter, Parent, Record, Seq,
+    SessionId, SessionStore, TaskStatus, TurnEnd, Update,
+};
+use biu_replay::SessionState;
+use jiff::Timestamp;
+use tempfile::TempDir;
+use tokio::sync::broadcast;
+
+/// A follower that falls further behind than this catches up from the log.
+const RECORD_BACKLOG: usize = 256;
+const OUTPUT_BACKLOG: usize = 64;
+
+#[derive(Clone)]
+pub(crate) struct Journal(Arc<Shared>);
+
+struct Shared {
+    inner: Mutex<Inner>,
+    storage: Storage,
+}
+
+/// Where a session's log and blobs go.
+pub(crate) struct Storage {
+    sessions: SessionStore,
+    blobs: BlobStore,
+    /// Removed with the session.
+    scratch: Option<TempDir>,
+}
+
+impl Storage {
+    pub(crate) fn lasting(sessions: SessionStore, blobs: BlobStore) -> Self {
+        Self { sessions, blobs, scratch: None }
+    }
+
+    /// Writes to a temporary folder, and still reads what `blobs` holds.
+    pub(crate) fn temporary(blobs: BlobStore) -> std::io::Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("biu-").tempdir()?;
+        Ok(Self {
+            sessions: SessionStore::new(scratch.path().join("sessions")),
+            blobs: blobs.overlay(scratch.path().join("blobs")),
+            scratch: Some(scratch),
+        })
+    }
+}
+
+struct Inner {
+    state: SessionState,
+    chain: Chain,
+    path: PathBuf,
+    header: Event,
+    /// Absent until the first change, so that a run that only looks leaves no log.
+    writer: Option<LogWriter>,
+    /// Absent once the session is closed.
+    live: Option<Live>,
+    /// Why the last turn has no closing record, until the log takes records again.
+    halted: Option<String>,
+}
+
+struct Live {
+    records: broadcast::Sender<Update>,
+    output: broadcast::Sender<Update>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Durability {
+    SurvivesCrash,
+    SurvivesPowerCut,
+}
+
+impl Journal {
+    /// Goes on from `chain`, whose records `state` has folded.
+    pub(crate) fn new(storage: Storage, cwd: &Path, mut chain: Chain, state: SessionState) -> Self {
+        chain.cut_after(state.last_seq);
+        let id = SessionId::generate(Timestamp::now());
+        let path = storage.sessions.log_path(cwd, &id);
+        let header = Event::SessionStarted {
+            format: FORMAT,
+            id,
+            cwd: cwd.into(),
+            parent: chain.tip_id().map(|id| Parent { id, seq: state.last_seq }),
+            biu: env!("CARGO_PKG_VERSION").to_owned(),
+        };
+        let live = Some(Live {
+            records: broadcast::Sender::new(RECORD_BACKLOG),
+            output: broadcast::Sender::new(OUTPUT_BACKLOG),
+        });
+        let inner = Inner { state, chain, path, header, writer: None, live, halted: None };
+        Self(Arc::new(Shared { inner: Mutex::new(inner), storage }))
+    }
+
+    pub(crate) fn blobs(&self) -> &BlobStore {
+        &self.0.storage.blobs
+    }
+
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&SessionState) -> T) -> T {
+        look(&self.lock().state)
+    }
+
+    /// The log that holds the conversation as it stands.
+    pub(crate) fn tip(&self) -> Option<SessionId> {
+        self.lock().chain.tip_id()
+    }
+
+    pub(crate) fn commit(&self, event: Event) -> Result<Seq, LogError> {
+        self.lock_open()?.append(None, event, Durability::SurvivesCrash)
+    }
+
+    /// Commits the event that `decide` derives, if any, before the state can change again.
+    pub(crate) fn commit_from(
+        &self,
+        decide: impl FnOnce(&SessionState) -> Option<Event>,
+    ) -> Result<Option<Seq>, LogError> {
+        let mut inner = self.lock();
+        let Some(event) = decide(&inner.state) else { return Ok(None) };
+        inner.open()?;
+        inner.append(None, event, Durability::SurvivesCrash).map(Some)
+    }
+
+    /// Like [`Self::commit`], and returns only when the log is on the disk.
+    pub(crate) fn commit_synced(&self, event: Event) -> Result<Seq, LogError> {
+        self.lock_open()?.append(None, event, self.fullest_durability())
+    }
+
+    /// Opens a turn, after closing one whose end the log could not take.
+    pub(crate) fn begin_turn(&self) -> Result<Seq, LogError> {
+        let mut inner = self.lock_open()?;
+        if inner.state.activity.turn().is_some() {
+            let message = inner.halted.clone();
+            inner.end_turn(TurnEnd::Failed, message, Durability::SurvivesCrash)?;
+        }
+        inner.append(None, Event::TurnStarted, Durability::SurvivesCrash)
+    }
+
+    /// Closes whatever the open turn leaves open, then the turn.
+    pub(crate) fn end_turn(
+        &self,
+        reason: TurnEnd,
+        message: Option<String>,
+    ) -> Result<(), LogError> {
+        self.lock_open()?.end_turn(reason, message, self.fullest_durability())
+    }
+
+    /// Tells followers of a failure that the log cannot hold.
+    pub(crate) fn halt(&self, message: String) {
+        let mut inner = self.lock();
+        inner.halted = Some(message.clone());
+        inner.publish(Update::Halted { message });
+    }
+
+    pub(crate) fn publish_output(&self, call: &CallId, text: impl FnOnce() -> String) {
+        if let Some(live) = &self.lock().live {
+            let _ = live.output.send(Update::Output { call: call.clone(), text: text() });
+        }
+    }
+
+    /// Ends each follower's stream once it has had every record, and stops counting as running.
+    pub(crate) fn close(&self) {
+        let mut inner = self.lock();
+        inner.live = None;
+        inner.writer.iter().for_each(LogWriter::release);
+    }
+
+    fn fullest_durability(&self) -> Durability {
+        match self.0.storage.scratch {
+            Some(_) => Durability::SurvivesCrash,
+            None => Durability::SurvivesPowerCut,
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        crate::lock(&self.0.inner)
+    }
+
+    fn lock_open(&self) -> Result<MutexGuard<'_, Inner>, LogError> {
+        let mut inner = self.lock();
+        inner.open()?;
+        Ok(inner)
+    }
+}
+
+impl Inner {
+    /// Creates the log, unless it exists.
+    fn open(&mut self) -> Result<(), LogError> {
+        if self.writer.is_some() {
+            return Ok(());
+        }
+        let record = self.next_record(None, self.header.clone());
+        self.writer = Some(LogWriter::create(self.path.clone(), &record)?);
+        self.chain.push(self.path.clone());
+        self.fold_and_publish(record);
+        self.close_inherited_work()
+    }
+
+    /// The process that wrote the parent log took its turn and its commands with it.
+    fn close_inherited_work(&mut self) -> Result<(), LogError> {
+        let lost: Vec<_> = self.state.tasks.running().map(|task| task.id.clone()).collect();
+        for task in lost {
+            let (status, last_lines) = (TaskStatus::Killed, String::new());
+            let event = Event::TaskEnded { task, status, exit_code: None, last_lines };
+            self.append(None, event, Durability::SurvivesCrash)?;
+        }
+        match self.state.activity.turn() {
+            Some(_) => self.end_turn(TurnEnd::Crashed, None, Durability::SurvivesCrash),
+            None => self.close_open_work(),
+        }
+    }
+
+    fn close_open_work(&mut self) -> Result<(), LogError> {
+        for (agent, event) in self.state.activity.closing_events() {
+            self.append(agent, event, Durability::SurvivesCrash)?;
+        }
+        Ok(())
+    }
+
+    fn end_turn(
+        &mut self,
+        reason: TurnEnd,
+        message: Option<String>,
+        durability: Durability,
+    ) -> Result<(), LogError> {
+        if reason != TurnEnd::Answered {
+            self.close_open_work()?;
+        }
+        self.append(None, Event::TurnEnded { reason, message }, durability).map(drop)
+    }
+
+    fn append(
+        &mut self,
+        agent: Option<AgentId>,
+        event: Event,
+        durability: Durability,
+    ) -> Result<Seq, LogError> {
+        let record = self.next_record(agent, event);
+        let writer = self.writer.as_mut().expect("the log is opened first");
+        // First, so that nobody sees what a resume would lose.
+        writer.append(&record)?;
+        let synced = match durability {
+            Durability::SurvivesPowerCut => writer.sync(),
+            Durability::SurvivesCrash => Ok(()),
+        };
+        // The record is in the file even if the sync failed, so the state must have it too.
+        let seq = self.fold_and_publish(record);
+        synced.map(|()| seq)
+    }
+
+    fn next_record(&self, agent: Option<AgentId>, event: Event) -> Record {
+        // The log keeps milliseconds, and live folds must see what resumed ones will.
+        let now = Timestamp::now();
+        let ts = Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now);
+        Record { seq: self.state.last_seq.next(), ts, agent, event }
+    }
+
+    fn fold_and_publish(&mut self, record: Record) -> Seq {
+        let seq = record.seq;
+        self.halted = None;
+        self.state.apply(&record);
+        self.publish(Update::Record(Arc::new(record)));
+        seq
+    }
+
+    fn publish(&self, update: Update) {
+        if let Some(live) = &self.live {
+            // It is no error that nobody follows.
+            let _ = live.records.send(update);
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Runs sessions. `session` and `commands` sit on top; the other modules never import them.
+//!
+//! This crate knows no frontend and never prints: all that it has to say goes through a
+//! [`biu_events::SessionHandle`].
+
+mod commands;
+mod config;
+mod environment;
+mod html;
+mod http;
+mod journal;
+mod permissions;
+mod process;
+mod providers;
+mod session;
+mod tools;
+mod workspace;
+
+pub use config::{RouteFlags, RouteMode};
+pub use environment::Environment;
+pub use session::{Playback, PlaybackPlace, Resume, SessionOptions, open};
+
+/// Runs file work off the async thread. A panic in it goes on in the caller.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this future.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// A panic ends one turn, and must not take the session with it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,102 @@
+use std::convert::Infallible;
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tokio::process::Child;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{Family, Supervisor};
+
+/// How long output may trail the shell's exit. A child in the background may never close the pipe.
+const TRAILING_OUTPUT_WAIT: Duration = Duration::from_millis(200);
+const LEFTOVER_POLL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Running {
+    supervisor: Supervisor,
+    shell: Child,
+    family: Family,
+    output: Output,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum End {
+    /// As a shell reports it: 128 plus the number of a fatal signal.
+    Exited(i32),
+    Stopped,
+}
+
+struct Output {
+    pipe: pipe::Receiver,
+    buffer: Vec<u8>,
+}
+
+impl Running {
+    pub(super) fn new(
+        supervisor: Supervisor,
+        shell: Child,
+        family: Family,
+        pipe: pipe::Receiver,
+    ) -> Self {
+        Self { supervisor, shell, family, output: Output { pipe, buffer: vec![0; 64 << 10] } }
+    }
+
+    /// Passes output to `sink` until the shell exits. If `stop` comes first, it ends the command
+    /// with all that it started.
+    pub(crate) async fn finish(&mut self, stop: impl Future, mut sink: impl FnMut(&[u8])) -> End {
+        let Self { shell, family, output, .. } = self;
+        let ending = async {
+            tokio::select! {
+                status = shell.wait() => {
+                    let code = status.ok().and_then(|s| s.code().or(s.signal().map(|n| 128 + n)));
+                    End::Exited(code.unwrap_or(-1))
+                }
+                () = async { drop(stop.await) } => {
+                    // Reaping the shell is part of its family's end, but it may be unkillable.
+                    let _ = tokio::join!(family.stop(), timeout(TRAILING_OUTPUT_WAIT, shell.wait()));
+                    End::Stopped
+                }
+            }
+        };
+        let end = tokio::select! {
+            end = ending => end,
+            never = output.pump_forever(&mut sink) => match never {},
+        };
+        let _ = timeout(TRAILING_OUTPUT_WAIT, output.pump(&mut sink)).await;
+        end
+    }
+
+    /// Looks after what the shell left running, until that ends or `stop` ends it. Its output is
+    /// still read, or its next write would kill it.
+    pub(crate) async fn linger(mut self, stop: CancellationToken, mut sink: impl FnMut(&[u8])) {
+        let _ = self.shell.try_wait();
+        let family = self.family;
+        let emptied = async {
+            while family.is_alive() {
+                if stop.run_until_cancelled(sleep(LEFTOVER_POLL)).await.is_none() {
+                    return family.stop().await;
+                }
+            }
+        };
+        tokio::select! {
+            () = emptied => self.supervisor.forget(family),
+            never = self.output.pump_forever(&mut sink) => match never {},
+        }
+        self.output.pump(&mut sink).await;
+    }
+}
+
+impl Output {
+    async fn pump(&mut self, sink: &mut impl FnMut(&[u8])) {
+        while let Ok(length @ 1..) = self.pipe.read(&mut self.buffer).await {
+            sink(&self.buffer[..length]);
+        }
+    }
+
+    async fn pump_forever(&mut self, sink: &mut impl FnMut(&[u8])) -> Infallible {
+        self.pump(sink).await;
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,56 @@
+//! A small shell that holds one end of a pipe, and ends biu's commands when the other end closes.
+//! That works even for `kill -9`, and unlike a parent-death signal it reaches grandchildren.
+
+use std::io::{self, PipeWriter, Write};
+use std::process::Stdio;
+
+use tokio::process::{Child, Command};
+
+use super::Family;
+
+pub(super) struct Watcher {
+    child: Child,
+    pipe: PipeWriter,
+}
+
+impl Watcher {
+    pub(super) fn start() -> io::Result<Self> {
+        let (reader, pipe) = io::pipe()?;
+        let child = Command::new("/bin/sh")
+            .args(["-c", include_str!("watcher.sh"), "biu-watcher"])
+            .env_clear()
+            .current_dir("/")
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            // A signal to biu's whole group must spare it.
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { child, pipe })
+    }
+
+    pub(super) fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// The child announces itself before it runs anything, so there is no moment at which biu's
+    /// death would leave it unwatched.
+    #[expect(unsafe_code, reason = "only pre_exec can start a session")]
+    pub(super) fn spawn_watched(&self, mut command: Command) -> io::Result<Child> {
+        let mut pipe = self.pipe.try_clone()?;
+        let announce = move || {
+            let session = rustix::process::setsid()?.as_raw_pid();
+            let mut line = io::Cursor::new([0; 16]);
+            writeln!(line, "+ {session}")?;
+            pipe.write_all(&line.get_ref()[..line.position() as usize])
+        };
+        // SAFETY: `announce` makes two system calls, and neither allocates nor takes a lock.
+        unsafe { command.pre_exec(announce) }.spawn()
+    }
+
+    pub(super) fn watch_only(&mut self, families: &[Family]) {
+        let ids: String = families.iter().map(|family| format!(" {family}")).collect();
+        // A watcher that has died is replaced at the next command.
+        let _ = self.pipe.write_all(format!("={ids}\n").as_bytes());
+    }
+}

@@ -1,0 +1,192 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use biu_events::{Block, CallId, JsonObject, StopReason, ToolCall, Usage};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::providers::decode::{Decoder, arguments_text, parse_event, take_text};
+use crate::providers::{ModelReply, Progress, ProviderError};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    blocks: BTreeMap<u64, OpenBlock>,
+    usage: Usage,
+    stop: Option<StopReason>,
+    has_stopped: bool,
+}
+
+struct OpenBlock {
+    fields: JsonObject,
+    /// Its text, thinking or input so far.
+    content: String,
+}
+
+#[derive(Deserialize)]
+struct StreamEvent<'a> {
+    #[serde(rename = "type", default, borrow)]
+    kind: Cow<'a, str>,
+    #[serde(default)]
+    index: u64,
+    #[serde(default)]
+    delta: Delta,
+    content_block: Option<JsonObject>,
+    #[serde(default)]
+    message: Value,
+    #[serde(default)]
+    usage: Value,
+    #[serde(default)]
+    error: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Delta {
+    text: Option<String>,
+    thinking: Option<String>,
+    partial_json: Option<String>,
+    signature: Option<String>,
+    citation: Option<Value>,
+    stop_reason: Option<String>,
+    stop_details: Value,
+}
+
+impl Decoder for Stream {
+    fn take(&mut self, data: &str, progress: &mut Progress) -> Result<bool, ProviderError> {
+        let event: StreamEvent = parse_event(data)?;
+        match &*event.kind {
+            "message_start" => self.count(&event.message["usage"], progress),
+            "content_block_start" => {
+                let block = OpenBlock::new(event.content_block.unwrap_or_default(), progress);
+                self.blocks.insert(event.index, block);
+            }
+            "content_block_delta" => {
+                if let Some(block) = self.blocks.get_mut(&event.index) {
+                    block.extend(event.delta, progress);
+                }
+            }
+            "message_delta" => {
+                self.count(&event.usage, progress);
+                self.stop = event.delta.stop().or(self.stop.take());
+            }
+            "message_stop" => self.has_stopped = true,
+            kind if kind == "error" || !event.error.is_null() => {
+                return Err(ProviderError::in_stream(data));
+            }
+            _ => {}
+        }
+        Ok(self.has_stopped)
+    }
+
+    fn reply(&mut self) -> Option<ModelReply> {
+        let stop = self.stop.take().filter(|_| self.has_stopped)?;
+        let blocks = std::mem::take(&mut self.blocks).into_values().map(OpenBlock::close);
+        let mut blocks: Vec<_> = blocks.collect();
+        // Thinking that was cut off has no signature yet, and would be refused.
+        blocks.pop_if(|last| {
+            let is_signed = |raw: &JsonObject| raw.get("signature").is_some_and(|s| s != "");
+            stop == StopReason::OutputLimit
+                && matches!(last, Block::Reasoning { raw } if !is_signed(raw))
+        });
+        Some(ModelReply { stop, blocks })
+    }
+}
+
+impl Stream {
+    /// Counts are cumulative, so each one that is given replaces the last.
+    fn count(&mut self, reported: &Value, progress: &mut Progress) {
+        let usage = &mut self.usage;
+        for (count, value) in [
+            (&mut usage.input, &reported["input_tokens"]),
+            (&mut usage.output, &reported["output_tokens"]),
+            (&mut usage.cache_read, &reported["cache_read_input_tokens"]),
+            (&mut usage.cache_write, &reported["cache_creation_input_tokens"]),
+            (&mut usage.cache_write_long, &reported["cache_creation"]["ephemeral_1h_input_tokens"]),
+        ] {
+            *count = value.as_u64().unwrap_or(*count);
+        }
+        if reported.is_object() {
+            progress.usage = Some(self.usage);
+        }
+    }
+}
+
+impl Delta {
+    fn stop(&self) -> Option<StopReason> {
+        Some(match self.stop_reason.as_deref()? {
+            "end_turn" | "stop_sequence" => StopReason::EndTurn,
+            "tool_use" => StopReason::ToolUse,
+            "max_tokens" | "model_context_window_exceeded" => StopReason::OutputLimit,
+            "pause_turn" => StopReason::Paused,
+            "refusal" => {
+                let details =
+                    ["explanation", "category"].map(|key| self.stop_details[key].as_str());
+                StopReason::Refusal(details.into_iter().flatten().next().unwrap_or_default().into())
+            }
+            other => StopReason::Other(other.to_owned()),
+        })
+    }
+}
+
+impl OpenBlock {
+    fn new(mut fields: JsonObject, progress: &mut Progress) -> Self {
+        let opening = Delta {
+            text: fields.shift_remove("text").and_then(|text| Some(text.as_str()?.to_owned())),
+            thinking: fields.get("thinking").and_then(Value::as_str).map(str::to_owned),
+            ..Delta::default()
+        };
+        let mut block = Self { fields, content: String::new() };
+        block.extend(opening, progress);
+        block
+    }
+
+    fn extend(&mut self, delta: Delta, progress: &mut Progress) {
+        progress.text(delta.text.as_deref().unwrap_or_default());
+        progress.reasoning(delta.thinking.as_deref().unwrap_or_default());
+        progress.has_begun |= delta.partial_json.is_some();
+        self.content.extend(delta.text.or(delta.thinking).or(delta.partial_json));
+        if let Some(signature) = delta.signature {
+            self.fields.insert("signature".into(), signature.into());
+        }
+        if let Some(citation) = delta.citation {
+            match self.fields.get_mut("citations").and_then(Value::as_array_mut) {
+                Some(citations) => citations.push(citation),
+                None => drop(self.fields.insert("citations".into(), vec![citation].into())),
+            }
+        }
+    }
+
+    fn close(self) -> Block {
+        let Self { mut fields, content } = self;
+        match fields.get("type").and_then(Value::as_str).unwrap_or_default() {
+            "text" => {
+                fields.shift_remove("type");
+                Block::Text { text: content, extra: fields }
+            }
+            "tool_use" => {
+                fields.shift_remove("type");
+                let whole_input = arguments_text(fields.shift_remove("input"));
+                Block::ToolCall(ToolCall {
+                    id: CallId::new(take_text(&mut fields, "id")),
+                    name: take_text(&mut fields, "name"),
+                    arguments: if content.is_empty() { whole_input } else { content },
+                    cut_off: false,
+                    extra: fields,
+                })
+            }
+            "thinking" => {
+                fields.insert("thinking".into(), content.into());
+                Block::Reasoning { raw: fields }
+            }
+            "redacted_thinking" => Block::Reasoning { raw: fields },
+            _ => {
+                match serde_json::from_str::<JsonObject>(&content) {
+                    Ok(input) => fields.insert("input".into(), input.into()),
+                    Err(_) if content.is_empty() => None,
+                    Err(_) => fields.insert("text".into(), content.into()),
+                };
+                Block::Opaque { raw: fields }
+            }
+        }
+    }
+}

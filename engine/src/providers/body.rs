@@ -1,0 +1,97 @@
+//! What the three request formats share.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use biu_events::{BlobStore, Image, JsonObject, RequestSettings, ToolCall, ToolSpec};
+use biu_replay::{Context, Step};
+use serde_json::Value;
+
+/// All that a request's body is made from. The same values give the same bytes.
+pub(crate) struct ModelRequest<'a> {
+    pub(crate) settings: &'a RequestSettings,
+    pub(crate) context: &'a Context,
+    pub(crate) blobs: &'a BlobStore,
+    /// The same for all requests of a conversation, so that they reach the same cache.
+    pub(crate) cache_key: &'a str,
+}
+
+pub(super) const LOST_IMAGE: &str = "[The image is no longer stored.]";
+
+impl ModelRequest<'_> {
+    pub(crate) fn body(&self) -> Vec<u8> {
+        (super::Wire::of(self.settings.api).body)(self)
+    }
+
+    pub(super) fn system(&self) -> String {
+        let prompt = self.context.prompt();
+        prompt.map(|p| format!("{}\n\n{}", p.instructions, p.surroundings)).unwrap_or_default()
+    }
+
+    pub(super) fn tools(&self) -> &[ToolSpec] {
+        self.context.prompt().map_or(&[], |prompt| &prompt.tools)
+    }
+
+    /// Whether this server wrote the step, and so can take its own fields back.
+    pub(super) fn is_from_this_provider(&self, step: &Step) -> bool {
+        step.origin.as_ref().is_some_and(|origin| {
+            origin.api == self.settings.api && origin.provider == self.settings.choice.provider
+        })
+    }
+
+    pub(super) fn is_from_this_model(&self, step: &Step) -> bool {
+        let model = step.origin.as_ref().map(|origin| &origin.model);
+        self.is_from_this_provider(step) && model == Some(&self.settings.choice.model)
+    }
+
+    pub(super) fn base64(&self, image: &Image) -> Option<String> {
+        Some(BASE64_STANDARD.encode(self.blobs.get(image.blob).ok()?))
+    }
+
+    pub(super) fn data_url(&self, image: &Image) -> Option<String> {
+        Some(format!("data:{};base64,{}", image.media_type, self.base64(image)?))
+    }
+}
+
+/// Writes `head` with one more field, a list, whose items are built and dropped one by one. It
+/// comes last, so that a longer conversation only adds bytes at the end.
+pub(super) fn with_list(head: &Value, key: &str, items: impl Iterator<Item = Value>) -> Vec<u8> {
+    let mut body = head.to_string().into_bytes();
+    body.pop();
+    body.extend(format!(",\"{key}\":[").bytes());
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            body.push(b',');
+        }
+        serde_json::to_writer(&mut body, &item).expect("a JSON value can be written to memory");
+    }
+    body.extend(b"]}");
+    body
+}
+
+/// Adds the provider's own fields to a block, if it may have them back.
+pub(super) fn with_extra(mut block: Value, extra: &JsonObject, is_own: bool) -> Value {
+    if let Some(fields) = block.as_object_mut().filter(|_| is_own) {
+        fields.extend(extra.clone());
+    }
+    block
+}
+
+/// The model's own text, unless servers would choke on it.
+pub(super) fn arguments(call: &ToolCall) -> &str {
+    if call.arguments.trim().is_empty() || call.input().is_err() { "{}" } else { &call.arguments }
+}
+
+/// The call's name as all APIs accept it, which one that the model made up may not be.
+pub(super) fn tool_name(call: &ToolCall) -> String {
+    let safe = call.name.chars().map(|c| if is_name_char(c) { c } else { '_' });
+    Some(safe.take(64).collect::<String>()).filter(|name| !name.is_empty()).unwrap_or("_".into())
+}
+
+pub(super) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// APIs refuse an empty result.
+pub(super) fn result_text(text: &str) -> &str {
+    if text.trim().is_empty() { "(no output)" } else { text }
+}

@@ -1,0 +1,139 @@
+use biu_events::{BlobId, Block, CallId, Dialect, Image, ToolCall};
+use biu_replay::{Item, Step};
+use serde_json::{Value, json};
+
+use crate::providers::body::{self, LOST_IMAGE, ModelRequest, with_extra};
+
+const MAX_CALL_ID: usize = 40;
+/// What Gemini takes in place of a signature on a call that it did not make.
+const FOREIGN_CALL_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
+    let system = json!({"role": "system", "content": request.system()});
+    let conversation = request.context.items().iter().flat_map(|item| match item {
+        Item::User { text, images } => vec![user_message(request, text, images.iter())],
+        Item::Step(step) => step_messages(request, step),
+    });
+    let mut messages = std::iter::once(system).chain(conversation).peekable();
+    let needs_marks = needs_cache_marks(request);
+    let marked = std::iter::from_fn(|| {
+        let mut message = messages.next()?;
+        if needs_marks && (message["role"] == "system" || messages.peek().is_none()) {
+            mark(&mut message["content"]);
+        }
+        Some(message)
+    });
+    body::with_list(&head(request), "messages", marked)
+}
+
+fn head(request: &ModelRequest) -> Value {
+    let settings = request.settings;
+    let mut head = json!({
+        "model": settings.choice.model,
+        "stream": true,
+        "stream_options": {"include_usage": true},
+    });
+    if let Some(limit) = settings.max_output {
+        let is_openai = settings.dialect == Dialect::OpenAi;
+        head[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = limit.into();
+    }
+    match (&settings.choice.effort, settings.dialect) {
+        (Some(effort), Dialect::OpenRouter) => head["reasoning"] = json!({"effort": effort}),
+        (Some(effort), _) => head["reasoning_effort"] = effort.as_str().into(),
+        (None, _) => {}
+    }
+    let tools = request.tools().iter().map(|tool| {
+        let (name, description, parameters) = (&tool.name, &tool.description, &tool.input_schema);
+        let function = json!({"name": name, "description": description, "parameters": parameters});
+        json!({"type": "function", "function": function})
+    });
+    if tools.len() > 0 {
+        head["tools"] = tools.collect();
+    }
+    head
+}
+
+/// Behind OpenRouter, Claude caches only what is marked. Other models cache by themselves.
+fn needs_cache_marks(request: &ModelRequest) -> bool {
+    let settings = request.settings;
+    let is_claude = settings.choice.model.starts_with("anthropic/");
+    settings.dialect == Dialect::OpenRouter && is_claude && !settings.skip_cache
+}
+
+fn mark(content: &mut Value) {
+    if content.is_string() {
+        *content = json!([{"type": "text", "text": content.take()}]);
+    }
+    if let Some(last) = content.as_array_mut().and_then(|parts| parts.last_mut()) {
+        last["cache_control"] = json!({"type": "ephemeral"});
+    }
+}
+
+fn step_messages(request: &ModelRequest, step: &Step) -> Vec<Value> {
+    let mut messages: Vec<_> = assistant_message(request, step).into_iter().collect();
+    messages.extend(step.results.iter().map(|result| {
+        let content = body::result_text(&result.output.text);
+        json!({"role": "tool", "tool_call_id": short_id(&result.call), "content": content})
+    }));
+    // A tool message holds only text.
+    let mut images = step.results.iter().flat_map(|result| &result.output.images).peekable();
+    if images.peek().is_some() {
+        messages.push(user_message(request, "The images from those results:", images));
+    }
+    messages
+}
+
+fn assistant_message(request: &ModelRequest, step: &Step) -> Option<Value> {
+    let is_own = request.is_from_this_model(step);
+    let text: String = step.blocks.iter().filter_map(Block::as_text).collect();
+    let calls = step.blocks.iter().filter_map(Block::as_call);
+    let calls: Vec<_> = calls.map(|call| tool_call(request, call, is_own)).collect();
+    if text.is_empty() && calls.is_empty() {
+        return None;
+    }
+    let mut message = json!({"role": "assistant", "content": text});
+    if request.settings.dialect == Dialect::DeepSeek {
+        // DeepSeek refuses an assistant's message without this field.
+        message["reasoning_content"] = "".into();
+    }
+    for block in &step.blocks {
+        if let Block::Reasoning { raw } = block {
+            message = with_extra(message, raw, is_own);
+        }
+    }
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    Some(message)
+}
+
+fn tool_call(request: &ModelRequest, call: &ToolCall, is_own: bool) -> Value {
+    let function = json!({"name": body::tool_name(call), "arguments": body::arguments(call)});
+    let mut value = json!({"id": short_id(&call.id), "type": "function", "function": function});
+    if request.settings.dialect == Dialect::Gemini && !is_own {
+        value["extra_content"] = json!({"google": {"thought_signature": FOREIGN_CALL_SIGNATURE}});
+    }
+    with_extra(value, &call.extra, is_own)
+}
+
+/// Other APIs allow longer ids. The stand-in is the same every time.
+fn short_id(id: &CallId) -> String {
+    match id.as_str() {
+        id if id.len() <= MAX_CALL_ID => id.to_owned(),
+        id => format!("call_{:.32}", BlobId::of(id.as_bytes())),
+    }
+}
+
+fn user_message<'a>(
+    request: &ModelRequest,
+    text: &str,
+    images: impl Iterator<Item = &'a Image>,
+) -> Value {
+    let mut parts = vec![json!({"type": "text", "text": text})];
+    parts.extend(images.map(|image| match request.data_url(image) {
+        Some(url) => json!({"type": "image_url", "image_url": {"url": url}}),
+        None => json!({"type": "text", "text": LOST_IMAGE}),
+    }));
+    let content: Value = if parts.len() == 1 { text.into() } else { parts.into() };
+    json!({"role": "user", "content": content})
+}

@@ -1,0 +1,206 @@
+use biu_events::{Block, CallId, JsonObject, StopReason, ToolCall};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::providers::decode::{Decoder, arguments_text, parse_event, split_usage, take_text};
+use crate::providers::{ModelReply, Progress, ProviderError};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    text: String,
+    refusal: String,
+    /// The field that the reasoning came in, and so must go back in.
+    reasoning: Option<(&'static str, String)>,
+    reasoning_details: Vec<JsonObject>,
+    calls: Vec<OpenCall>,
+    finish_reason: Option<String>,
+}
+
+struct OpenCall {
+    index: Option<u64>,
+    call: ToolCall,
+}
+
+#[derive(Deserialize)]
+struct Chunk {
+    choices: Option<Vec<Choice>>,
+    usage: Option<Value>,
+    error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Option<Delta>,
+    finish_reason: Option<String>,
+    usage: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Delta {
+    content: Option<String>,
+    refusal: Option<String>,
+    reasoning_content: Option<String>,
+    reasoning: Option<String>,
+    reasoning_details: Option<Vec<JsonObject>>,
+    tool_calls: Option<Vec<JsonObject>>,
+}
+
+impl Decoder for Stream {
+    fn take(&mut self, data: &str, progress: &mut Progress) -> Result<bool, ProviderError> {
+        if data == "[DONE]" {
+            return Ok(true);
+        }
+        let chunk: Chunk = parse_event(data)?;
+        let mut choice = chunk.choices.into_iter().flatten().next();
+        if let Some(usage) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
+            count(&usage, progress);
+        }
+        if chunk.error.is_some() {
+            return Err(ProviderError::in_stream(data));
+        }
+        let Some(choice) = choice else { return Ok(false) };
+        if let Some(delta) = choice.delta {
+            self.extend(delta, progress);
+        }
+        match choice.finish_reason {
+            Some(reason) if reason.contains("error") => {
+                return Err(ProviderError::passing(format!("the reply ended with {reason:?}")));
+            }
+            Some(reason) if !reason.is_empty() => self.finish_reason = Some(reason),
+            _ => {}
+        }
+        Ok(false)
+    }
+
+    fn reply(&mut self) -> Option<ModelReply> {
+        let stream = std::mem::take(self);
+        let stop = match stream.finish_reason?.as_str() {
+            reason if reason == "content_filter" || !stream.refusal.is_empty() => {
+                StopReason::Refusal(stream.refusal)
+            }
+            "stop" | "tool_calls" | "function_call" if stream.calls.is_empty() => {
+                StopReason::EndTurn
+            }
+            "stop" | "tool_calls" | "function_call" => StopReason::ToolUse,
+            "length" => StopReason::OutputLimit,
+            other => StopReason::Other(other.to_owned()),
+        };
+        let mut raw = JsonObject::new();
+        raw.extend(stream.reasoning.map(|(field, text)| (field.to_owned(), text.into())));
+        if !stream.reasoning_details.is_empty() {
+            raw.insert("reasoning_details".into(), stream.reasoning_details.into());
+        }
+        let reasoning = (!raw.is_empty()).then_some(Block::Reasoning { raw });
+        let text = (!stream.text.is_empty()).then(|| Block::text(stream.text));
+        let calls = stream.calls.into_iter().map(|open| Block::ToolCall(open.call));
+        Some(ModelReply { stop, blocks: reasoning.into_iter().chain(text).chain(calls).collect() })
+    }
+}
+
+impl Stream {
+    fn extend(&mut self, delta: Delta, progress: &mut Progress) {
+        // Some servers send the same reasoning in both fields.
+        let fields =
+            [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
+        let mut filled = fields.into_iter().filter_map(|(field, text)| Some((field, text?)));
+        if let Some((field, text)) = filled.find(|(_, text)| !text.is_empty()) {
+            progress.reasoning(&text);
+            self.reasoning.get_or_insert((field, String::new())).1.push_str(&text);
+        }
+        delta.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
+        progress.text(delta.content.as_deref().unwrap_or_default());
+        self.text.extend(delta.content);
+        self.refusal.extend(delta.refusal);
+        for piece in delta.tool_calls.into_iter().flatten() {
+            progress.has_begun = true;
+            self.add_to_call(piece);
+        }
+    }
+
+    /// Joins consecutive pieces of one text or summary.
+    fn add_detail(&mut self, detail: JsonObject) {
+        let is_prose = |kind: &Value| kind == "reasoning.text" || kind == "reasoning.summary";
+        let continued = self.reasoning_details.last_mut().filter(|last| {
+            ["type", "index"].iter().all(|&key| last.get(key) == detail.get(key))
+                && detail.get("type").is_some_and(is_prose)
+        });
+        let Some(last) = continued else { return self.reasoning_details.push(detail) };
+        for (key, value) in detail {
+            match (key.as_str(), last.get_mut(&key), value) {
+                ("text" | "summary", Some(Value::String(text)), Value::String(more)) => {
+                    *text += &more
+                }
+                (_, Some(_), value) if value.is_null() || value == "" => {}
+                (_, _, value) => drop(last.insert(key, value)),
+            }
+        }
+    }
+
+    fn add_to_call(&mut self, mut piece: JsonObject) {
+        let id = take_text(&mut piece, "id");
+        let index = piece.shift_remove("index").and_then(|index| index.as_u64());
+        let mut function = match piece.shift_remove("function") {
+            Some(Value::Object(function)) => function,
+            _ => JsonObject::new(),
+        };
+        let name = take_text(&mut function, "name");
+        let arguments = arguments_text(function.shift_remove("arguments"));
+        piece.shift_remove("type");
+        piece.retain(|_, value| !value.is_null());
+
+        let at = self.continued_call(&id, index, &name, &arguments).unwrap_or_else(|| {
+            let (name, arguments, extra) = Default::default();
+            let call = ToolCall { id: CallId::new(id), name, arguments, cut_off: false, extra };
+            self.calls.push(OpenCall { index, call });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at].call;
+        if call.name.is_empty() {
+            call.name = name;
+        }
+        call.arguments += &arguments;
+        call.extra.extend(piece);
+    }
+
+    /// The call that a piece belongs to. Servers leave out, repeat and reuse both ids and indexes.
+    fn continued_call(
+        &self,
+        id: &str,
+        index: Option<u64>,
+        name: &str,
+        arguments: &str,
+    ) -> Option<usize> {
+        let at = self.calls.iter().rposition(|open| {
+            let is_other_id = !id.is_empty() && open.call.id.as_str() != id;
+            let is_other_index = index.is_some() && open.index.is_some() && index != open.index;
+            !is_other_id && !is_other_index
+        });
+        // A piece with neither a name nor a known place can only go on with the last call.
+        let at = at.or(self.calls.len().checked_sub(1).filter(|_| name.is_empty()))?;
+        let call = &self.calls[at].call;
+        let is_whole = || !call.arguments.is_empty() && call.input().is_ok();
+        let repeats_name = !name.is_empty() && !call.name.is_empty();
+        let has_own_index = index.is_some() && !id.is_empty() && arguments.trim().is_empty();
+        let starts_anew = repeats_name && (call.name != name || (!has_own_index && is_whole()));
+        (!starts_anew).then_some(at)
+    }
+}
+
+fn count(reported: &Value, progress: &mut Progress) {
+    let mut details = reported["prompt_tokens_details"].clone();
+    if let (None, Some(hits)) =
+        (details.get("cached_tokens"), reported.get("prompt_cache_hit_tokens"))
+    {
+        details = serde_json::json!({"cached_tokens": hits});
+    }
+    let (prompt, output) = (&reported["prompt_tokens"], &reported["completion_tokens"]);
+    if prompt.is_u64() {
+        let mut usage =
+            split_usage(prompt, &details, output, &reported["completion_tokens_details"]);
+        // Gemini counts its thinking only in the total, and bills it as output.
+        let total = reported["total_tokens"].as_u64().unwrap_or(0);
+        usage.output = usage.output.max(total.saturating_sub(usage.prompt()));
+        progress.usage = Some(usage);
+        progress.usd = reported["cost"].as_f64();
+    }
+}

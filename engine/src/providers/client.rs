@@ -1,0 +1,108 @@
+//! One attempt at a request, under the route's deadlines.
+
+use std::time::Duration;
+
+use biu_events::{Dialect, RequestSettings, Thinking};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::decode::ReplyDecoder;
+use super::{Failure, ModelReply, Progress, ProviderError, Wire, anthropic};
+use crate::config::{Patience, Route};
+use crate::http;
+
+const MAX_ERROR_BYTES: usize = 16 << 10;
+const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
+/// A connection is used again only if its body is read to the end, which is due at once.
+const END_OF_BODY_WAIT: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub(crate) struct Client {
+    pub(crate) route: Route,
+    pub(super) http: reqwest::Client,
+}
+
+impl Client {
+    pub(crate) fn new(route: Route) -> Result<Self, String> {
+        Ok(Self { http: http::client_for(&route.url(""))?, route })
+    }
+
+    pub(crate) async fn send(
+        &self,
+        settings: &RequestSettings,
+        body: Vec<u8>,
+    ) -> Result<ReplyStream, ProviderError> {
+        let url = self.route.url(Wire::of(settings.api).path);
+        let mut request = self.http.post(url).header(CONTENT_TYPE, "application/json").body(body);
+        if settings.dialect == Dialect::Anthropic && settings.thinking == Some(Thinking::Adaptive) {
+            request = request.header("anthropic-beta", anthropic::THINKING_BINDING_BETA);
+        }
+        let patience = self.route.patience;
+        Ok(ReplyStream {
+            response: self.successful(request, patience.first_token).await?,
+            decoder: ReplyDecoder::new(settings.api),
+            patience,
+            last_heard: Instant::now(),
+            has_ended: false,
+        })
+    }
+
+    /// Sends a request with the route's headers. Any status but success is an error.
+    pub(super) async fn successful(
+        &self,
+        mut request: RequestBuilder,
+        wait: Duration,
+    ) -> Result<Response, ProviderError> {
+        for (name, value) in &self.route.headers {
+            request = request.header(name, value);
+        }
+        let sent = timeout(wait, request.send()).await.map_err(|_| silence(wait))?;
+        let response = sent.map_err(|error| ProviderError {
+            failure: Failure::Unreachable,
+            message: format!("cannot reach {}: {}", self.route.origin(), http::describe(error)),
+        })?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = timeout(ERROR_BODY_WAIT, http::read_body(response, MAX_ERROR_BYTES)).await;
+        let (body, _) = body.ok().and_then(Result::ok).unwrap_or_default();
+        Err(ProviderError::from_response(status, &headers, &String::from_utf8_lossy(&body)))
+    }
+}
+
+pub(crate) struct ReplyStream {
+    response: Response,
+    decoder: ReplyDecoder,
+    patience: Patience,
+    last_heard: Instant,
+    has_ended: bool,
+}
+
+impl ReplyStream {
+    /// Waits for more of the stream, and returns the reply once it is whole. Dropping the future
+    /// loses nothing.
+    pub(crate) async fn advance(
+        &mut self,
+        progress: &mut Progress,
+    ) -> Result<Option<ModelReply>, ProviderError> {
+        if self.has_ended {
+            let _ = timeout_at(self.last_heard + END_OF_BODY_WAIT, self.response.chunk()).await;
+            return self.decoder.finish(progress).map(Some);
+        }
+        let wait = if progress.has_begun { self.patience.idle } else { self.patience.first_token };
+        let chunk = timeout_at(self.last_heard + wait, self.response.chunk()).await;
+        let chunk = chunk.map_err(|_| silence(wait))?.map_err(|error| {
+            ProviderError::passing(format!("the stream broke off: {}", http::describe(error)))
+        })?;
+        let Some(bytes) = chunk else { return self.decoder.finish(progress).map(Some) };
+        self.last_heard = Instant::now();
+        self.has_ended = self.decoder.feed(&bytes, progress)?;
+        Ok(None)
+    }
+}
+
+fn silence(wait: Duration) -> ProviderError {
+    ProviderError::passing(format!("the server sent nothing for {} s", wait.as_secs()))
+}

@@ -1,0 +1,190 @@
+//! From the bytes of a response to a reply, with what can be shown on the way.
+
+use std::collections::HashSet;
+
+use biu_events::{Api, Block, CallId, JsonObject, Seq, StopReason, ToolCall, Usage};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::sse::{SseEvent, SseParser};
+use super::{ProviderError, Wire, body};
+
+/// Ends a stream that never would, and keeps each reply within a line of the log.
+const MAX_STREAM_BYTES: usize = 128 << 20;
+const MAX_CALL_ID: usize = 64;
+
+/// The events of one API.
+pub(super) trait Decoder: Send {
+    /// Returns whether this event ends the stream.
+    fn take(&mut self, data: &str, progress: &mut Progress) -> Result<bool, ProviderError>;
+
+    /// Absent when the stream stopped short.
+    fn reply(&mut self) -> Option<ModelReply>;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct ModelReply {
+    pub(crate) stop: StopReason,
+    pub(crate) blocks: Vec<Block>,
+}
+
+/// What has arrived and has not been taken yet.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    pub(crate) pieces: Vec<Piece>,
+    /// The request's usage so far.
+    pub(crate) usage: Option<Usage>,
+    /// What the provider says that it charged.
+    pub(crate) usd: Option<f64>,
+    /// The model has started to write, if only a call's arguments.
+    pub(super) has_begun: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Piece {
+    Text(String),
+    Reasoning(String),
+}
+
+impl Progress {
+    pub(super) fn text(&mut self, text: &str) {
+        self.has_begun |= !text.is_empty();
+        match self.pieces.last_mut() {
+            _ if text.is_empty() => {}
+            Some(Piece::Text(earlier)) => earlier.push_str(text),
+            _ => self.pieces.push(Piece::Text(text.to_owned())),
+        }
+    }
+
+    pub(super) fn reasoning(&mut self, text: &str) {
+        self.has_begun |= !text.is_empty();
+        match self.pieces.last_mut() {
+            _ if text.is_empty() => {}
+            Some(Piece::Reasoning(earlier)) => earlier.push_str(text),
+            _ => self.pieces.push(Piece::Reasoning(text.to_owned())),
+        }
+    }
+}
+
+pub(super) struct ReplyDecoder {
+    sse: SseParser,
+    decoder: Box<dyn Decoder>,
+    bytes: usize,
+    has_ended: bool,
+}
+
+impl ReplyDecoder {
+    pub(super) fn new(api: Api) -> Self {
+        let decoder = (Wire::of(api).decoder)();
+        Self { sse: SseParser::default(), decoder, bytes: 0, has_ended: false }
+    }
+
+    /// Returns whether the stream's last event has come.
+    pub(super) fn feed(
+        &mut self,
+        bytes: &[u8],
+        progress: &mut Progress,
+    ) -> Result<bool, ProviderError> {
+        self.bytes += bytes.len();
+        if self.bytes > MAX_STREAM_BYTES {
+            return Err(ProviderError::lasting("the reply's stream is longer than 128 MiB"));
+        }
+        let Self { sse, decoder, has_ended, .. } = self;
+        sse.feed(bytes, |event| dispatch(event, &mut **decoder, has_ended, progress))?;
+        Ok(*has_ended)
+    }
+
+    pub(super) fn finish(&mut self, progress: &mut Progress) -> Result<ModelReply, ProviderError> {
+        let Self { sse, decoder, has_ended, .. } = self;
+        sse.finish(|event| dispatch(event, &mut **decoder, has_ended, progress))?;
+        let mut reply = decoder.reply().ok_or_else(|| match sse.stray_text().trim() {
+            "" => ProviderError::passing("the stream ended before the reply was complete"),
+            body => ProviderError::not_a_stream(body),
+        })?;
+        match (&reply.stop, reply.blocks.last_mut()) {
+            (StopReason::Refusal(_), _) => reply.blocks.clear(),
+            (StopReason::OutputLimit, Some(Block::ToolCall(call))) => call.cut_off = true,
+            _ => {}
+        }
+        Ok(reply)
+    }
+}
+
+fn dispatch(
+    event: SseEvent,
+    decoder: &mut dyn Decoder,
+    has_ended: &mut bool,
+    progress: &mut Progress,
+) -> Result<(), ProviderError> {
+    match event {
+        _ if *has_ended => {}
+        SseEvent::Data(data) => *has_ended = decoder.take(data, progress)?,
+        SseEvent::Error(body) => return Err(ProviderError::in_stream(body)),
+    }
+    Ok(())
+}
+
+impl ModelReply {
+    /// Replaces each call id that is missing, already `taken`, or one that an API would refuse.
+    pub(crate) fn with_usable_call_ids(mut self, taken: &HashSet<CallId>, request: Seq) -> Self {
+        let mut in_reply = HashSet::new();
+        for (index, block) in self.blocks.iter_mut().enumerate() {
+            let Block::ToolCall(ToolCall { id, .. }) = block else { continue };
+            let is_valid = (1..=MAX_CALL_ID).contains(&id.as_str().len())
+                && id.as_str().chars().all(body::is_name_char);
+            let mut candidate = is_valid.then(|| id.clone());
+            let mut suffix = index;
+            *id = loop {
+                match candidate.filter(|id| !taken.contains(id) && in_reply.insert(id.clone())) {
+                    Some(id) => break id,
+                    None => candidate = Some(CallId::new(format!("call_{request}_{suffix}"))),
+                }
+                suffix += 1;
+            };
+        }
+        self
+    }
+}
+
+pub(super) fn parse_event<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, ProviderError> {
+    serde_json::from_str(data).map_err(|error| {
+        ProviderError::passing(format!("the stream has a malformed event: {error}"))
+    })
+}
+
+/// Removes a field and returns its text, or nothing if it holds none.
+pub(super) fn take_text(object: &mut JsonObject, key: &str) -> String {
+    match object.shift_remove(key) {
+        Some(Value::String(text)) => text,
+        _ => String::new(),
+    }
+}
+
+/// Arguments come as JSON text, or from some servers as the object itself.
+pub(super) fn arguments_text(arguments: Option<Value>) -> String {
+    match arguments {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => text,
+        Some(object) => object.to_string(),
+    }
+}
+
+/// Usage from OpenAI's formats, whose prompt count includes the cached tokens.
+pub(super) fn split_usage(
+    prompt: &Value,
+    prompt_details: &Value,
+    output: &Value,
+    output_details: &Value,
+) -> Usage {
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let cache_read = count(&prompt_details["cached_tokens"]);
+    let cache_write = count(&prompt_details["cache_write_tokens"]);
+    Usage {
+        input: count(prompt).saturating_sub(cache_read).saturating_sub(cache_write),
+        output: count(output),
+        cache_read,
+        cache_write,
+        cache_write_long: 0,
+        reasoning: count(&output_details["reasoning_tokens"]),
+    }
+}

@@ -1,0 +1,57 @@
+//! Asking servers whether they are there, and which models they have.
+
+use std::time::Duration;
+
+use biu_events::Api;
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
+use reqwest::Url;
+use serde_json::Value;
+
+use super::{Client, ProviderError};
+use crate::config::Route;
+use crate::http;
+
+const PROBE_WAIT: Duration = Duration::from_secs(1);
+const LISTING_WAIT: Duration = Duration::from_secs(10);
+const MAX_LISTING_BYTES: usize = 8 << 20;
+
+/// The first of `routes` that answers as a model server does. They are all asked at once.
+pub(crate) async fn first_running(routes: &[Route]) -> Option<Client> {
+    let mut probes: FuturesOrdered<_> = routes.iter().cloned().map(probe).collect();
+    loop {
+        if let Some(client) = probes.next().await? {
+            return Some(client);
+        }
+    }
+}
+
+async fn probe(route: Route) -> Option<Client> {
+    let client = Client::new(route).ok()?;
+    let listing = client.get_json(client.route.url("models"), PROBE_WAIT).await.ok()?;
+    listing.get("data").is_some().then_some(client)
+}
+
+impl Client {
+    pub(crate) async fn first_listed_model(&self) -> Result<Option<String>, ProviderError> {
+        let path = if self.route.api == Api::Anthropic { "v1/models" } else { "models" };
+        let listing = self.get_json(self.route.url(path), LISTING_WAIT).await?;
+        Ok(listing["data"][0]["id"].as_str().map(str::to_owned))
+    }
+
+    pub(crate) async fn relay_default_model(&self) -> Result<Option<String>, ProviderError> {
+        let mut url = self.route.url("v1/me/models");
+        url.set_query(Some("status=active"));
+        let listing = self.get_json(url, LISTING_WAIT).await?;
+        let mut items = listing["items"].as_array().into_iter().flatten();
+        let default = items.find(|item| item["is_default_chat"] == true);
+        Ok(default.and_then(|item| item["code"].as_str()).map(str::to_owned))
+    }
+
+    async fn get_json(&self, url: Url, wait: Duration) -> Result<Value, ProviderError> {
+        let response = self.successful(self.http.get(url).timeout(wait), wait).await?;
+        let body = http::read_body(response, MAX_LISTING_BYTES).await;
+        let (body, _) = body.map_err(|error| ProviderError::passing(http::describe(error)))?;
+        serde_json::from_slice(&body).map_err(|_| ProviderError::lasting("the answer is not JSON"))
+    }
+}

@@ -1,0 +1,95 @@
+use biu_events::{Block, Dialect, Image};
+use biu_replay::{CallResult, Item, Step};
+use serde_json::{Value, json};
+
+use crate::providers::body::{self, LOST_IMAGE, ModelRequest, with_extra};
+
+pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
+    let items = request.context.items().iter().flat_map(|item| match item {
+        Item::User { text, images } => {
+            let content = input_parts(request, text, images);
+            vec![json!({"type": "message", "role": "user", "content": content})]
+        }
+        Item::Step(step) => step_items(request, step),
+    });
+    body::with_list(&head(request), "input", items)
+}
+
+fn head(request: &ModelRequest) -> Value {
+    let settings = request.settings;
+    // The log is the only copy of the conversation, so the server is asked to keep none.
+    let mut head = json!({"model": settings.choice.model, "stream": true, "store": false});
+    if let Some(limit) = settings.max_output {
+        head["max_output_tokens"] = limit.into();
+    }
+    if settings.thinking.is_some() || settings.choice.effort.is_some() {
+        head["include"] = json!(["reasoning.encrypted_content"]);
+        head["reasoning"] = json!({"summary": "auto"});
+    }
+    if let Some(effort) = &settings.choice.effort {
+        head["reasoning"]["effort"] = effort.as_str().into();
+    }
+    match (settings.skip_cache, settings.dialect) {
+        (false, _) => head["prompt_cache_key"] = request.cache_key.into(),
+        // Explicit caching, with no breakpoint set, is none.
+        (true, Dialect::OpenAi) => head["prompt_cache_options"] = json!({"mode": "explicit"}),
+        (true, _) => {}
+    }
+    let tools = request.tools().iter().map(|tool| {
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.input_schema,
+            "strict": false,
+        })
+    });
+    if tools.len() > 0 {
+        head["tools"] = tools.collect();
+    }
+    head["instructions"] = request.system().into();
+    head
+}
+
+fn step_items(request: &ModelRequest, step: &Step) -> Vec<Value> {
+    // An item's id is refused without the reasoning before it, which only its model can read.
+    let is_own = request.is_from_this_model(step);
+    // Reasoning is refused without the item that followed it.
+    let last = step.blocks.iter().rposition(|block| !matches!(block, Block::Reasoning { .. }));
+    let blocks = &step.blocks[..last.map_or(0, |last| last + 1)];
+    let replies = blocks.iter().filter_map(|block| match block {
+        Block::Text { text, extra } => {
+            let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+            let item = json!({"type": "message", "role": "assistant", "content": content});
+            Some(with_extra(item, extra, is_own))
+        }
+        Block::ToolCall(call) => {
+            let item = json!({
+                "type": "function_call",
+                "call_id": call.id,
+                "name": body::tool_name(call),
+                "arguments": body::arguments(call),
+            });
+            Some(with_extra(item, &call.extra, is_own))
+        }
+        Block::Reasoning { raw } | Block::Opaque { raw } if is_own => Some(raw.clone().into()),
+        _ => None,
+    });
+    replies.chain(step.results.iter().map(|result| result_item(request, result))).collect()
+}
+
+fn result_item(request: &ModelRequest, result: &CallResult) -> Value {
+    let (text, images) = (body::result_text(&result.output.text), &result.output.images);
+    let mut item = json!({"type": "function_call_output", "call_id": result.call});
+    item["output"] =
+        if images.is_empty() { text.into() } else { input_parts(request, text, images) };
+    item
+}
+
+fn input_parts(request: &ModelRequest, text: &str, images: &[Image]) -> Value {
+    let images = images.iter().map(|image| match request.data_url(image) {
+        Some(url) => json!({"type": "input_image", "image_url": url, "detail": "auto"}),
+        None => json!({"type": "input_text", "text": LOST_IMAGE}),
+    });
+    std::iter::once(json!({"type": "input_text", "text": text})).chain(images).collect()
+}

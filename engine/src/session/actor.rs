@@ -1,0 +1,197 @@
+//! Takes a session's requests one at a time, and starts and ends its turns.
+
+use std::sync::Arc;
+
+use biu_events::{
+    BlobId, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal, RefusalKind, Reply,
+    Request, Status, TurnEnd, Withdrawal,
+};
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use super::transport::Envelope;
+use super::turn::{self, Stop};
+use super::{Replies, Session};
+use crate::commands;
+use crate::journal::Journal;
+
+pub(super) struct Actor {
+    session: Arc<Session>,
+    turn: Option<RunningTurn>,
+    notices: Vec<String>,
+    drafts: Vec<String>,
+}
+
+struct RunningTurn {
+    task: JoinHandle<Result<(), Stop>>,
+    cancel: CancellationToken,
+}
+
+type TurnOutcome = Result<Result<(), Stop>, JoinError>;
+
+impl Actor {
+    pub(super) fn new(session: Session, notices: Vec<String>, drafts: Vec<String>) -> Self {
+        Self { session: Arc::new(session), turn: None, notices, drafts }
+    }
+
+    pub(super) fn journal(&self) -> &Journal {
+        &self.session.journal
+    }
+
+    pub(super) async fn run(mut self, mut requests: mpsc::Receiver<Envelope>) {
+        loop {
+            tokio::select! {
+                biased;
+                Some(outcome) = outcome_of(&mut self.turn) => {
+                    self.end_turn(outcome);
+                    self.start_queued_turn();
+                }
+                envelope = requests.recv() => {
+                    let Some((request, reply)) = envelope else { return self.close().await };
+                    let is_last = request == Request::Op(Op::Close);
+                    // It is no error that the asker has stopped waiting.
+                    let _ = reply.send(self.answer(request).await);
+                    if is_last {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn answer(&mut self, request: Request) -> Result<Reply, Refusal> {
+        match request {
+            Request::Op(Op::Submit { text, delivery }) => match commands::parse(&text) {
+                Some(typed) => commands::run(&self.session, typed).await.map(Reply::Command),
+                None => self.send(text, delivery).await,
+            },
+            Request::Op(Op::Send { text, delivery }) => self.send(text, delivery).await,
+            Request::Op(Op::Withdraw { uuid }) => self.withdraw(uuid),
+            Request::Op(Op::Interrupt) => {
+                self.turn.as_ref().ok_or_else(|| stale("no turn is in progress"))?.cancel.cancel();
+                Ok(Reply::Done)
+            }
+            Request::Op(Op::Answer { prompt, answer }) => {
+                let is_first = self.session.tools.gate.answer(prompt, answer);
+                is_first.then_some(Reply::Done).ok_or_else(|| stale("that prompt is not open"))
+            }
+            Request::Op(Op::Close) => {
+                self.close().await;
+                Ok(Reply::Done)
+            }
+            Request::Query(Query::Status) => Ok(Reply::Status(self.status())),
+            Request::Query(Query::Commands) => Ok(Reply::Commands(commands::table())),
+            Request::Query(Query::Blob { blob }) => self.blob(blob),
+            _ => Err(Refusal::new(RefusalKind::Usage, "this biu does not know that request")),
+        }
+    }
+
+    async fn send(&mut self, content: String, delivery: Delivery) -> Result<Reply, Refusal> {
+        if content.trim().is_empty() {
+            return Err(Refusal::new(RefusalKind::Usage, "the prompt is empty. Say what to do."));
+        }
+        if content.len() > MAX_MESSAGE_BYTES {
+            let message = "the prompt is longer than 8 MiB. Put it in a file, and name that file.";
+            return Err(Refusal::new(RefusalKind::Usage, message));
+        }
+        let uuid = MessageId::generate();
+        if self.turn.is_some() {
+            self.journal().commit(Event::MessageQueued {
+                uuid: uuid.clone(),
+                content,
+                delivery,
+            })?;
+            return Ok(Reply::Queued { uuid });
+        }
+        if let Replies::Live(models) = &self.session.replies {
+            // Before anything is logged, so that a run which cannot start leaves nothing behind.
+            models.current(self.journal()).await?;
+        }
+        self.start_turn(uuid, content)
+    }
+
+    fn start_turn(&mut self, uuid: MessageId, content: String) -> Result<Reply, Refusal> {
+        let turn = self.journal().begin_turn()?;
+        let message = Event::UserMessage { uuid: uuid.clone(), content, images: Vec::new() };
+        if let Err(error) = self.journal().commit(message) {
+            let refusal = Refusal::new(RefusalKind::Storage, &error);
+            self.end_turn(Ok(Err(error.into())));
+            return Err(refusal);
+        }
+        self.drafts.clear();
+        let cancel = CancellationToken::new();
+        let task = tokio::spawn(turn::run(self.session.clone(), cancel.clone()));
+        self.turn = Some(RunningTurn { task, cancel });
+        Ok(Reply::TurnStarted { uuid, turn })
+    }
+
+    /// The actor writes a turn's last record, so whoever has seen it finds the session idle.
+    fn end_turn(&mut self, outcome: TurnOutcome) {
+        let was_interrupted = self.turn.take().is_some_and(|turn| turn.cancel.is_cancelled());
+        let Stop { reason, message } = match outcome {
+            // An interrupt that comes just too late must still keep the queue from starting.
+            Ok(Ok(())) if was_interrupted => Stop::INTERRUPTED,
+            Ok(Ok(())) => Stop { reason: TurnEnd::Answered, message: None },
+            Ok(Err(stop)) => stop,
+            Err(panic) => Stop::new(TurnEnd::Failed, format!("internal error: {panic}")),
+        };
+        if let Err(error) = self.journal().end_turn(reason, message) {
+            self.journal().halt(error.to_string());
+        }
+    }
+
+    fn start_queued_turn(&mut self) {
+        let next = self.journal().read(|state| {
+            state.activity.queue().first().filter(|_| state.activity.turn().is_none()).cloned()
+        });
+        if let Some(Err(refusal)) = next.map(|next| self.start_turn(next.uuid, next.content)) {
+            self.journal().halt(refusal.message);
+        }
+    }
+
+    fn withdraw(&self, uuid: MessageId) -> Result<Reply, Refusal> {
+        let event = Event::MessageWithdrawn { uuid: uuid.clone(), cause: Withdrawal::User };
+        let is_queued = |state: &biu_replay::SessionState| {
+            self.turn.is_some() && state.activity.queue().iter().any(|queued| queued.uuid == uuid)
+        };
+        let withdrawn = self.journal().commit_from(|state| is_queued(state).then_some(event))?;
+        withdrawn.map(|_| Reply::Done).ok_or_else(|| stale("that message is no longer queued"))
+    }
+
+    async fn close(&mut self) {
+        self.turn.iter().for_each(|turn| turn.cancel.cancel());
+        if let Some(outcome) = outcome_of(&mut self.turn).await {
+            self.end_turn(outcome);
+        }
+        self.session.tools.stop_processes().await;
+        self.journal().close();
+    }
+
+    fn status(&self) -> Status {
+        let models = self.session.models().ok();
+        Status {
+            session: self.journal().tip(),
+            last_seq: self.journal().read(|state| state.last_seq),
+            turn_running: self.turn.is_some(),
+            mode: models.map_or("replay", |models| models.mode().name()).to_owned(),
+            model: models.and_then(|models| models.chosen()),
+            notices: self.notices.clone(),
+            drafts: self.drafts.clone(),
+        }
+    }
+
+    fn blob(&self, blob: BlobId) -> Result<Reply, Refusal> {
+        self.journal().blobs().get(blob).map(Reply::Blob).map_err(|cause| {
+            Refusal::new(RefusalKind::Storage, format!("cannot read the blob {blob}: {cause}"))
+        })
+    }
+}
+
+async fn outcome_of(turn: &mut Option<RunningTurn>) -> Option<TurnOutcome> {
+    Some((&mut turn.as_mut()?.task).await)
+}
+
+fn stale(message: &str) -> Refusal {
+    Refusal::new(RefusalKind::Stale, message)
+}

@@ -1,0 +1,109 @@
+//! Running the calls of one reply, and noticing a model that is stuck on one.
+
+use std::collections::{HashMap, HashSet};
+
+use biu_events::{CallOutcome, Event, LogError, NewsTopic, ToolCall, ToolOutput, TurnEnd};
+use futures::{FutureExt, StreamExt, stream};
+use serde_json::Value;
+
+use super::turn::{Stop, Turn};
+use crate::tools::Toolbox;
+
+const MAX_PARALLEL_CALLS: usize = 8;
+const MAX_CALLS_PER_REPLY: usize = 500;
+const REPEATS_TO_WARN: u32 = 3;
+const REPEATS_TO_STOP: u32 = 5;
+
+impl Turn {
+    /// Logs one result for each call, in call order.
+    pub(super) async fn run_calls(&mut self, calls: &[&ToolCall]) -> Result<(), Stop> {
+        let (tools, cancel) = (self.session.tools.clone(), self.cancel.clone());
+        let (calls, excess) = calls.split_at(calls.len().min(MAX_CALLS_PER_REPLY));
+        for batch in calls.chunk_by(|a, b| is_parallel(&tools, a) && is_parallel(&tools, b)) {
+            let runs: Vec<_> = batch.iter().map(|call| tools.run(call, &cancel).boxed()).collect();
+            let mut results = stream::iter(runs).buffered(MAX_PARALLEL_CALLS);
+            for call in batch {
+                let Some(result) = results.next().await else { break };
+                let (outcome, output) = result?;
+                self.failures.note(call, outcome, is_parallel(&tools, call));
+                self.finish_call(call, outcome, output)?;
+            }
+        }
+        for call in excess {
+            let text = format!("Not run: one reply may make at most {MAX_CALLS_PER_REPLY} calls.");
+            self.finish_call(call, CallOutcome::Error, text.into())?;
+        }
+        self.stop_if_interrupted()?;
+        self.stop_if_stuck()
+    }
+
+    fn finish_call(
+        &self,
+        call: &ToolCall,
+        outcome: CallOutcome,
+        output: ToolOutput,
+    ) -> Result<(), LogError> {
+        self.commit(Event::ToolFinished { call: call.id.clone(), outcome, output })
+    }
+
+    fn stop_if_stuck(&mut self) -> Result<(), Stop> {
+        match self.failures.end_reply() {
+            Some((tool, count @ REPEATS_TO_STOP..)) => {
+                let message = format!(
+                    "stopped because the model repeated the same failing {tool} call {count} \
+                     times. Tell it what to try instead, with --continue."
+                );
+                Err(Stop::new(TurnEnd::RepeatedFailure, message))
+            }
+            Some((tool, count @ REPEATS_TO_WARN)) => {
+                let text = format!(
+                    "The same {tool} call has failed {count} times. Try something else, or say what blocks you."
+                );
+                Ok(self.tell_model(NewsTopic::RepeatedFailure, text)?)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_parallel(tools: &Toolbox, call: &ToolCall) -> bool {
+    tools.find(&call.name).is_some_and(|tool| tool.is_parallel)
+}
+
+/// A tool and its arguments, however they were spelled.
+type CallKey = (String, String);
+
+/// Counts the replies in which each call has failed, since anything last changed. Running a
+/// failing test again after each edit is work, not a loop.
+#[derive(Default)]
+pub(super) struct FailureWatch {
+    counts: HashMap<CallKey, u32>,
+    in_this_reply: HashSet<CallKey>,
+}
+
+impl FailureWatch {
+    fn note(&mut self, call: &ToolCall, outcome: CallOutcome, only_reads: bool) {
+        match outcome {
+            CallOutcome::Ok if only_reads => drop(self.counts.remove(&key_of(call))),
+            CallOutcome::Ok => *self = Self::default(),
+            _ => drop(self.in_this_reply.insert(key_of(call))),
+        }
+    }
+
+    /// The tool of this reply's most repeated failure, and its count.
+    fn end_reply(&mut self) -> Option<(String, u32)> {
+        let counted = self.in_this_reply.drain().map(|key| {
+            let tool = key.0.clone();
+            (tool, *self.counts.entry(key).and_modify(|count| *count += 1).or_insert(1))
+        });
+        counted.max_by(|a, b| (a.1, &a.0).cmp(&(b.1, &b.0)))
+    }
+}
+
+fn key_of(call: &ToolCall) -> CallKey {
+    let arguments = call.input().map(Value::Object).map(|mut input| {
+        input.sort_all_objects();
+        input.to_string()
+    });
+    (call.name.clone(), arguments.unwrap_or_else(|_| call.arguments.clone()))
+}

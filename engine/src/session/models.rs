@@ -1,0 +1,218 @@
+//! Which model the next request goes to. Servers are looked for only when one is needed.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use biu_events::{
+    Api, Dialect, Event, ModelChoice, Refusal, RefusalKind, RequestSettings, Thinking, Usage,
+};
+use biu_replay::SessionState;
+use tokio::sync::OnceCell;
+
+use super::SessionOptions;
+use crate::config::{Catalog, Config, ModelFacts, ModelSource, Routing, ThinkingKind, Tier};
+use crate::journal::Journal;
+use crate::providers::{self, Client};
+use crate::{Environment, RouteMode, lock};
+
+/// No tokenizer packs ordinary text this tightly, so a server that says so has dropped some.
+const IMPLAUSIBLE_BYTES_PER_TOKEN: u64 = 8;
+/// Less than this fits any window.
+const SMALLEST_TRUNCATED_BYTES: u64 = 16 << 10;
+
+pub(crate) struct Models {
+    routing: Routing,
+    catalog: Catalog,
+    config_path: PathBuf,
+    flag_model: Option<String>,
+    configured_model: Option<String>,
+    client: OnceCell<Client>,
+    /// This run's choice. It reaches the log with the first request.
+    chosen: Mutex<Option<ModelChoice>>,
+    has_warned_of_truncation: AtomicBool,
+}
+
+impl Models {
+    pub(super) fn new(
+        config: Config,
+        options: &SessionOptions,
+        env: &Environment,
+    ) -> Result<Self, Refusal> {
+        let flag_model = options.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
+        Ok(Self {
+            routing: Routing::resolve(&config, &options.route, env)?,
+            catalog: Catalog::new(&config.models),
+            config_path: config.path,
+            flag_model: flag_model.map(str::to_owned),
+            configured_model: config.default.model,
+            client: OnceCell::new(),
+            chosen: Mutex::default(),
+            has_warned_of_truncation: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn mode(&self) -> RouteMode {
+        self.routing.mode()
+    }
+
+    pub(super) fn chosen(&self) -> Option<ModelChoice> {
+        lock(&self.chosen).clone()
+    }
+
+    pub(crate) fn facts(&self, model: &str) -> ModelFacts {
+        self.catalog.facts(model)
+    }
+
+    pub(super) async fn client(&self) -> Result<&Client, Refusal> {
+        let connect = || async {
+            match &self.routing {
+                Routing::Known(_, route) => Client::new((**route).clone()),
+                Routing::Search(routes) => {
+                    providers::first_running(routes).await.ok_or_else(|| self.choices())
+                }
+            }
+        };
+        self.client
+            .get_or_try_init(connect)
+            .await
+            .map_err(|cause| Refusal::new(RefusalKind::Config, cause))
+    }
+
+    fn choices(&self) -> String {
+        format!(
+            "no model provider is set up. Do one of these:\n  \
+             - set ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, DEEPSEEK_API_KEY or GEMINI_API_KEY\n  \
+             - set OPENAI_BASE_URL to any server that speaks Chat Completions\n  \
+             - start Ollama, llama.cpp or LM Studio on this machine\n  \
+             - name a provider or a relay in {}\n\
+             `biu demo` needs none of them.",
+            self.config_path.display()
+        )
+    }
+
+    /// The flag's model, else the conversation's, else the default.
+    pub(crate) async fn current(&self, journal: &Journal) -> Result<ModelChoice, Refusal> {
+        if let Some(choice) = self.chosen() {
+            return Ok(choice);
+        }
+        let provider = &self.client().await?.route.provider;
+        // Another provider would not know the conversation's model.
+        let resumed = journal.read(|state| state.model.clone()).filter(|m| m.provider == *provider);
+        let resumed =
+            resumed.filter(|m| self.flag_model.as_ref().is_none_or(|flag| *flag == m.model));
+        let choice = match (resumed, self.flag_model.as_ref().or(self.configured_model.as_ref())) {
+            (Some(choice), _) => choice,
+            (None, Some(model)) => self.named(model).await?,
+            (None, None) => self.default_choice().await?,
+        };
+        Ok(lock(&self.chosen).insert(choice).clone())
+    }
+
+    /// That model, at its provider's own default effort.
+    pub(crate) async fn named(&self, model: &str) -> Result<ModelChoice, Refusal> {
+        let provider = self.client().await?.route.provider.clone();
+        Ok(ModelChoice { provider, model: model.to_owned(), effort: None })
+    }
+
+    /// Absent where the provider has no tiers.
+    pub(crate) async fn tier(&self, tier: Tier) -> Result<Option<ModelChoice>, Refusal> {
+        let route = &self.client().await?.route;
+        Ok(route.tiers.and_then(|vendor| self.catalog.tier(vendor, tier)).map(|tier| ModelChoice {
+            provider: route.provider.clone(),
+            model: tier.model.clone(),
+            effort: Some(tier.effort.clone()),
+        }))
+    }
+
+    async fn default_choice(&self) -> Result<ModelChoice, Refusal> {
+        let client = self.client().await?;
+        let listed = match client.route.default_model {
+            ModelSource::RelayDefault => client.relay_default_model().await,
+            ModelSource::FirstListed => client.first_listed_model().await,
+            ModelSource::MediumTier | ModelSource::Nowhere => Ok(None),
+        };
+        let problem = match listed {
+            Ok(Some(model)) => return self.named(&model).await,
+            Ok(None) => match self.tier(Tier::Medium).await? {
+                Some(choice) => return Ok(choice),
+                None => "has no default model".to_owned(),
+            },
+            Err(error) => format!("did not list its models ({error})"),
+        };
+        let (provider, file) = (&client.route.provider, self.config_path.display());
+        let message = format!(
+            "the provider {provider} {problem}. Name one with --model, or with default.model in {file}."
+        );
+        Err(Refusal::new(RefusalKind::Config, message))
+    }
+
+    /// Makes `choice` the conversation's model, unless the conversation is too long for it.
+    pub(crate) fn select(&self, choice: ModelChoice, journal: &Journal) -> Result<(), Refusal> {
+        let used = journal.read(|state| state.context_use.clone());
+        if let (Some((last_model, used)), Some(window)) = (used, self.facts(&choice.model).context)
+            && last_model != choice.model
+            && used > window
+        {
+            let message = format!(
+                "the conversation has {used} tokens, and {} takes {window}. Stay with \
+                 {last_model}, or start a new session.",
+                choice.model
+            );
+            return Err(Refusal::new(RefusalKind::Config, message));
+        }
+        let is_new = |state: &SessionState| state.model.as_ref() != Some(&choice);
+        journal.commit_from(|state| is_new(state).then(|| Event::ModelSelected(choice.clone())))?;
+        *lock(&self.chosen) = Some(choice);
+        Ok(())
+    }
+
+    pub(super) async fn next_request(&self, journal: &Journal) -> Result<RequestSettings, Refusal> {
+        let (route, choice) = (&self.client().await?.route, self.current(journal).await?);
+        self.select(choice.clone(), journal)?;
+        let facts = self.facts(&choice.model);
+        Ok(RequestSettings {
+            api: route.api,
+            dialect: route.dialect,
+            max_output: facts.max_output,
+            thinking: thinking(&facts, choice.effort.as_deref()).filter(|_| route.api != Api::Chat),
+            skip_cache: journal.read(|state| state.skips_cache_next),
+            choice,
+        })
+    }
+
+    /// Some local servers cut a prompt to their window without a word. Warns once a run.
+    pub(super) fn truncation_warning(
+        &self,
+        settings: &RequestSettings,
+        usage: &Usage,
+        state: &SessionState,
+    ) -> Option<Event> {
+        let model = &settings.choice.model;
+        if settings.dialect != Dialect::Generic || self.facts(model).is_priced() {
+            return None;
+        }
+        let (bytes, tokens) = (state.context.text_bytes() as u64, usage.prompt());
+        let is_cut = bytes > SMALLEST_TRUNCATED_BYTES
+            && (1..bytes / IMPLAUSIBLE_BYTES_PER_TOKEN).contains(&tokens);
+        (is_cut && !self.has_warned_of_truncation.swap(true, Ordering::Relaxed)).then(|| {
+            let message = format!(
+                "the server counted only {tokens} tokens in {bytes} bytes of conversation, so it \
+                 probably truncates what {model} sees. Raise its context size \
+                 (OLLAMA_CONTEXT_LENGTH, or llama.cpp's -c)."
+            );
+            Event::WarningRaised { message }
+        })
+    }
+}
+
+fn thinking(facts: &ModelFacts, effort: Option<&str>) -> Option<Thinking> {
+    let budget = match (facts.thinking?, effort) {
+        (ThinkingKind::Adaptive, _) => return Some(Thinking::Adaptive),
+        (ThinkingKind::Budget, None | Some("low")) => return None,
+        (ThinkingKind::Budget, Some("medium")) => 8_000,
+        (ThinkingKind::Budget, Some(_)) => 24_000,
+    };
+    // Thinking counts towards the output limit, and must leave room for an answer.
+    facts.max_output.is_none_or(|limit| limit > budget).then_some(Thinking::Budget(budget))
+}

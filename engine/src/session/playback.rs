@@ -1,0 +1,91 @@
+//! A session that plays recorded replies through the real gate and tools.
+
+use std::path::Path;
+
+use biu_events::{Chain, Refusal, RefusalKind, SessionHandle, SessionId};
+use biu_replay::Recording;
+
+use super::resume::{Resumed, fold};
+use super::script::Script;
+use super::{Replies, SessionOptions, Setup, offered_tools};
+use crate::Environment;
+use crate::permissions::EditScope;
+use crate::workspace::ScratchCopy;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum PlaybackPlace {
+    /// A copy of the current directory, put back as the session found it. Nothing is kept.
+    ScratchCopy,
+    /// The current directory as it is. The changes are real, so they are logged as usual.
+    Here,
+}
+
+/// Sending the recording's messages in order, one turn each, plays it.
+pub struct Playback {
+    handle: SessionHandle,
+    recording: Recording,
+    _removed_on_drop: Option<ScratchCopy>,
+}
+
+impl Playback {
+    /// `session` is the path of a log, or an id.
+    pub fn open(
+        mut env: Environment,
+        session: &Path,
+        place: PlaybackPlace,
+        options: &SessionOptions,
+    ) -> Result<Self, Refusal> {
+        let (offered, mut options) = (offered_tools(options)?, options.clone());
+        let (recording, mut notices) = load(session, &env)?;
+        let copy = (place == PlaybackPlace::ScratchCopy).then(|| copy_of(env.cwd())).transpose()?;
+        if let Some(copy) = &copy {
+            notices.extend(copy.rewind(
+                recording.first_states(),
+                recording.directories(),
+                &env.blobs(),
+            ));
+            env = env.with_cwd(copy.root().to_owned());
+            options.no_log = true;
+        }
+        let replies = Replies::Recorded(Script::new(&recording, env.cwd()));
+        let (resumed, edit_scope) = (Resumed::default(), EditScope::ProjectOnly);
+        let handle =
+            Setup { env, offered, resumed, notices, edit_scope }.start(&options, replies)?;
+        Ok(Self { handle, recording, _removed_on_drop: copy })
+    }
+
+    pub fn handle(&self) -> &SessionHandle {
+        &self.handle
+    }
+
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
+}
+
+fn load(session: &Path, env: &Environment) -> Result<(Recording, Vec<String>), Refusal> {
+    let is_path = session.is_file() || session.extension().is_some() || session.iter().count() > 1;
+    let chain = match is_path {
+        true => Chain::ending_at(session, &env.sessions())?,
+        false => env.sessions().chain(&SessionId::new(session.to_string_lossy()))?,
+    };
+    let mut recording = Recording::default();
+    let warnings = fold(&chain, |record| recording.apply(record))?;
+    if recording.exchanges().is_empty() {
+        let message =
+            format!("{} holds no conversation. Name a session's id or its log.", session.display());
+        return Err(Refusal::new(RefusalKind::Storage, message));
+    }
+    Ok((recording, warnings))
+}
+
+fn copy_of(folder: &Path) -> Result<ScratchCopy, Refusal> {
+    ScratchCopy::of(folder).map_err(|cause| {
+        let message = format!(
+            "cannot make a scratch copy of {}: {cause}. Replay from a smaller folder, or use --here.",
+            folder.display()
+        );
+        Refusal::new(RefusalKind::Storage, message)
+    })
+}

@@ -1,0 +1,160 @@
+//! Getting one reply from the model: each attempt is logged as it streams, and failures are
+//! retried or mended where that can help.
+
+use std::time::Duration;
+
+use biu_events::{Event, LogError, RebuildCause, RequestSettings, SessionId, TurnEnd, Usage};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::turn::{Stop, Turn};
+use super::{Models, retry};
+use crate::config::ModelFacts;
+use crate::journal::Journal;
+use crate::providers::{Client, Failure, ModelReply, ModelRequest, Piece, Progress, ProviderError};
+
+/// Streamed text is logged at most this often.
+const BATCH_INTERVAL: Duration = Duration::from_millis(30);
+
+impl Turn {
+    pub(super) async fn ask(&self, models: &Models) -> Result<ModelReply, Stop> {
+        let (journal, client) = (&self.session.journal, models.client().await?);
+        let mut retries = 0;
+        loop {
+            self.stop_if_interrupted()?;
+            let settings = models.next_request(journal).await?;
+            let error = match self.attempt(client, &settings, models).await? {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            let wait = retry::wait_after(&error, retries, client.route.patience.retries);
+            let retry_in_ms = wait.map(|wait| wait.as_millis() as u64);
+            self.commit(Event::RequestFailed { error: error.message.clone(), retry_in_ms })?;
+            if let Some(wait) = wait {
+                retries += 1;
+                self.cancel.run_until_cancelled(sleep(wait)).await;
+            } else if !self.mend(&error).await? {
+                return Err(Stop::new(
+                    TurnEnd::Failed,
+                    retry::explain(&error, &client.route, retries),
+                ));
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        client: &Client,
+        settings: &RequestSettings,
+        models: &Models,
+    ) -> Result<Result<ModelReply, ProviderError>, Stop> {
+        let journal = &self.session.journal;
+        let request = journal.commit(Event::ModelRequested(settings.clone()))?;
+        let body = journal.read(|state| {
+            let cache_key = state.root.as_ref().map_or("", SessionId::as_str);
+            ModelRequest { settings, context: &state.context, blobs: journal.blobs(), cache_key }
+                .body()
+        });
+        let mut log = StreamLog::new(journal, models.facts(&settings.choice.model));
+        let received = self.cancel.run_until_cancelled(log.receive(client, settings, body)).await;
+        // Also after an interrupt or a failure: what was generated is kept, and is paid for.
+        log.flush()?;
+        let reply = match received.ok_or(Stop::INTERRUPTED)?? {
+            Ok(reply) => journal.read(|state| reply.with_usable_call_ids(&state.call_ids, request)),
+            Err(error) => return Ok(Err(error)),
+        };
+        if let Some(usage) = log.logged_usage {
+            journal.commit_from(|state| models.truncation_warning(settings, &usage, state))?;
+        }
+        self.commit(Event::ModelReplied {
+            stop: reply.stop.clone(),
+            blocks: reply.blocks.clone(),
+        })?;
+        Ok(Ok(reply))
+    }
+
+    /// Leaves out the stored content that the provider refused. Each kind can run out, so this ends.
+    async fn mend(&self, error: &ProviderError) -> Result<bool, LogError> {
+        let (journal, reason) = (&self.session.journal, error.message.clone());
+        match error.failure {
+            Failure::RejectedImage => {
+                let omitted = journal.commit_from(|state| {
+                    Some(Event::ImageOmitted { blob: state.context.suspect_image()?.blob, reason })
+                });
+                Ok(omitted?.is_some())
+            }
+            Failure::RejectedReasoning
+                if journal.read(|state| state.context.has_provider_state()) =>
+            {
+                let message = format!("going on without the model's earlier reasoning: {reason}");
+                self.commit(Event::WarningRaised { message })?;
+                self.rebuild_context(RebuildCause::ReasoningRejected).await?;
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+/// Writes a stream's progress to the log in batches, the first piece at once.
+struct StreamLog<'a> {
+    journal: &'a Journal,
+    facts: ModelFacts,
+    progress: Progress,
+    logged_usage: Option<Usage>,
+    has_logged_piece: bool,
+    last_flush: Instant,
+}
+
+impl<'a> StreamLog<'a> {
+    fn new(journal: &'a Journal, facts: ModelFacts) -> Self {
+        let (progress, last_flush) = (Progress::default(), Instant::now());
+        Self { journal, facts, progress, logged_usage: None, has_logged_piece: false, last_flush }
+    }
+
+    async fn receive(
+        &mut self,
+        client: &Client,
+        settings: &RequestSettings,
+        body: Vec<u8>,
+    ) -> Result<Result<ModelReply, ProviderError>, LogError> {
+        let mut stream = match client.send(settings, body).await {
+            Ok(stream) => stream,
+            Err(error) => return Ok(Err(error)),
+        };
+        loop {
+            let has_pieces = !self.progress.pieces.is_empty();
+            if has_pieces && !self.has_logged_piece {
+                self.flush()?;
+                continue;
+            }
+            let is_behind = has_pieces || self.progress.usage != self.logged_usage;
+            tokio::select! {
+                biased;
+                () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => self.flush()?,
+                advanced = stream.advance(&mut self.progress) => {
+                    if let Some(ended) = advanced.transpose() {
+                        return Ok(ended);
+                    }
+                }
+            }
+        }
+    }
+
+    fn flush(&mut self) -> Result<(), LogError> {
+        self.last_flush = Instant::now();
+        // A crash in mid-reply must not lose what the prompt has already cost.
+        if let Some(usage) = self.progress.usage.filter(|usage| Some(*usage) != self.logged_usage) {
+            let usd = self.progress.usd.or_else(|| self.facts.usd(&usage));
+            self.journal.commit(Event::UsageReported { usage, usd })?;
+            self.logged_usage = Some(usage);
+        }
+        for piece in self.progress.pieces.drain(..) {
+            self.has_logged_piece = true;
+            self.journal.commit(match piece {
+                Piece::Text(text) => Event::TextStreamed { text },
+                Piece::Reasoning(text) => Event::ReasoningStreamed { text },
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Recorded replies in a model's place.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Mutex;
+
+use biu_events::{Block, Event, LogError, Seq, ToolCall};
+use biu_replay::{RecordedReply, Recording};
+use serde_json::Value;
+
+use crate::journal::Journal;
+use crate::lock;
+use crate::providers::ModelReply;
+
+/// Each turn plays the replies of the next recorded exchange.
+pub(super) struct Script(Mutex<Position>);
+
+#[derive(Default)]
+struct Position {
+    turn: Option<Seq>,
+    replies: VecDeque<ModelReply>,
+    later: VecDeque<VecDeque<ModelReply>>,
+}
+
+impl Script {
+    /// Calls that name the recorded directory name `here` instead.
+    pub(super) fn new(recording: &Recording, here: &Path) -> Self {
+        let folders = recording.directories().iter().filter(|folder| folder.parent().is_some());
+        let mut from: Vec<_> = folders.filter_map(|folder| folder.to_str()).collect();
+        from.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
+        let moved = Move { from, to: &here.to_string_lossy() };
+        let exchanges = recording.exchanges().iter();
+        let later = exchanges.map(|e| e.replies.iter().map(|reply| moved.reply(reply)).collect());
+        Self(Mutex::new(Position { later: later.collect(), ..Position::default() }))
+    }
+
+    /// Logs the turn's next reply as if it had just arrived.
+    pub(super) fn play_next(&self, journal: &Journal) -> Result<Option<ModelReply>, LogError> {
+        let (mut position, turn) = (lock(&self.0), journal.read(|state| state.activity.turn()));
+        if std::mem::replace(&mut position.turn, turn) != turn {
+            position.replies = position.later.pop_front().unwrap_or_default();
+        }
+        let Some(reply) = position.replies.pop_front() else { return Ok(None) };
+        let reply =
+            journal.read(|state| reply.with_usable_call_ids(&state.call_ids, state.last_seq));
+        let text: String = reply.blocks.iter().filter_map(Block::as_text).collect();
+        if !text.is_empty() {
+            journal.commit(Event::TextStreamed { text })?;
+        }
+        journal.commit(Event::ModelReplied {
+            stop: reply.stop.clone(),
+            blocks: reply.blocks.clone(),
+        })?;
+        Ok(Some(reply))
+    }
+}
+
+struct Move<'a> {
+    /// Longest first.
+    from: Vec<&'a str>,
+    to: &'a str,
+}
+
+impl Move<'_> {
+    fn reply(&self, reply: &RecordedReply) -> ModelReply {
+        let mut blocks = reply.blocks.clone();
+        for block in &mut blocks {
+            if let Block::ToolCall(call) = block {
+                self.call(call);
+            }
+        }
+        ModelReply { stop: reply.stop.clone(), blocks }
+    }
+
+    fn call(&self, call: &mut ToolCall) {
+        if let Ok(mut input) = call.input().map(Value::Object) {
+            self.value(&mut input);
+            call.arguments = input.to_string();
+        }
+    }
+
+    fn value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.value(field)),
+            _ => {}
+        }
+    }
+
+    /// Leaves `/srv/app2` and `lib/srv/app` alone when `/srv/app` moves.
+    fn text(&self, text: &str) -> String {
+        let is_name = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+        let (mut moved, mut done) = (String::new(), 0);
+        for (at, _) in text.match_indices('/') {
+            let goes_on = |rest: &str| rest.trim_start_matches('.').starts_with(is_name);
+            let starts_here = |folder: &&&str| {
+                text[at..].strip_prefix(**folder).is_some_and(|rest| !goes_on(rest))
+            };
+            if at >= done
+                && !text[..at].ends_with(is_name)
+                && let Some(folder) = self.from.iter().find(starts_here)
+            {
+                moved.extend([&text[done..at], self.to]);
+                done = at + folder.len();
+            }
+        }
+        moved + &text[done..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Move;
+
+    #[test]
+    fn only_the_folder_itself_moves() {
+        let moved = Move { from: vec!["/srv/app"], to: "/tmp/srv/app" };
+        assert_eq!(
+            moved.text("cd /srv/app && ls '/srv/app/a'"),
+            "cd /tmp/srv/app && ls '/tmp/srv/app/a'"
+        );
+        assert_eq!(moved.text("It is in /srv/app."), "It is in /tmp/srv/app.");
+        let others = "/srv/app2 /srv/app.old lib/srv/app";
+        assert_eq!(moved.text(others), others);
+    }
+}

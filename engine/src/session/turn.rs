@@ -1,0 +1,197 @@
+//! The turn loop: ask the model, run its calls, and again until it has answered.
+
+use std::sync::Arc;
+
+use biu_events::{
+    Block, Delivery, Event, LogError, NewsTopic, RebuildCause, Refusal, StopReason, TurnEnd,
+};
+use biu_replay::SessionState;
+use tokio_util::sync::CancellationToken;
+
+use super::calls::FailureWatch;
+use super::{Replies, Session, surroundings};
+use crate::providers::ModelReply;
+
+/// How often in a row an unfinished reply is taken up again.
+const MAX_CONTINUATIONS: u32 = 3;
+
+/// Why a turn ends without an answer.
+#[derive(Debug)]
+pub(super) struct Stop {
+    pub(super) reason: TurnEnd,
+    pub(super) message: Option<String>,
+}
+
+impl Stop {
+    pub(super) const INTERRUPTED: Self = Self { reason: TurnEnd::Interrupted, message: None };
+
+    pub(super) fn new(reason: TurnEnd, message: impl Into<String>) -> Self {
+        Self { reason, message: Some(message.into()) }
+    }
+}
+
+impl From<LogError> for Stop {
+    fn from(error: LogError) -> Self {
+        Self::new(TurnEnd::Failed, error.to_string())
+    }
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(TurnEnd::Failed, refusal.message)
+    }
+}
+
+pub(super) struct Turn {
+    pub(super) session: Arc<Session>,
+    pub(super) cancel: CancellationToken,
+    pub(super) failures: FailureWatch,
+    round_trips: u32,
+    continuations: u32,
+}
+
+/// Runs the turn whose message has just been logged.
+pub(super) async fn run(session: Arc<Session>, cancel: CancellationToken) -> Result<(), Stop> {
+    let failures = FailureWatch::default();
+    let mut turn = Turn { session, cancel, failures, round_trips: 0, continuations: 0 };
+    turn.bring_context_up_to_date().await?;
+    loop {
+        turn.count_round_trip()?;
+        turn.deliver_steering()?;
+        let Some(reply) = turn.next_reply().await? else { return Ok(()) };
+        let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
+        let is_finished = is_finished(&reply.stop)?;
+        turn.run_calls(&calls).await?;
+        turn.take_up_if(!is_finished, &reply.stop)?;
+        if is_finished && calls.is_empty() && !turn.has_steering() {
+            return Ok(());
+        }
+    }
+}
+
+/// Fails for a reply whose calls must not run.
+fn is_finished(stop: &StopReason) -> Result<bool, Stop> {
+    match stop {
+        StopReason::EndTurn | StopReason::ToolUse => Ok(true),
+        StopReason::OutputLimit | StopReason::Paused => Ok(false),
+        StopReason::Refusal(detail) => {
+            let detail = if detail.is_empty() { String::new() } else { format!(" ({detail})") };
+            let message =
+                format!("the model refused to answer{detail}. Reword it, or try another model.");
+            Err(Stop::new(TurnEnd::Refused, message))
+        }
+        StopReason::Other(word) => Err(Stop::new(
+            TurnEnd::Failed,
+            format!("the provider stopped the reply with {word:?}. Try again."),
+        )),
+        _ => Err(Stop::new(TurnEnd::Failed, "the provider stopped the reply. Try again.")),
+    }
+}
+
+impl Turn {
+    pub(super) fn commit(&self, event: Event) -> Result<(), LogError> {
+        self.session.journal.commit(event).map(drop)
+    }
+
+    pub(super) fn tell_model(
+        &self,
+        topic: NewsTopic,
+        text: impl Into<String>,
+    ) -> Result<(), LogError> {
+        self.commit(Event::NewsAdded { topic, text: text.into() })
+    }
+
+    pub(super) fn stop_if_interrupted(&self) -> Result<(), Stop> {
+        if self.cancel.is_cancelled() { Err(Stop::INTERRUPTED) } else { Ok(()) }
+    }
+
+    /// Appends what is new, and renders the prompt again only if that cannot be avoided.
+    async fn bring_context_up_to_date(&self) -> Result<(), LogError> {
+        let Session { journal, tools, instructions, .. } = &*self.session;
+        let specs: Vec<_> = tools.offered.iter().map(|tool| (tool.spec)()).collect();
+        let cause = journal.read(|state| match state.context.prompt() {
+            None => Some(RebuildCause::Start),
+            Some(prompt) if prompt.tools != specs => Some(RebuildCause::ToolsChanged),
+            Some(prompt) if prompt.instructions != *instructions => {
+                Some(RebuildCause::InstructionsChanged)
+            }
+            Some(_) => None,
+        });
+        if let Some(cause) = cause {
+            self.rebuild_context(cause).await?;
+        }
+        journal.commit_from(|state| surroundings::news(state, &tools.env))?;
+        journal.commit_from(task_news).map(drop)
+    }
+
+    pub(super) async fn rebuild_context(&self, cause: RebuildCause) -> Result<(), LogError> {
+        let Session { tools, instructions, .. } = &*self.session;
+        self.commit(Event::ContextRebuilt {
+            cause,
+            instructions: instructions.clone(),
+            surroundings: surroundings::describe(&tools.env).await,
+            tools: tools.offered.iter().map(|tool| (tool.spec)()).collect(),
+        })
+    }
+
+    fn count_round_trip(&mut self) -> Result<(), Stop> {
+        self.stop_if_interrupted()?;
+        self.round_trips += 1;
+        match self.session.max_turns {
+            Some(limit) if self.round_trips > limit.get() => {
+                let message =
+                    format!("stopped at the limit of --max-turns {limit}. Go on with --continue.");
+                Err(Stop::new(TurnEnd::MaxTurns, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn has_steering(&self) -> bool {
+        self.session.journal.read(|state| next_steering(state).is_some())
+    }
+
+    fn deliver_steering(&mut self) -> Result<(), LogError> {
+        while self.session.journal.commit_from(next_steering)?.is_some() {
+            self.failures = FailureWatch::default();
+        }
+        Ok(())
+    }
+
+    /// Absent when a recording has no more for this turn.
+    async fn next_reply(&self) -> Result<Option<ModelReply>, Stop> {
+        match &self.session.replies {
+            Replies::Live(models) => self.ask(models).await.map(Some),
+            Replies::Recorded(script) => Ok(script.play_next(&self.session.journal)?),
+        }
+    }
+
+    fn take_up_if(&mut self, is_unfinished: bool, stop: &StopReason) -> Result<(), Stop> {
+        self.continuations = if is_unfinished { self.continuations + 1 } else { 0 };
+        if self.continuations > MAX_CONTINUATIONS {
+            let message = "the model's replies keep reaching the output limit. Ask for less at a \
+                time, or raise the model's max_output in the config.";
+            return Err(Stop::new(TurnEnd::OutputLimit, message));
+        }
+        if *stop == StopReason::OutputLimit {
+            let text = "Your reply reached the output limit. Go on exactly where it stopped.";
+            self.tell_model(NewsTopic::OutputLimit, text)?;
+        }
+        Ok(())
+    }
+}
+
+fn next_steering(state: &SessionState) -> Option<Event> {
+    let queued = state.activity.queue().iter().find(|queued| queued.delivery == Delivery::Steer)?;
+    let (uuid, content) = (queued.uuid.clone(), queued.content.clone());
+    Some(Event::UserMessage { uuid, content, images: Vec::new() })
+}
+
+fn task_news(state: &SessionState) -> Option<Event> {
+    let reports = state.tasks.unreported().map(|task| {
+        let command = task.command.lines().next().unwrap_or_default();
+        format!("Background task {} ({command}): {}.\n{}", task.id, task.state(), task.last_lines)
+    });
+    let text = reports.collect::<Vec<_>>().join("\n").trim_end().to_owned();
+    (!text.is_empty()).then_some(Event::NewsAdded { topic: NewsTopic::TasksEnded, text })
+}

@@ -1,0 +1,57 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::replacement::Replacement;
+use super::rewrite::{self, Rewritten};
+use crate::tools::{CallContext, Plan, Tool, ToolError, failed};
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Edit {
+    file_path: String,
+    old_string: String,
+    new_string: String,
+    replace_all: Option<bool>,
+}
+
+impl Tool for Edit {
+    const NAME: &str = "Edit";
+    const DESCRIPTION: &str = "Replace exact text in a file that you have read. old_string must \
+        match once, white space included and line numbers left out, unless replace_all is set.";
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let Self { file_path, old_string, new_string, replace_all } = self;
+        MultiEdit { file_path, edits: vec![Replacement { old_string, new_string, replace_all }] }
+            .plan(cx)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct MultiEdit {
+    file_path: String,
+    edits: Vec<Replacement>,
+}
+
+impl Tool for MultiEdit {
+    const NAME: &str = "MultiEdit";
+    const DESCRIPTION: &str =
+        "Several edits to one file, each on the result of the last. All or none.";
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let Self { file_path, edits } = self;
+        if edits.is_empty() {
+            return Err(failed("edits is empty."));
+        }
+        rewrite::plan(cx, &file_path, move |old| {
+            let mut contents = old.ok_or("it does not exist. Use Write to create it.")?.to_vec();
+            let mut total = 0;
+            for (edit, number) in edits.iter().zip(1..) {
+                total += edit.apply(&mut contents).map_err(|problem| match edits.len() {
+                    1 => problem,
+                    count => format!("in edit {number} of {count}, {problem}"),
+                })?;
+            }
+            let plural = if total == 1 { "" } else { "s" };
+            Ok(Rewritten { contents, summary: format!("Replaced {total} occurrence{plural} in") })
+        })
+    }
+}

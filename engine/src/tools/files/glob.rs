@@ -1,0 +1,88 @@
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::WalkBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::MAX_ROWS;
+use crate::permissions::Access;
+use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+
+const SKIPPED: [&str; 4] = [".git", "node_modules", "vendor", ".biumind"];
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Glob {
+    /// Such as src/**/*.rs
+    pattern: String,
+    /// Folder to start in
+    path: Option<String>,
+}
+
+impl Tool for Glob {
+    const NAME: &str = "Glob";
+    const DESCRIPTION: &str = "List the files whose path matches a glob, newest first.";
+    const IS_PARALLEL: bool = true;
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        // The pattern's own folders are part of the root, so the gate sees where `../*` leads.
+        let (folders, pattern) = split_literal_folders(&self.pattern);
+        let start = self.path.as_deref().filter(|_| !folders.starts_with("~/")).unwrap_or_default();
+        let root = cx.resolve(&Path::new(start).join(folders).to_string_lossy())?;
+        let matcher = compile(pattern)?;
+        let depth = (!pattern.contains("**")).then(|| pattern.matches('/').count() + 1);
+        let (start, cancel) = (cx.resolve(start)?, cx.cancel.clone());
+        Ok(Plan::blocking(Access::Read(root.clone()), move || match start.is_dir() {
+            true => list(&root, &matcher, depth, &cancel),
+            false => Err(failed(format!("{} is not a folder.", start.display()))),
+        }))
+    }
+}
+
+pub(super) fn compile(pattern: &str) -> Result<GlobMatcher, ToolError> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    // Unlike `compile_matcher`, a set reports a pattern that is too large rather than panic.
+    let checked = glob.and_then(|glob| globset::GlobSet::new([&glob]).map(|_| glob));
+    Ok(checked.map_err(|cause| failed(format!("Invalid glob: {cause}.")))?.compile_matcher())
+}
+
+fn split_literal_folders(pattern: &str) -> (&str, &str) {
+    let literal = pattern.find(['*', '?', '[', '{', '\\']).unwrap_or(pattern.len());
+    pattern.split_at(pattern[..literal].rfind('/').map_or(0, |slash| slash + 1))
+}
+
+fn list(
+    root: &Path,
+    matcher: &GlobMatcher,
+    depth: Option<usize>,
+    cancel: &CancellationToken,
+) -> ToolResult {
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(false).max_depth(depth);
+    walk.filter_entry(|entry| !SKIPPED.iter().any(|name| entry.file_name() == *name));
+    let (mut newest, mut total) = (BinaryHeap::new(), 0);
+    for entry in walk.build().flatten().take_while(|_| !cancel.is_cancelled()) {
+        if !entry.path().strip_prefix(root).is_ok_and(|relative| matcher.is_match(relative)) {
+            continue;
+        }
+        let Some(metadata) = entry.path().metadata().ok().filter(|m| m.is_file()) else { continue };
+        total += 1;
+        newest.push((Reverse(metadata.modified().ok()), entry.into_path()));
+        if newest.len() > MAX_ROWS {
+            newest.pop();
+        }
+    }
+    let rows = newest.into_sorted_vec().into_iter().map(|(_, path)| path.display().to_string());
+    let mut rows: Vec<_> = rows.collect();
+    match total {
+        0 => rows.push("No files match.".to_owned()),
+        1..=MAX_ROWS => {}
+        _ => {
+            rows.push(format!("[Only the newest {MAX_ROWS} of {total} files; narrow the pattern.]"))
+        }
+    }
+    Ok(rows.join("\n").into())
+}

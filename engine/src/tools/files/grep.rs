@@ -1,0 +1,92 @@
+use std::path::Path;
+
+use globset::GlobMatcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::sinks::Lossy;
+use grep_searcher::{BinaryDetection, SearcherBuilder};
+use ignore::WalkBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{MAX_ROWS, glob};
+use crate::permissions::Access;
+use crate::tools::capture::shorten;
+use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+
+const MAX_LINE_BYTES: usize = 500;
+/// Bounds the memory that one enormous line can take.
+const MAX_SEARCHED_LINE_BYTES: usize = 64 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Grep {
+    /// Regex; (?i) ignores case
+    pattern: String,
+    /// File or folder
+    path: Option<String>,
+    /// File glob, such as *.{ts,tsx}
+    include: Option<String>,
+}
+
+impl Tool for Grep {
+    const NAME: &str = "Grep";
+    const DESCRIPTION: &str = "Search file contents, honouring .gitignore. Gives path:line:text.";
+    const IS_PARALLEL: bool = true;
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let root = cx.resolve(self.path.as_deref().unwrap_or_default())?;
+        let pattern = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&self.pattern);
+        let pattern = pattern.map_err(|cause| failed(format!("Invalid pattern: {cause}")))?;
+        let include = self.include.as_deref().filter(|include| !include.is_empty());
+        let include = include.map(|include| format!("**/{}", include.trim_start_matches("./")));
+        let search =
+            Search { pattern, include: include.as_deref().map(glob::compile).transpose()? };
+        let cx = cx.clone();
+        Ok(Plan::blocking(Access::Read(root.clone()), move || search.run(&root, &cx)))
+    }
+}
+
+struct Search {
+    pattern: RegexMatcher,
+    include: Option<GlobMatcher>,
+}
+
+impl Search {
+    fn run(&self, root: &Path, cx: &CallContext) -> ToolResult {
+        root.metadata()
+            .map_err(|cause| failed(format!("Cannot search {}: {cause}.", cx.shown(root))))?;
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .line_terminator(grep_matcher::LineTerminator::crlf())
+            .heap_limit(Some(MAX_SEARCHED_LINE_BYTES))
+            .build();
+        let mut walk = WalkBuilder::new(root);
+        walk.hidden(false).require_git(false).sort_by_file_name(Ord::cmp);
+        walk.filter_entry(|entry| entry.file_name() != ".git");
+        let (mut rows, mut unreadable) = (Vec::new(), 0);
+        for entry in walk.build().flatten().take_while(|_| !cx.cancel.is_cancelled()) {
+            // A symlink is no file here, so the search never leaves what the gate allowed.
+            let (path, is_file) =
+                (entry.path(), entry.file_type().is_some_and(|kind| kind.is_file()));
+            if !is_file || self.include.as_ref().is_some_and(|include| !include.is_match(path)) {
+                continue;
+            }
+            let sink = Lossy(|number, line: &str| {
+                let line = shorten(line.trim_end_matches(['\r', '\n']), MAX_LINE_BYTES);
+                rows.push(format!("{}:{number}:{line}", cx.shown(path)));
+                Ok(rows.len() <= MAX_ROWS)
+            });
+            unreadable += usize::from(searcher.search_path(&self.pattern, path, sink).is_err());
+            if let Some(extra) = rows.get_mut(MAX_ROWS) {
+                *extra = format!("[Only the first {MAX_ROWS} matches; narrow the search.]");
+                break;
+            }
+        }
+        if rows.is_empty() {
+            rows.push("No matches.".to_owned());
+        }
+        if unreadable > 0 {
+            rows.push(format!("[Files that could not be searched: {unreadable}.]"));
+        }
+        Ok(rows.join("\n").into())
+    }
+}

@@ -1,0 +1,20 @@
+//! The tools that read, change and search files.
+
+mod edit;
+mod glob;
+mod grep;
+mod image;
+mod read;
+mod replacement;
+mod rewrite;
+mod write;
+
+pub(super) use edit::{Edit, MultiEdit};
+pub(super) use glob::Glob;
+pub(super) use grep::Grep;
+pub(super) use read::Read;
+pub(super) use write::Write;
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+/// The most rows that a search returns.
+const MAX_ROWS: usize = 1000;

@@ -1,0 +1,108 @@
+use std::fmt::Write as _;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read as _};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use biu_events::{BlobId, Event};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{BOM, image};
+use crate::permissions::Access;
+use crate::tools::capture::shorten;
+use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::workspace::MAX_CAPTURED_BYTES;
+
+const DEFAULT_LINES: usize = 2000;
+const MAX_TEXT_BYTES: u64 = 8 << 20;
+const MAX_LINE_BYTES: usize = 2000;
+const MAX_VIEW_BYTES: usize = 120_000;
+/// Text has no NUL this near its start.
+const SNIFFED_BYTES: usize = 8 << 10;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Read {
+    file_path: String,
+    /// First line, from 1
+    offset: Option<usize>,
+    /// Number of lines (default 2000)
+    limit: Option<usize>,
+}
+
+impl Tool for Read {
+    const NAME: &str = "Read";
+    const DESCRIPTION: &str = "Read a text file as numbered lines, or view an image.";
+    const IS_PARALLEL: bool = true;
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let (path, cx) = (cx.resolve(&self.file_path)?, cx.clone());
+        Ok(Plan::blocking(Access::Read(path.clone()), move || self.read(&path, &cx)))
+    }
+}
+
+impl Read {
+    fn read(&self, path: &Path, cx: &CallContext) -> ToolResult {
+        let cannot = |cause: io::Error| failed(format!("Cannot read {}: {cause}.", cx.shown(path)));
+        let (mut file, size) = open_regular(path).map_err(cannot)?;
+        let mut start = Vec::new();
+        (&mut file).take(MAX_TEXT_BYTES).read_to_end(&mut start).map_err(cannot)?;
+        if let Some(format) = image::format_of(&start) {
+            return image::view(start.chain(file), format, cx.journal().blobs()).map_err(cannot);
+        }
+        if start.iter().take(SNIFFED_BYTES).any(|&byte| byte == 0) {
+            return Err(cannot(io::Error::other("it is binary or UTF-16, not UTF-8 text")));
+        }
+        let unread = if start.len() as u64 == MAX_TEXT_BYTES {
+            size.saturating_sub(MAX_TEXT_BYTES)
+        } else {
+            0
+        };
+        let view = self.view(&start, unread)?;
+        if size <= MAX_CAPTURED_BYTES && !cx.cancel.is_cancelled() {
+            let hash = BlobId::of_reader(start.chain(file.take(unread))).map_err(cannot)?;
+            let event = Event::FileRead { call: cx.call.clone(), path: path.into(), hash };
+            cx.journal().commit(event)?;
+        }
+        Ok(view.into())
+    }
+
+    fn view(&self, bytes: &[u8], unread: u64) -> Result<String, ToolError> {
+        let text = String::from_utf8_lossy(bytes.strip_prefix(BOM).unwrap_or(bytes));
+        let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
+        let beyond = (unread > 0).then(|| {
+            format!("[{unread} bytes lie past the 8 MiB that Read reaches; use Grep or Bash.]")
+        });
+        if first > total.max(1) {
+            let beyond = beyond.unwrap_or_default();
+            return Err(failed(format!("There is no line {first}; the last is {total}. {beyond}")));
+        }
+        let limit = self.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
+        let (mut view, mut last) = (String::new(), 0);
+        for (line, number) in text.lines().zip(1..).skip(first - 1).take(limit) {
+            if view.len() > MAX_VIEW_BYTES {
+                break;
+            }
+            let _ = writeln!(view, "{number:>6}\t{}", shorten(line, MAX_LINE_BYTES));
+            last = number;
+        }
+        if total == 0 {
+            view += "[The file is empty.]";
+        } else if last < total {
+            let _ =
+                writeln!(view, "[{} more lines; go on with offset {}.]", total - last, last + 1);
+        }
+        Ok(view + &beyond.unwrap_or_default())
+    }
+}
+
+/// Never waits on a pipe or a device.
+fn open_regular(path: &Path) -> io::Result<(File, u64)> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        let kind = if metadata.is_dir() { "a folder; use Glob" } else { "not a regular file" };
+        return Err(io::Error::other(format!("it is {kind}")));
+    }
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    Ok((file, metadata.len()))
+}

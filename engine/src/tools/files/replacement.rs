@@ -1,0 +1,230 @@
+//! Literal replacement on bytes, so that all outside the match stays exactly as it was.
+
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter, memmem, memrchr};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::tools::capture::shorten;
+use crate::workspace::MAX_CAPTURED_BYTES;
+
+const MAX_CANDIDATES: usize = 5;
+const MAX_CANDIDATE_BYTES: usize = 200;
+const MIN_LIKENESS: f64 = 0.5;
+/// Looking for near misses in more than this would keep the user waiting.
+const MAX_COMPARED_LINES: usize = 50_000;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Replacement {
+    pub(super) old_string: String,
+    pub(super) new_string: String,
+    pub(super) replace_all: Option<bool>,
+}
+
+impl Replacement {
+    /// Returns the number of matches that it replaced.
+    pub(super) fn apply(&self, contents: &mut Vec<u8>) -> Result<usize, String> {
+        if self.old_string.is_empty() {
+            return Err("old_string is empty.".to_owned());
+        }
+        if self.old_string == self.new_string {
+            return Err("old_string and new_string are the same.".to_owned());
+        }
+        if !self.new_string.is_ascii() && str::from_utf8(contents).is_err() {
+            return Err("it is not UTF-8, so only ASCII can be put in it.".to_owned());
+        }
+        let matches = self.find(contents)?;
+        if matches.len().saturating_mul(self.new_string.len()) as u64 > MAX_CAPTURED_BYTES {
+            return Err("it would be larger than 100 MB.".to_owned());
+        }
+        let (lf, crlf) =
+            (LineEnding::Lf.apply(&self.new_string), LineEnding::CrLf.apply(&self.new_string));
+        let usual = LineEnding::usual_in(contents);
+        let (mut edited, mut done) = (Vec::with_capacity(contents.len()), 0);
+        for found in &matches {
+            edited.extend_from_slice(&contents[done..found.start]);
+            // In a file that mixes endings, new lines end like the ones that they replace.
+            edited.extend(match LineEnding::first_in(&contents[found.clone()]).unwrap_or(usual) {
+                LineEnding::Lf => lf.bytes(),
+                LineEnding::CrLf => crlf.bytes(),
+            });
+            done = found.end;
+        }
+        edited.extend_from_slice(&contents[done..]);
+        *contents = with_final_newline_of(contents, edited);
+        Ok(matches.len())
+    }
+
+    /// Matches whichever line endings either side has.
+    fn find(&self, contents: &[u8]) -> Result<Vec<Range<usize>>, String> {
+        let (text, needle) = (LfText::of(contents), LineEnding::Lf.apply(&self.old_string));
+        let mut starts: Vec<_> = memmem::find_iter(&text.bytes, &needle).collect();
+        let replaces_all = self.replace_all == Some(true);
+        if let ([only], false) = (&starts[..], replaces_all) {
+            // A match that overlaps the first is just as ambiguous as one apart from it.
+            let after = only + 1;
+            starts
+                .extend(memmem::find(&text.bytes[after..], needle.as_bytes()).map(|at| after + at));
+        }
+        match starts.len() {
+            0 => Err(format!("old_string was not found.{}", text.near_misses(&needle))),
+            count if count > 1 && !replaces_all => Err(format!(
+                "old_string matches {count} times. Add the lines around it, or set replace_all.{}",
+                text.lines_at(&starts)
+            )),
+            _ => Ok(starts
+                .iter()
+                .map(|&at| text.original(at)..text.original(at + needle.len()))
+                .collect()),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum LineEnding {
+    Lf,
+    CrLf,
+}
+
+impl LineEnding {
+    pub(super) fn usual_in(bytes: &[u8]) -> Self {
+        let is_crlf =
+            memmem::find_iter(bytes, "\r\n").count() * 2 > memchr_iter(b'\n', bytes).count();
+        if is_crlf { Self::CrLf } else { Self::Lf }
+    }
+
+    fn first_in(bytes: &[u8]) -> Option<Self> {
+        memchr(b'\n', bytes).map(|end| Self::usual_in(&bytes[end.saturating_sub(1)..=end]))
+    }
+
+    pub(super) fn apply(self, text: &str) -> String {
+        let lf = text.replace("\r\n", "\n");
+        match self {
+            Self::Lf => lf,
+            Self::CrLf => lf.replace('\n', "\r\n"),
+        }
+    }
+}
+
+/// `Read` does not show a final newline, so an edit that gains or loses one does so by accident,
+/// unless that is all that it does.
+fn with_final_newline_of(old: &[u8], edited: Vec<u8>) -> Vec<u8> {
+    let ((old_body, old_end), (body, end)) =
+        (split_final_newline(old), split_final_newline(&edited));
+    if old_end.is_empty() == end.is_empty() || body == old_body || edited.is_empty() {
+        return edited;
+    }
+    [body, old_end].concat()
+}
+
+fn split_final_newline(bytes: &[u8]) -> (&[u8], &[u8]) {
+    let body = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(bytes);
+    bytes.split_at(body.len())
+}
+
+/// A file with LF for each CRLF, and the way back.
+struct LfText {
+    bytes: Vec<u8>,
+    /// The positions of the LFs that lost their CR.
+    shortened: Vec<usize>,
+}
+
+impl LfText {
+    fn of(contents: &[u8]) -> Self {
+        let (mut text, mut done) = (Self { bytes: Vec::new(), shortened: Vec::new() }, 0);
+        for at in memmem::find_iter(contents, "\r\n") {
+            text.bytes.extend_from_slice(&contents[done..at]);
+            text.shortened.push(text.bytes.len());
+            done = at + 1;
+        }
+        text.bytes.extend_from_slice(&contents[done..]);
+        text
+    }
+
+    fn original(&self, at: usize) -> usize {
+        at + self.shortened.partition_point(|&lf| lf < at)
+    }
+
+    fn lines_at(&self, starts: &[usize]) -> String {
+        let lines = starts.iter().take(MAX_CANDIDATES).map(|&at| {
+            let (before, after) = self.bytes.split_at(at);
+            let start = memrchr(b'\n', before).map_or(0, |lf| lf + 1);
+            let end = at + memchr(b'\n', after).unwrap_or(after.len());
+            let number = memchr_iter(b'\n', before).count() + 1;
+            candidate(number, &String::from_utf8_lossy(&self.bytes[start..end]))
+        });
+        lines.collect()
+    }
+
+    /// The lines most like the first of the needle's lines that the file lacks.
+    fn near_misses(&self, needle: &str) -> String {
+        let text = String::from_utf8_lossy(&self.bytes);
+        let mut wanted = needle.lines().filter(|line| !line.trim().is_empty());
+        let absent = wanted.clone().take(100).find(|line| !text.contains(line));
+        let wanted =
+            shorten(absent.or(wanted.next()).unwrap_or_default().trim(), MAX_CANDIDATE_BYTES);
+        let likeness =
+            |line: &str| strsim::sorensen_dice(&shorten(line, MAX_CANDIDATE_BYTES), &wanted);
+        let lines = text.lines().zip(1..).take(MAX_COMPARED_LINES);
+        let mut alike: Vec<_> = (lines.map(|(line, number)| (likeness(line), number, line)))
+            .filter(|(likeness, ..)| *likeness >= MIN_LIKENESS)
+            .collect();
+        alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let listed =
+            alike.iter().take(MAX_CANDIDATES).map(|(_, number, line)| candidate(*number, line));
+        let listed: String = listed.collect();
+        if listed.is_empty() { listed } else { format!(" The nearest lines:{listed}") }
+    }
+}
+
+fn candidate(number: usize, line: &str) -> String {
+    format!("\n{number:>6}\t{}", shorten(line, MAX_CANDIDATE_BYTES))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edit(contents: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
+        let mut contents = contents.to_vec();
+        let edit =
+            Replacement { old_string: old.into(), new_string: new.into(), replace_all: None };
+        edit.apply(&mut contents).map(|_| contents)
+    }
+
+    #[test]
+    fn all_but_the_match_keeps_its_bytes() {
+        let cases: &[(&[u8], &str, &str, &[u8])] = &[
+            (b"caf\xe9 one \xff\n", "one", "two", b"caf\xe9 two \xff\n"),
+            (b"\xef\xbb\xbfa\r\nb\r\n", "a\nb", "a\nx\nb", b"\xef\xbb\xbfa\r\nx\r\nb\r\n"),
+            (b"a\r\nb\r\n", "a", "1\n2", b"1\r\n2\r\nb\r\n"),
+            (b"a\r\nb\r\nc", "\nb\n", "\n", b"a\r\nc"),
+            (b"a\r\nb\nc\nd\r\ne\r\n", "b\nc", "x\ny", b"a\r\nx\ny\nd\r\ne\r\n"),
+            (b"a\nb\n", "a\r\nb", "1\r\n2", b"1\n2\n"),
+            (b"\ta\n\t\tb\n", "\t\tb", "\t\tc", b"\ta\n\t\tc\n"),
+        ];
+        for (before, old, new, after) in cases {
+            assert_eq!(edit(before, old, new).unwrap(), *after, "{old:?} to {new:?}");
+        }
+    }
+
+    #[test]
+    fn the_final_newline_stays_as_it_was_unless_it_is_the_whole_edit() {
+        assert_eq!(edit(b"a\nb", "b", "c\n").unwrap(), b"a\nc");
+        assert_eq!(edit(b"a\r\nb\r\n", "b\n", "c").unwrap(), b"a\r\nc\r\n");
+        assert_eq!(edit(b"a\nb", "b", "b\n").unwrap(), b"a\nb\n");
+        assert_eq!(edit(b"a\n", "a\n", "").unwrap(), b"");
+    }
+
+    #[test]
+    fn a_refusal_shows_the_candidates() {
+        let several = edit(b"x = 1\ny\nx = 2\n", "x =", "z =").unwrap_err();
+        assert!(several.ends_with("\n     1\tx = 1\n     3\tx = 2"), "{several}");
+        let none =
+            edit(b"fn a() {\n\treturn total;\n}\n", "fn a() {\n    return total;", "").unwrap_err();
+        assert!(none.ends_with("The nearest lines:\n     2\t\treturn total;"), "{none}");
+        assert!(edit(b"aaa", "aa", "b").unwrap_err().contains("2 times"));
+        assert!(edit(b"caf\xe9", "caf", "thé").unwrap_err().contains("not UTF-8"));
+    }
+}

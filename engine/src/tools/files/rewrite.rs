@@ -1,0 +1,84 @@
+//! What the three editing tools share: a file is changed only as the model last saw it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use biu_events::{Event, FilePath};
+use similar::TextDiff;
+
+use crate::permissions::Access;
+use crate::tools::capture::{clip, shorten};
+use crate::tools::{CallContext, Plan, ToolError, ToolResult, failed};
+use crate::workspace::{ChangeError, MAX_CAPTURED_BYTES, Snapshot, write_recorded};
+
+const DIFF_TIME: Duration = Duration::from_millis(500);
+const MAX_DIFF_LINE_BYTES: usize = 500;
+/// The model wrote the change itself, so a long diff would only cost tokens.
+const MAX_RESULT_BYTES: usize = 16 << 10;
+
+pub(super) struct Rewritten {
+    pub(super) contents: Vec<u8>,
+    /// Opens the result, such as "Replaced 1 occurrence in".
+    pub(super) summary: String,
+}
+
+/// `change` gets the file's contents, if it exists. Its error is for the model.
+pub(super) fn plan<'a>(
+    cx: &CallContext,
+    file_path: &str,
+    change: impl FnOnce(Option<&[u8]>) -> Result<Rewritten, String> + Send + 'static,
+) -> Result<Plan<'a>, ToolError> {
+    if file_path.is_empty() || file_path.ends_with('/') {
+        return Err(failed("file_path must name a file."));
+    }
+    let (path, cx) = (cx.resolve(file_path)?, cx.clone());
+    Ok(Plan::blocking(Access::Edit(path.clone()), move || rewrite(&cx, &path, change)))
+}
+
+fn rewrite(
+    cx: &CallContext,
+    path: &Path,
+    change: impl FnOnce(Option<&[u8]>) -> Result<Rewritten, String>,
+) -> ToolResult {
+    let name = cx.shown(path);
+    let unchanged =
+        |cause: &dyn std::fmt::Display| failed(format!("{name} was not changed: {cause}"));
+    let old = Snapshot::take(path).map_err(|cause| unchanged(&cause))?;
+    let seen = cx.journal().read(|state| state.seen_files.get(&FilePath::from(path)).copied());
+    match (&old, seen) {
+        (Some(_), None) => return Err(unchanged(&"Read it first.")),
+        (Some(old), Some(seen)) if old.hash != seen => {
+            return Err(unchanged(&"it has changed since you read it. Read it again."));
+        }
+        _ => {}
+    }
+    let old_contents = old.as_ref().map(|old| &*old.contents);
+    let Rewritten { contents, summary } =
+        change(old_contents).map_err(|cause| unchanged(&cause))?;
+    if old_contents == Some(&contents) {
+        return Ok(format!("{name} already has these contents.").into());
+    }
+    if contents.len() as u64 > MAX_CAPTURED_BYTES {
+        return Err(unchanged(&"it would be larger than 100 MB."));
+    }
+    match write_recorded(cx.journal(), &cx.call, path, old.as_ref(), &contents) {
+        Ok(()) => {}
+        Err(ChangeError::Log(error)) => return Err(error.into()),
+        Err(cause @ ChangeError::File(_)) => return Err(unchanged(&cause)),
+        Err(cause @ ChangeError::Blob(_)) => {
+            let message = format!("{name} was not changed: {cause}. Make room in ~/.biu/blobs");
+            cx.journal().commit(Event::WarningRaised { message })?;
+            return Err(unchanged(&cause));
+        }
+    }
+    let diff = old_contents.map(|old| unified_diff(old, &contents)).unwrap_or_default();
+    Ok(clip(format!("{summary} {name}.{diff}").into(), MAX_RESULT_BYTES, cx.journal().blobs()))
+}
+
+/// Each line is led by a line break.
+fn unified_diff(old: &[u8], new: &[u8]) -> String {
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
+    let diff = diff.unified_diff().context_radius(3).to_string();
+    diff.lines().map(|line| format!("\n{}", shorten(line, MAX_DIFF_LINE_BYTES))).collect()
+}

@@ -1,0 +1,44 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::BOM;
+use super::replacement::LineEnding;
+use super::rewrite::{self, Rewritten};
+use crate::tools::{CallContext, Plan, Tool, ToolError};
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Write {
+    file_path: String,
+    content: String,
+}
+
+impl Tool for Write {
+    const NAME: &str = "Write";
+    const DESCRIPTION: &str =
+        "Create a file and its folders, or replace the whole of a file that you have read.";
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        rewrite::plan(cx, &self.file_path, move |old| {
+            let contents = match old {
+                Some(old) => in_the_manner_of(old, &self.content)?,
+                None => self.content.into_bytes(),
+            };
+            Ok(Rewritten { summary: format!("Wrote {} bytes to", contents.len()), contents })
+        })
+    }
+}
+
+/// `Read` shows neither a BOM nor CRLF, so the model cannot be the one to keep them.
+fn in_the_manner_of(old: &[u8], content: &str) -> Result<Vec<u8>, String> {
+    if content.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(old).is_err() {
+        return Err("it is not UTF-8, and the bytes that Read showed as \u{fffd} would be lost. \
+            Use Edit on the parts around them."
+            .to_owned());
+    }
+    let bom = if old.starts_with(BOM) { BOM } else { b"" };
+    let content = content.strip_prefix('\u{feff}').unwrap_or(content);
+    Ok(match LineEnding::usual_in(old) {
+        LineEnding::CrLf => [bom, LineEnding::CrLf.apply(content).as_bytes()].concat(),
+        LineEnding::Lf => [bom, content.as_bytes()].concat(),
+    })
+}

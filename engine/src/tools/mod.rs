@@ -1,0 +1,239 @@
+//! The built-in tools. A new one is a file and a line in [`ALL`].
+
+mod capture;
+mod files;
+mod schema;
+mod shell;
+mod todo;
+mod web_fetch;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use biu_events::{
+    CallId, CallOutcome, Event, JsonObject, LogError, ToolCall, ToolOutput, ToolSpec,
+};
+use biu_replay::NEVER_STARTED;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+pub(crate) use shell::Background;
+use tokio_util::sync::CancellationToken;
+
+use crate::Environment;
+use crate::journal::Journal;
+use crate::permissions::{Access, Gate, Ruling};
+use crate::process::Supervisor;
+
+/// No result is longer. Most tools stop sooner, at a place that they can name.
+const MAX_RESULT_BYTES: usize = 128 << 10;
+
+pub(crate) const ALL: &[ToolEntry] = &[
+    entry::<files::Read>(),
+    entry::<files::Write>(),
+    entry::<files::Edit>(),
+    entry::<files::MultiEdit>(),
+    entry::<files::Glob>(),
+    entry::<files::Grep>(),
+    entry::<shell::Bash>(),
+    entry::<shell::BashOutput>(),
+    entry::<shell::KillBash>(),
+    entry::<todo::TodoWrite>(),
+    entry::<web_fetch::WebFetch>(),
+];
+
+/// A tool's input, which also gives the model its schema.
+trait Tool: DeserializeOwned + JsonSchema + 'static {
+    const NAME: &str;
+    const DESCRIPTION: &str;
+    /// It changes nothing, so it may run beside others and be dropped halfway.
+    const IS_PARALLEL: bool = false;
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError>;
+}
+
+/// What a call would do, and the work, which starts only once the gate allows that.
+struct Plan<'a> {
+    access: Access,
+    work: BoxFuture<'a, ToolResult>,
+}
+
+impl<'a> Plan<'a> {
+    fn new(access: Access, work: impl Future<Output = ToolResult> + Send + 'a) -> Self {
+        Self { access, work: work.boxed() }
+    }
+
+    /// For work that blocks on files.
+    fn blocking(access: Access, work: impl FnOnce() -> ToolResult + Send + 'static) -> Self {
+        Self::new(access, crate::blocking(work))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ToolEntry {
+    pub(crate) name: &'static str,
+    pub(crate) is_parallel: bool,
+    pub(crate) spec: fn() -> ToolSpec,
+    plan: fn(JsonObject, &CallContext) -> Result<Plan<'_>, ToolError>,
+}
+
+const fn entry<T: Tool>() -> ToolEntry {
+    ToolEntry {
+        name: T::NAME,
+        is_parallel: T::IS_PARALLEL,
+        spec: || ToolSpec {
+            name: T::NAME.to_owned(),
+            description: T::DESCRIPTION.to_owned(),
+            input_schema: schema::of::<T>(),
+        },
+        plan: |input, cx| match serde_path_to_error::deserialize::<_, T>(input) {
+            Ok(input) => input.plan(cx),
+            Err(error) => Err(failed(format!("Invalid input for {}: {error}.", T::NAME))),
+        },
+    }
+}
+
+type ToolResult = Result<ToolOutput, ToolError>;
+
+#[derive(Debug)]
+enum ToolError {
+    /// A result like any other: the model reads it and the turn goes on.
+    Result(CallOutcome, ToolOutput),
+    Log(LogError),
+}
+
+impl From<LogError> for ToolError {
+    fn from(error: LogError) -> Self {
+        Self::Log(error)
+    }
+}
+
+fn failed(text: impl Into<String>) -> ToolError {
+    ToolError::Result(CallOutcome::Error, text.into().into())
+}
+
+fn interrupted(text: &str) -> ToolError {
+    ToolError::Result(CallOutcome::Interrupted, text.to_owned().into())
+}
+
+/// The tools on offer, and what they work with for as long as the session lives.
+pub(crate) struct Toolbox {
+    pub(crate) offered: Vec<ToolEntry>,
+    pub(crate) env: Environment,
+    pub(crate) journal: Journal,
+    pub(crate) gate: Gate,
+    pub(crate) supervisor: Supervisor,
+    pub(crate) background: Background,
+}
+
+impl Toolbox {
+    pub(crate) fn find(&self, name: &str) -> Option<&ToolEntry> {
+        self.offered.iter().find(|tool| tool.name == name)
+    }
+
+    /// Takes one call through the gate and its tool. Only a failure of the log leaves no result.
+    pub(crate) async fn run(
+        self: &Arc<Self>,
+        call: &ToolCall,
+        cancel: &CancellationToken,
+    ) -> Result<(CallOutcome, ToolOutput), LogError> {
+        let cx = CallContext { tools: self.clone(), call: call.id.clone(), cancel: cancel.clone() };
+        let (outcome, output) = match cx.run(call).await {
+            Ok(output) => (CallOutcome::Ok, output),
+            Err(ToolError::Result(outcome, output)) => (outcome, output),
+            Err(ToolError::Log(error)) => return Err(error),
+        };
+        Ok((outcome, capture::clip(output, MAX_RESULT_BYTES, self.journal.blobs())))
+    }
+
+    /// Ends every process that the tools started.
+    pub(crate) async fn stop_processes(&self) {
+        tokio::join!(self.background.stop_all(), self.supervisor.stop_all());
+    }
+}
+
+/// One call's view of the session.
+#[derive(Clone)]
+struct CallContext {
+    tools: Arc<Toolbox>,
+    call: CallId,
+    cancel: CancellationToken,
+}
+
+impl CallContext {
+    async fn run(&self, call: &ToolCall) -> ToolResult {
+        if self.cancel.is_cancelled() {
+            return Err(interrupted(NEVER_STARTED));
+        }
+        if call.cut_off {
+            return Err(failed(
+                "Not run: the output limit cut this call off. Send it again, in smaller parts.",
+            ));
+        }
+        let tool = self.tools.find(&call.name).ok_or_else(|| {
+            let names: Vec<_> = self.tools.offered.iter().map(|tool| tool.name).collect();
+            failed(format!(
+                "There is no tool {:?}. The tools are: {}.",
+                call.name,
+                names.join(", ")
+            ))
+        })?;
+        let input = call.input().map_err(|error| {
+            failed(format!("Not run: the arguments are not a valid JSON object ({error})."))
+        })?;
+        let Plan { access, work } = (tool.plan)(input, self)?;
+        self.authorize(&access).await?;
+        self.journal().commit(Event::ToolStarted { call: self.call.clone() })?;
+        if !tool.is_parallel {
+            return work.await;
+        }
+        let result = self.cancel.run_until_cancelled(work).await;
+        result.unwrap_or_else(|| Err(interrupted("Interrupted by the user.")))
+    }
+
+    async fn authorize(&self, access: &Access) -> Result<(), ToolError> {
+        match self.tools.gate.authorize(&self.call, access, &self.cancel).await? {
+            Ruling::Allowed => Ok(()),
+            Ruling::Interrupted => Err(interrupted(NEVER_STARTED)),
+            Ruling::Denied(reason) => {
+                let text =
+                    format!("Permission denied: {reason}. Do not retry it or work around it.");
+                Err(ToolError::Result(CallOutcome::Denied, text.into()))
+            }
+        }
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.tools.journal
+    }
+
+    fn cwd(&self) -> &Path {
+        self.tools.env.cwd()
+    }
+
+    /// Where a path from the model really leads.
+    fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
+        if let Some(problem) = self.missing_cwd().filter(|_| !path.starts_with(['/', '~'])) {
+            return Err(failed(format!("{problem} Use an absolute path, or create it again.")));
+        }
+        let absolute = match path.strip_prefix("~/") {
+            Some(below_home) => self.cwd().join(self.tools.env.home()).join(below_home),
+            None => self.cwd().join(path),
+        };
+        crate::workspace::real_path(&absolute).map_err(|cause| failed(format!("{path}: {cause}")))
+    }
+
+    fn missing_cwd(&self) -> Option<String> {
+        let cwd = self.cwd();
+        (!cwd.is_dir()).then(|| {
+            format!("The working directory {} was deleted and no longer exists.", cwd.display())
+        })
+    }
+
+    /// A real path as briefly as the model can use it.
+    fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
+        let inside = path.strip_prefix(self.cwd()).ok();
+        inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).display()
+    }
+}

@@ -1,0 +1,113 @@
+//! Commands that run on after their call. Their start and end are in the log; their output is
+//! only here.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use biu_events::{CallId, Event, LogError, TaskId, TaskStatus};
+use biu_replay::Task;
+use tokio_util::sync::CancellationToken;
+
+use super::lines::{Excerpt, Lines};
+use crate::journal::Journal;
+use crate::lock;
+use crate::process::{End, Running};
+
+const LOGGED_LINES: usize = 10;
+
+pub(crate) struct Background {
+    journal: Journal,
+    live: Mutex<HashMap<TaskId, Arc<LiveTask>>>,
+}
+
+#[derive(Default)]
+struct LiveTask {
+    lines: Mutex<Lines>,
+    stop: CancellationToken,
+    ended: CancellationToken,
+}
+
+impl Background {
+    pub(crate) fn new(journal: Journal) -> Self {
+        Self { journal, live: Mutex::default() }
+    }
+
+    pub(super) fn adopt(
+        &self,
+        running: Running,
+        call: &CallId,
+        command: String,
+    ) -> Result<TaskId, LogError> {
+        let task =
+            TaskId::new(format!("bg-{}", self.journal.read(|state| state.tasks.all().len() + 1)));
+        let live = Arc::new(LiveTask::default());
+        lock(&self.live).insert(task.clone(), live.clone());
+        let started = Event::TaskStarted { task: task.clone(), call: call.clone(), command };
+        let logged = self.journal.commit(started).inspect_err(|_| live.stop.cancel());
+        tokio::spawn(live.attend(running, task.clone(), self.journal.clone()));
+        logged.map(|_| task)
+    }
+
+    /// All tasks of the conversation. One that an earlier process left running died with it.
+    pub(crate) fn list(&self) -> Vec<Task> {
+        let mut tasks = self.journal.read(|state| state.tasks.all().to_vec());
+        for task in tasks.iter_mut().filter(|task| task.status == TaskStatus::Running) {
+            if self.live(&task.id).is_none() {
+                task.status = TaskStatus::Killed;
+            }
+        }
+        tasks
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Result<Task, String> {
+        let tasks = self.list();
+        tasks.iter().rfind(|task| task.id.as_str() == id).cloned().ok_or_else(|| {
+            let ids: Vec<_> = tasks.iter().map(|task| task.id.as_str()).collect();
+            let known = if ids.is_empty() { "none".to_owned() } else { ids.join(", ") };
+            format!("There is no background task {id:?}. Known tasks: {known}.")
+        })
+    }
+
+    /// Of a task from an earlier process, only the last lines are left.
+    pub(crate) fn output_since(&self, task: &Task, cursor: usize) -> Excerpt {
+        match self.live(&task.id) {
+            Some(live) => lock(&live.lines).since(cursor),
+            None => Excerpt { text: task.last_lines.clone(), ..Excerpt::default() },
+        }
+    }
+
+    /// Returns once the task's end is in the log.
+    pub(crate) async fn stop(&self, id: &TaskId) {
+        if let Some(live) = self.live(id) {
+            live.stop.cancel();
+            live.ended.cancelled().await;
+        }
+    }
+
+    pub(crate) async fn stop_all(&self) {
+        let ids: Vec<_> = lock(&self.live).keys().cloned().collect();
+        futures::future::join_all(ids.iter().map(|id| self.stop(id))).await;
+    }
+
+    fn live(&self, id: &TaskId) -> Option<Arc<LiveTask>> {
+        lock(&self.live).get(id).cloned()
+    }
+}
+
+impl LiveTask {
+    async fn attend(self: Arc<Self>, mut running: Running, task: TaskId, journal: Journal) {
+        let ended = self.ended.clone().drop_guard();
+        let sink = |bytes: &[u8]| lock(&self.lines).push(bytes);
+        let (status, exit_code) = match running.finish(self.stop.cancelled(), sink).await {
+            End::Exited(0) => (TaskStatus::Done, Some(0)),
+            End::Exited(code) => (TaskStatus::Failed, Some(code)),
+            End::Stopped => (TaskStatus::Killed, None),
+        };
+        lock(&self.lines).flush();
+        let last_lines = lock(&self.lines).last(LOGGED_LINES);
+        // If the log is full, the turn's next record fails too, and says so.
+        let _ = journal.commit(Event::TaskEnded { task, status, exit_code, last_lines });
+        drop((ended, journal));
+        running.linger(self.stop.clone(), sink).await;
+    }
+}

@@ -1,0 +1,148 @@
+use std::time::Duration;
+
+use biu_events::{CallOutcome, ToolOutput};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::plain_text;
+use crate::Environment;
+use crate::permissions::Access;
+use crate::process::{End, Running};
+use crate::tools::capture::Capture;
+use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+
+const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
+const MAX_TIMEOUT_SECONDS: u64 = 600;
+const MAX_OUTPUT_BYTES: usize = 30_000;
+const MAX_LIVE_BYTES: usize = 8 << 10;
+/// For these, exit status 1 is an answer.
+const QUESTIONS: [&str; 6] = ["grep", "rg", "find", "diff", "test", "["];
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Bash {
+    command: String,
+    /// Default 120, at most 600
+    timeout_sec: Option<u64>,
+    /// Return a task id at once, with no timeout
+    run_in_background: Option<bool>,
+}
+
+impl Tool for Bash {
+    const NAME: &str = "Bash";
+    const DESCRIPTION: &str = "Run a command in a fresh shell in the working directory, with no \
+        input or terminal. cd and variables do not carry over.";
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        if self.command.trim().is_empty() {
+            return Err(failed("command is empty."));
+        }
+        Ok(Plan::new(Access::Run(self.command.trim().to_owned()), self.run(cx)))
+    }
+}
+
+impl Bash {
+    async fn run(self, cx: &CallContext) -> ToolResult {
+        let Some(problem) = cx.missing_cwd() else { return self.run_in(&cx.tools.env, cx).await };
+        // In any existing folder, the command's relative paths would hit other files.
+        let stand_in = tempfile::tempdir().map_err(|_| failed(&problem))?;
+        let remark = format!("{problem} This ran in an empty folder that is not kept.");
+        match self.run_in(&cx.tools.env.clone().with_cwd(stand_in.path().into()), cx).await {
+            Ok(output) => Ok(with_remark(output, &remark)),
+            Err(ToolError::Result(outcome, output)) => {
+                Err(ToolError::Result(outcome, with_remark(output, &remark)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn run_in(self, env: &Environment, cx: &CallContext) -> ToolResult {
+        let running = cx.tools.supervisor.spawn(env, &self.command);
+        let running =
+            running.map_err(|cause| failed(format!("Cannot start the command: {cause}.")))?;
+        if self.run_in_background == Some(true) {
+            let task = cx.tools.background.adopt(running, &cx.call, self.command)?;
+            return Ok(format!("Started {task}. BashOutput shows its output.").into());
+        }
+        self.run_to_end(running, cx).await
+    }
+
+    async fn run_to_end(&self, mut running: Running, cx: &CallContext) -> ToolResult {
+        let seconds = self.timeout_sec.filter(|&seconds| seconds > 0);
+        let seconds = seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(MAX_TIMEOUT_SECONDS);
+        let stop = tokio::time::timeout(Duration::from_secs(seconds), cx.cancel.cancelled());
+        let mut capture = Capture::new(MAX_OUTPUT_BYTES, cx.journal().blobs());
+        let sink = |bytes: &[u8]| {
+            capture.push(bytes);
+            let latest = &bytes[bytes.len().saturating_sub(MAX_LIVE_BYTES)..];
+            cx.journal().publish_output(&cx.call, || String::from_utf8_lossy(latest).into_owned());
+        };
+        let end = running.finish(stop, sink).await;
+        tokio::spawn(running.linger(CancellationToken::new(), |_| {}));
+
+        let output = capture.finish(plain_text);
+        let (outcome, remark) = match end {
+            End::Exited(0) => return Ok(output),
+            End::Exited(1) if QUESTIONS.contains(&last_program(&self.command)) => {
+                return Ok(with_remark(output, "Exit status 1."));
+            }
+            End::Exited(code) => (CallOutcome::Error, format!("Exit status {code}.")),
+            End::Stopped if cx.cancel.is_cancelled() => {
+                (CallOutcome::Interrupted, "Interrupted by the user.".to_owned())
+            }
+            End::Stopped => {
+                (CallOutcome::Error, format!("Timed out after {seconds} s and was killed."))
+            }
+        };
+        Err(ToolError::Result(outcome, with_remark(output, &remark)))
+    }
+}
+
+fn with_remark(mut output: ToolOutput, remark: &str) -> ToolOutput {
+    let separator = if output.text.is_empty() || output.text.ends_with('\n') { "" } else { "\n" };
+    output.text += &format!("{separator}[{remark}]");
+    output
+}
+
+/// The program of the last command in a list or pipeline. It only words a result, and so need not
+/// understand all of the shell.
+fn last_program(script: &str) -> &str {
+    let script = script.trim_end_matches([' ', '\n', ';']);
+    let (mut start, mut quote, mut depth, mut previous) = (0, None, 0_u32, ' ');
+    for (at, c) in script.char_indices() {
+        let is_escaped = previous == '\\' && quote != Some('\'');
+        match (quote, c) {
+            _ if is_escaped => {}
+            (Some(open), c) if c == open => quote = None,
+            (Some(_), _) => {}
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '(') => depth += 1,
+            (None, ')') => depth = depth.saturating_sub(1),
+            (None, '|' | ';' | '\n') if depth == 0 => start = at + 1,
+            (None, '&') if depth == 0 && previous == '&' => start = at + 1,
+            _ => {}
+        }
+        previous = if is_escaped { ' ' } else { c };
+    }
+    let word = script[start..].split_whitespace().find(|word| !word.contains('='));
+    word.and_then(|word| word.rsplit('/').next()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::last_program;
+
+    #[test]
+    fn the_last_program_is_found_past_quotes_and_redirections() {
+        for (script, program) in [
+            ("cat a | grep b", "grep"),
+            ("grep a b && false", "false"),
+            ("LC_ALL=C /bin/grep 'a|b' \"c;d\" 2>&1\n", "grep"),
+            ("diff <(ls; ls) b", "diff"),
+            (r"find . -exec true {} \;", "find"),
+            ("echo grep; exit 1", "exit"),
+        ] {
+            assert_eq!(last_program(script), program, "{script}");
+        }
+    }
+}

@@ -1,0 +1,47 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::permissions::Access;
+use crate::tools::{CallContext, Plan, Tool, ToolError, failed};
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct BashOutput {
+    task_id: String,
+    /// The last next_line, to get only what is new
+    since_line: Option<usize>,
+}
+
+impl Tool for BashOutput {
+    const NAME: &str = "BashOutput";
+    const DESCRIPTION: &str = "Get a background command's status and output.";
+    const IS_PARALLEL: bool = true;
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Session, async move {
+            let task = cx.tools.background.find(&self.task_id).map_err(failed)?;
+            let lines = cx.tools.background.output_since(&task, self.since_line.unwrap_or(0));
+            let (state, next, dropped) = (task.state(), lines.next_line, lines.dropped);
+            Ok(format!("status: {state}\nnext_line: {next}\ndropped: {dropped}\n{}", lines.text)
+                .into())
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct KillBash {
+    task_id: String,
+}
+
+impl Tool for KillBash {
+    const NAME: &str = "KillBash";
+    const DESCRIPTION: &str = "Stop a background command.";
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let background = &cx.tools.background;
+        let id = background.find(&self.task_id).map_err(failed)?.id;
+        Ok(Plan::new(Access::StopTask, async move {
+            background.stop(&id).await;
+            Ok(format!("{id}: {}", background.find(id.as_str()).map_err(failed)?.state()).into())
+        }))
+    }
+}

@@ -1,0 +1,62 @@
+use biu_events::{Event, Todo, TodoStatus};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Plan, Tool, ToolError, failed};
+use crate::permissions::Access;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct TodoWrite {
+    todos: Vec<Item>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Item {
+    content: String,
+    status: Status,
+    id: Option<String>,
+    active_form: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+impl Tool for TodoWrite {
+    const NAME: &str = "TodoWrite";
+    const DESCRIPTION: &str = "Replace your task list, which the user sees. Use it for work of \
+        several steps, with one item in_progress at a time.";
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        if self.todos.iter().any(|item| item.content.trim().is_empty()) {
+            return Err(failed("Every item needs content."));
+        }
+        let mut todos: Vec<_> = self.todos.into_iter().map(Todo::from).collect();
+        let open = todos.iter().filter(|todo| todo.status != TodoStatus::Completed).count();
+        let text = match open {
+            0 => "Nothing is left to do, so the list is cleared.".to_owned(),
+            _ => format!("{open} of {} items are open.", todos.len()),
+        };
+        todos.retain(|_| open > 0);
+        Ok(Plan::new(Access::Session, async move {
+            cx.journal().commit(Event::TodosUpdated { todos })?;
+            Ok(text.into())
+        }))
+    }
+}
+
+impl From<Item> for Todo {
+    fn from(Item { content, status, id, active_form }: Item) -> Self {
+        let status = match status {
+            Status::Pending => TodoStatus::Pending,
+            Status::InProgress => TodoStatus::InProgress,
+            Status::Completed => TodoStatus::Completed,
+        };
+        Self { content, status, id, active_form }
+    }
+}

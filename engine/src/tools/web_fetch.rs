@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::{Response, Url};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::time::Instant;
+
+use super::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::permissions::Access;
+use crate::{html, http};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MAX_BODY_BYTES: usize = 256 << 10;
+const MAX_REDIRECTS: usize = 10;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WebFetch {
+    url: String,
+}
+
+impl Tool for WebFetch {
+    const NAME: &str = "WebFetch";
+    const DESCRIPTION: &str = "GET an http(s) URL and return it as text.";
+    const IS_PARALLEL: bool = true;
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let url =
+            Url::parse(&self.url).map_err(|cause| failed(format!("Invalid URL: {cause}.")))?;
+        Ok(Plan::new(access_to(&url)?, fetch(url, cx)))
+    }
+}
+
+fn access_to(url: &Url) -> Result<Access, ToolError> {
+    match (url.scheme(), url.host_str(), url.port()) {
+        ("http" | "https", Some(host), None) => Ok(Access::Fetch(host.to_owned())),
+        ("http" | "https", Some(host), Some(port)) => Ok(Access::Fetch(format!("{host}:{port}"))),
+        _ => Err(failed(format!("{url} is not an http or https URL."))),
+    }
+}
+
+async fn fetch(mut url: Url, cx: &CallContext) -> ToolResult {
+    // The time that a prompt waits for the user does not count.
+    let mut time_left = TIME_LIMIT;
+    for _ in 0..=MAX_REDIRECTS {
+        let started = Instant::now();
+        let request = http::client_for(&url).map_err(failed)?.get(url.clone()).timeout(time_left);
+        let response = request.send().await.map_err(|error| unreachable(&url, error))?;
+        let Some(next) = redirect_target(&response) else { return read(response).await };
+        time_left = time_left.saturating_sub(started.elapsed());
+        cx.authorize(&access_to(&next)?).await?;
+        url = next;
+    }
+    Err(failed(format!("Gave up at {url} after {MAX_REDIRECTS} redirects.")))
+}
+
+fn redirect_target(response: &Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+    response.url().join(&String::from_utf8_lossy(location?.as_bytes())).ok()
+}
+
+async fn read(response: Response) -> ToolResult {
+    let (url, status) = (response.url().clone(), response.status());
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let kind = kind.unwrap_or_default().to_ascii_lowercase();
+    let body = http::read_body(response, MAX_BODY_BYTES).await;
+    let (body, is_cut) = body.map_err(|error| unreachable(&url, error))?;
+    let heading = format!("{url}\nStatus: {status}\n\n");
+    if body.contains(&0) {
+        return Err(failed(format!("{heading}The body is not text ({kind}).")));
+    }
+    let body = String::from_utf8_lossy(&body);
+    let is_markup = kind.contains("html") || kind.contains("xml");
+    let mut text = heading + &if is_markup { html::to_text(&body).into() } else { body };
+    if is_cut {
+        text += "\n[Only the first 256 KiB were read.]";
+    }
+    if status.as_u16() >= 400 { Err(failed(text)) } else { Ok(text.into()) }
+}
+
+fn unreachable(url: &Url, error: reqwest::Error) -> ToolError {
+    failed(format!("Cannot fetch {url}: {}.", http::describe(error)))
+}

@@ -1,0 +1,120 @@
+//! A change to a file is logged before it is made, and one that cannot be logged is not made.
+
+use std::path::Path;
+use std::{fs, io};
+
+use biu_events::{BlobId, CallId, ChangeOrigin, Event, FileState, LogError};
+
+use super::replace::{Staged, mode_of};
+use crate::journal::Journal;
+
+/// The largest file whose contents are stored, and so the largest that the tools change.
+pub(crate) const MAX_CAPTURED_BYTES: u64 = 100_000_000;
+
+/// A file as it is now.
+pub(crate) struct Snapshot {
+    pub(crate) contents: Vec<u8>,
+    pub(crate) hash: BlobId,
+    mode: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ChangeError {
+    #[error(transparent)]
+    File(#[from] io::Error),
+    #[error("its contents cannot be stored for undo: {0}")]
+    Blob(io::Error),
+    #[error(transparent)]
+    Log(#[from] LogError),
+}
+
+impl Snapshot {
+    /// Absent when there is no such file.
+    pub(crate) fn take(path: &Path) -> io::Result<Option<Self>> {
+        let metadata = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            metadata => metadata?,
+        };
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        if metadata.len() > MAX_CAPTURED_BYTES {
+            return Err(io::Error::other("it is larger than 100 MB"));
+        }
+        let contents = fs::read(path)?;
+        Ok(Some(Self { hash: BlobId::of(&contents), contents, mode: mode_of(&metadata) }))
+    }
+}
+
+/// Gives the real path `path`, which held `old`, the contents `new`. Creates missing folders.
+pub(crate) fn write_recorded(
+    journal: &Journal,
+    call: &CallId,
+    path: &Path,
+    old: Option<&Snapshot>,
+    new: &[u8],
+) -> Result<(), ChangeError> {
+    let blobs = journal.blobs();
+    let hash = blobs.put(new).map_err(ChangeError::Blob)?;
+    let recorder = Recorder { journal, call };
+    let (before, staged) = match old {
+        Some(old) => {
+            // Ours is about to be the only copy.
+            blobs.put(&old.contents).and_then(|id| blobs.sync(id)).map_err(ChangeError::Blob)?;
+            (FileState::File { hash: old.hash, mode: old.mode }, Staged::over(path, new)?)
+        }
+        None => {
+            recorder.create_parents(path)?;
+            (FileState::Absent, Staged::new_file(path, new)?)
+        }
+    };
+    let after = FileState::File { hash, mode: staged.mode()? };
+    recorder.record(path, &before, &after)?;
+    let old_contents = old.map_or(&[][..], |old| &old.contents);
+    let made = unchanged_since(path, old).and_then(|()| staged.apply(path, old_contents, new));
+    if made.is_err() {
+        recorder.record(path, &after, &before)?;
+    }
+    Ok(made?)
+}
+
+/// Syncing takes long enough for an editor to save in the meantime.
+fn unchanged_since(path: &Path, old: Option<&Snapshot>) -> io::Result<()> {
+    if Snapshot::take(path)?.map(|now| now.hash) != old.map(|old| old.hash) {
+        return Err(io::Error::other("something else has just changed it. Read it again"));
+    }
+    Ok(())
+}
+
+struct Recorder<'a> {
+    journal: &'a Journal,
+    call: &'a CallId,
+}
+
+impl Recorder<'_> {
+    fn record(&self, path: &Path, before: &FileState, after: &FileState) -> Result<(), LogError> {
+        let event = Event::FileChanged {
+            call: self.call.clone(),
+            origin: ChangeOrigin::Exact,
+            path: path.into(),
+            before: before.clone(),
+            after: after.clone(),
+        };
+        match before {
+            FileState::Absent => self.journal.commit(event).map(drop),
+            _ => self.journal.commit_synced(event).map(drop),
+        }
+    }
+
+    /// A folder's mode is known only once it exists, so it is taken back if it cannot be logged.
+    fn create_parents(&self, path: &Path) -> Result<(), ChangeError> {
+        let missing: Vec<_> = path.ancestors().skip(1).take_while(|path| !path.exists()).collect();
+        for folder in missing.into_iter().rev() {
+            fs::create_dir(folder)?;
+            let after = FileState::Directory { mode: mode_of(&fs::metadata(folder)?) };
+            self.record(folder, &FileState::Absent, &after)
+                .inspect_err(|_| drop(fs::remove_dir(folder)))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Looking at a git repository that came with the folder, and so may not be harmless.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::io::AsyncReadExt;
+
+use crate::Environment;
+
+const MAX_STATUS_BYTES: u64 = 64 << 10;
+/// What lets a repository's own config name a program that `git status` would run.
+const MAY_RUN_PROGRAMS: [&str; 5] =
+    ["[filter", "[include", "worktreeconfig", "partialclone", "promisor"];
+
+pub(crate) struct Repository {
+    work_tree: PathBuf,
+    git_dir: PathBuf,
+}
+
+impl Repository {
+    pub(crate) fn around(cwd: &Path) -> Option<Self> {
+        cwd.ancestors().find_map(|folder| {
+            let dot_git = folder.join(".git");
+            let git_dir = match read_small(&dot_git) {
+                Some(pointer) => folder.join(pointer.strip_prefix("gitdir:")?.trim()),
+                None => dot_git,
+            };
+            git_dir.join("HEAD").exists().then(|| Self { work_tree: folder.to_owned(), git_dir })
+        })
+    }
+
+    /// Absent when HEAD is detached.
+    pub(crate) fn branch(&self) -> Option<String> {
+        let head = read_small(&self.git_dir.join("HEAD"))?;
+        head.trim().strip_prefix("ref: refs/heads/").map(str::to_owned)
+    }
+
+    /// The start of `git status --porcelain`. Absent without git, or if that could run a program.
+    pub(crate) async fn status(&self, env: &Environment) -> Option<String> {
+        let mut command = env.command(&env.find_program("git").filter(|_| self.is_inert())?);
+        command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.work_tree);
+        command.args([
+            "-c",
+            "core.fsmonitor=false",
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+        ]);
+        command.args(["--no-renames", "--ignore-submodules=all"]);
+        command.stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        let (mut git, mut status) = (command.spawn().ok()?, Vec::new());
+        git.stdout.take()?.take(MAX_STATUS_BYTES).read_to_end(&mut status).await.ok()?;
+        let is_valid = !status.is_empty() || git.wait().await.ok()?.success();
+        is_valid.then(|| String::from_utf8_lossy(&status).into_owned())
+    }
+
+    fn is_inert(&self) -> bool {
+        let common_dir = read_small(&self.git_dir.join("commondir")).unwrap_or_default();
+        let config = read_small(&self.git_dir.join(common_dir.trim()).join("config"));
+        let config = config.map(|config| config.to_lowercase());
+        config.is_some_and(|config| !MAY_RUN_PROGRAMS.iter().any(|word| config.contains(word)))
+    }
+}
+
+fn read_small(path: &Path) -> Option<String> {
+    let is_small = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 1 << 20);
+    is_small.then(|| fs::read_to_string(path).ok())?
+}

@@ -1,0 +1,53 @@
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+const MAX_LINKS: usize = 40;
+
+/// Where an absolute path really leads, through `..` and symlinks, whether or not its end exists.
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    walk(&mut real, path, &mut 0)?;
+    Ok(real)
+}
+
+fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            name => {
+                real.push(name);
+                let Ok(target) = real.read_link() else { continue };
+                *links += 1;
+                if *links > MAX_LINKS {
+                    return Err(rustix::io::Errno::LOOP.into());
+                }
+                real.pop();
+                walk(real, &target, links)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_before_dots_and_to_files_that_are_not_there() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        std::fs::create_dir_all(root.join("far/deep")).unwrap();
+        symlink("far/deep", root.join("door")).unwrap();
+        symlink("door/missing", root.join("dangling")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+        let real = |path: &str| real_path(&root.join(path));
+        assert_eq!(real("door/../x").unwrap(), root.join("far/x"));
+        assert_eq!(real("dangling").unwrap(), root.join("far/deep/missing"));
+        assert_eq!(real("absent/../door/new").unwrap(), root.join("far/deep/new"));
+        assert!(real("loop").is_err());
+    }
+}

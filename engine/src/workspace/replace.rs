@@ -1,0 +1,90 @@
+//! Replacing a file's contents and nothing else about it. A failure leaves the old contents whole.
+
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt as _, MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use xattr::FileExt as _;
+
+/// New contents that are ready to take their place.
+pub(super) struct Staged(Method);
+
+enum Method {
+    /// A finished twin is renamed over the file, so that no crash can leave half of it.
+    Rename { twin: NamedTempFile, is_new: bool },
+    /// For a file whose hard links, owner or attributes a twin could not carry.
+    InPlace(File),
+}
+
+impl Staged {
+    pub(super) fn new_file(path: &Path, contents: &[u8]) -> io::Result<Self> {
+        // The process's umask narrows this mode, as for any new file.
+        let mut twin = twin_of(path, 0o666)?;
+        twin.as_file_mut().write_all(contents)?;
+        Ok(Self(Method::Rename { twin, is_new: true }))
+    }
+
+    pub(super) fn over(path: &Path, contents: &[u8]) -> io::Result<Self> {
+        // Opening it also respects a read-only file, which a rename would not.
+        let file = OpenOptions::new().write(true).open(path)?;
+        let metadata = file.metadata()?;
+        let twin = (metadata.nlink() == 1).then(|| twin_of(path, 0o600).ok()).flatten();
+        let Some(mut twin) = twin else { return Ok(Self(Method::InPlace(file))) };
+        twin.as_file_mut().write_all(contents)?;
+        twin.as_file().sync_data()?;
+        Ok(Self(match copy_attributes(&file, &metadata, twin.as_file()) {
+            Ok(()) => Method::Rename { twin, is_new: false },
+            Err(_) => Method::InPlace(file),
+        }))
+    }
+
+    pub(super) fn mode(&self) -> io::Result<u32> {
+        let file = match &self.0 {
+            Method::Rename { twin, .. } => twin.as_file(),
+            Method::InPlace(file) => file,
+        };
+        Ok(mode_of(&file.metadata()?))
+    }
+
+    pub(super) fn apply(self, path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
+        match self.0 {
+            Method::Rename { twin, is_new: true } => Ok(twin.persist_noclobber(path).map(drop)?),
+            Method::Rename { twin, is_new: false } => Ok(twin.persist(path).map(drop)?),
+            Method::InPlace(file) => overwrite(&file, new).inspect_err(|_| {
+                // The old contents fit where they were, even on a full disk.
+                let _ = overwrite(&file, old);
+            }),
+        }
+    }
+}
+
+pub(super) fn mode_of(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+fn twin_of(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".biu-").permissions(PermissionsExt::from_mode(mode));
+    builder.tempfile_in(path.parent().unwrap_or(path))
+}
+
+fn copy_attributes(from: &File, metadata: &Metadata, to: &File) -> io::Result<()> {
+    fchown(to, Some(metadata.uid()), Some(metadata.gid()))?;
+    // A file system without extended attributes has none to list.
+    for inherited in to.list_xattr().into_iter().flatten() {
+        if from.get_xattr(&inherited)?.is_none() {
+            to.remove_xattr(inherited)?;
+        }
+    }
+    for name in from.list_xattr().into_iter().flatten() {
+        to.set_xattr(&name, &from.get_xattr(&name)?.unwrap_or_default())?;
+    }
+    to.set_permissions(metadata.permissions())
+}
+
+fn overwrite(file: &File, contents: &[u8]) -> io::Result<()> {
+    file.write_all_at(contents, 0)?;
+    file.set_len(contents.len() as u64)
+}

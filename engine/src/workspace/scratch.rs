@@ -1,0 +1,120 @@
+//! A throwaway copy of a folder, for a replay to work in.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use biu_events::{BlobStore, FilePath, FileState};
+use ignore::{DirEntry, WalkBuilder};
+use tempfile::TempDir;
+
+use super::real_path;
+
+const MAX_ENTRIES: usize = 200_000;
+const MAX_BYTES: u64 = 4 << 30;
+
+pub(crate) struct ScratchCopy {
+    root: PathBuf,
+    _removed_on_drop: TempDir,
+}
+
+impl ScratchCopy {
+    pub(crate) fn of(source: &Path) -> io::Result<Self> {
+        let entries = list(source)?;
+        let folder = tempfile::Builder::new().prefix("biu-replay-").tempdir()?;
+        let root =
+            folder.path().canonicalize()?.join(source.file_name().unwrap_or("root".as_ref()));
+        fs::create_dir(&root)?;
+        let copy = Self { root, _removed_on_drop: folder };
+        for entry in entries {
+            copy.copy_entry(source, &entry).map_err(|cause| {
+                io::Error::new(cause.kind(), format!("{}: {cause}", entry.path().display()))
+            })?;
+        }
+        Ok(copy)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn copy_entry(&self, source: &Path, entry: &DirEntry) -> io::Result<()> {
+        let (from, Some(kind)) = (entry.path(), entry.file_type()) else { return Ok(()) };
+        let to = self.root.join(from.strip_prefix(source).map_err(io::Error::other)?);
+        if kind.is_dir() {
+            fs::create_dir(to)
+        } else if kind.is_symlink() {
+            // A link back into the original would let a command change it.
+            let (target, real) = (from.read_link()?, real_path(from).unwrap_or_default());
+            match real.strip_prefix(source) {
+                Ok(inside) if target.is_absolute() => symlink(self.root.join(inside), to),
+                _ => symlink(target, to),
+            }
+        } else if kind.is_file() && !points_to_another_repository(entry) {
+            fs::copy(from, to).map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Puts the paths below `recorded` back as they were. Returns a line for each that it cannot.
+    pub(crate) fn rewind(
+        &self,
+        states: &BTreeMap<FilePath, FileState>,
+        recorded: &[FilePath],
+        blobs: &BlobStore,
+    ) -> Vec<String> {
+        // Children first, so that a folder is empty by the time that it is removed.
+        let failures = states.iter().rev().filter_map(|(path, state)| {
+            let relative = recorded.iter().find_map(|folder| path.strip_prefix(&**folder).ok())?;
+            let cause = self.put(relative, state, blobs).err()?;
+            Some(format!(
+                "the copy of {} is not as the session found it: {cause}",
+                relative.display()
+            ))
+        });
+        failures.collect()
+    }
+
+    fn put(&self, relative: &Path, state: &FileState, blobs: &BlobStore) -> io::Result<()> {
+        // The log may come from anyone, and the copy may have links that lead out of it.
+        let path = real_path(&self.root.join(relative))?;
+        if !path.starts_with(&self.root) || path == self.root {
+            return Err(io::Error::other("it leads outside the copy"));
+        }
+        match state {
+            FileState::Absent if path.is_dir() => fs::remove_dir_all(path),
+            FileState::Absent if path.exists() => fs::remove_file(path),
+            FileState::Absent => Ok(()),
+            FileState::File { hash, mode } => {
+                let contents = blobs.get(*hash)?;
+                fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
+                fs::write(&path, contents)?;
+                fs::set_permissions(path, PermissionsExt::from_mode(mode & 0o777))
+            }
+            _ => Err(io::Error::other("the log does not hold its contents")),
+        }
+    }
+}
+
+/// A worktree's `.git` is a file that names its repository, which git would then change.
+fn points_to_another_repository(entry: &DirEntry) -> bool {
+    entry.file_name() == ".git"
+        && (entry.depth() == 1
+            || fs::read(entry.path()).is_ok_and(|text| text.starts_with(b"gitdir: /")))
+}
+
+/// Lists before anything is copied, so that a folder past the limits is refused quickly.
+fn list(source: &Path) -> io::Result<Vec<DirEntry>> {
+    let (mut entries, mut bytes) = (Vec::new(), 0);
+    for entry in WalkBuilder::new(source).standard_filters(false).build().skip(1) {
+        let entry = entry.map_err(io::Error::other)?;
+        bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+        entries.push(entry);
+        if entries.len() > MAX_ENTRIES || bytes > MAX_BYTES {
+            return Err(io::Error::other("it holds more than 200,000 files or 4 GiB"));
+        }
+    }
+    Ok(entries)
+}

@@ -1,0 +1,127 @@
+//! The pieces that a conversation is made of.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{BlobId, CallId};
+
+pub type JsonObject = serde_json::Map<String, Value>;
+
+/// One piece of a model's reply, with all that its provider needs to get it back unchanged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Block {
+    Text {
+        text: String,
+        /// The other fields of the provider's block.
+        #[serde(default, skip_serializing_if = "JsonObject::is_empty")]
+        extra: JsonObject,
+    },
+    ToolCall(ToolCall),
+    /// Often signed or encrypted, so only its own provider can take it back.
+    Reasoning {
+        raw: JsonObject,
+    },
+    /// A block of a type that biu does not interpret.
+    Opaque {
+        raw: JsonObject,
+    },
+}
+
+impl Block {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), extra: JsonObject::new() }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_call(&self) -> Option<&ToolCall> {
+        match self {
+            Self::ToolCall(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: CallId,
+    pub name: String,
+    /// The text that the model wrote, which should be a JSON object but may be anything.
+    pub arguments: String,
+    /// The output limit fell inside this call, so it must not run even if it parses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut_off: bool,
+    /// The other fields of the provider's block.
+    #[serde(default, skip_serializing_if = "JsonObject::is_empty")]
+    pub extra: JsonObject,
+}
+
+impl ToolCall {
+    /// The arguments as an object. Some servers send nothing at all for `{}`.
+    pub fn input(&self) -> serde_json::Result<JsonObject> {
+        match self.arguments.trim() {
+            "" => Ok(JsonObject::new()),
+            text => serde_json::from_str(text),
+        }
+    }
+}
+
+/// What a tool gives the model.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolOutput {
+    #[serde(rename = "output")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    /// The whole output, when `text` holds only its head and tail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub full_output: Option<BlobId>,
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub blob: BlobId,
+    pub media_type: String,
+    pub bytes: u64,
+}
+
+/// A tool as it is described to the model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Todo {
+    pub content: String,
+    pub status: TodoStatus,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// How the item reads while it is in progress.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_form: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    Completed,
+}

@@ -1,0 +1,271 @@
+//! The lines of a session log. `docs/log-format.md` describes each one.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{
+    AgentId, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath, FileState, Image,
+    MessageId, ModelChoice, PermissionPrompt, RequestSettings, Seq, SessionId, StopReason, TaskId,
+    Todo, ToolOutput, ToolSpec, Usage,
+};
+
+/// One line of a session log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: Seq,
+    #[serde(serialize_with = "with_milliseconds")]
+    pub ts: Timestamp,
+    /// Absent in the main conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentId>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// A fixed width lets timestamps be sorted as text.
+fn with_milliseconds<S: Serializer>(ts: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{ts:.3}"))
+}
+
+/// A fact about a session. Every change of state is one of these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    SessionStarted {
+        format: u32,
+        id: SessionId,
+        cwd: FilePath,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<Parent>,
+        /// The version of biu that wrote this log.
+        #[serde(default)]
+        biu: String,
+    },
+    ModelSelected(ModelChoice),
+    CacheBreakRequested,
+    /// The system prompt and tools from here on. Earlier reasoning is no longer sent.
+    ContextRebuilt {
+        cause: RebuildCause,
+        instructions: String,
+        surroundings: String,
+        tools: Vec<ToolSpec>,
+    },
+    /// Something that the model must know. Appending it keeps earlier requests a valid prefix.
+    NewsAdded {
+        topic: NewsTopic,
+        text: String,
+    },
+    /// The provider refused this image, so requests leave it out from here on.
+    ImageOmitted {
+        blob: BlobId,
+        reason: String,
+    },
+
+    TurnStarted,
+    UserMessage {
+        uuid: MessageId,
+        content: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
+    },
+    /// A message that waits until a `UserMessage` or `MessageWithdrawn` has its uuid.
+    MessageQueued {
+        uuid: MessageId,
+        content: String,
+        delivery: Delivery,
+    },
+    MessageWithdrawn {
+        uuid: MessageId,
+        cause: Withdrawal,
+    },
+    TurnEnded {
+        reason: TurnEnd,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
+    },
+
+    /// One attempt. The records before it and these settings determine its body.
+    ModelRequested(RequestSettings),
+    TextStreamed {
+        text: String,
+    },
+    ReasoningStreamed {
+        text: String,
+    },
+    /// The open request's usage so far. It replaces an earlier report for that request.
+    UsageReported {
+        #[serde(flatten)]
+        usage: Usage,
+        /// Absent when the price is unknown.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        usd: Option<f64>,
+    },
+    ModelReplied {
+        stop: StopReason,
+        blocks: Vec<Block>,
+    },
+    /// What this attempt streamed is no part of the conversation.
+    RequestFailed {
+        error: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        retry_in_ms: Option<u64>,
+    },
+
+    PermissionRequested(PermissionPrompt),
+    /// Kept for audit: a resume grants nothing.
+    PermissionDecided {
+        call: CallId,
+        decision: Decision,
+        by: DecidedBy,
+        /// The rule that decided, or that the answer granted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rule: Option<String>,
+    },
+    ToolStarted {
+        call: CallId,
+    },
+    ToolFinished {
+        call: CallId,
+        outcome: CallOutcome,
+        #[serde(flatten)]
+        output: ToolOutput,
+    },
+
+    /// The model has seen this version of a file. Its contents are not stored.
+    FileRead {
+        call: CallId,
+        path: FilePath,
+        hash: BlobId,
+    },
+    /// Written before a file is changed. A change that then fails is followed by its reverse.
+    FileChanged {
+        call: CallId,
+        origin: ChangeOrigin,
+        path: FilePath,
+        before: FileState,
+        after: FileState,
+    },
+    TodosUpdated {
+        todos: Vec<Todo>,
+    },
+    TaskStarted {
+        task: TaskId,
+        call: CallId,
+        command: String,
+    },
+    TaskEnded {
+        task: TaskId,
+        status: TaskStatus,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
+        last_lines: String,
+    },
+    WarningRaised {
+        message: String,
+    },
+
+    /// A type that a newer biu wrote.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The record after which a log goes on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parent {
+    pub id: SessionId,
+    pub seq: Seq,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RebuildCause {
+    Start,
+    InstructionsChanged,
+    ToolsChanged,
+    ReasoningRejected,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NewsTopic {
+    /// The date or the working directory has changed.
+    Surroundings,
+    TasksEnded,
+    OutputLimit,
+    RepeatedFailure,
+    #[serde(other)]
+    Other,
+}
+
+/// When a message that arrives during a turn reaches the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delivery {
+    /// With the running turn's next request.
+    Steer,
+    /// As a turn of its own, once this one has been answered.
+    AfterTurn,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Withdrawal {
+    User,
+    /// The turn that it waited for ended without an answer, so it is a draft again.
+    TurnStopped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnEnd {
+    Answered,
+    Interrupted,
+    /// The log stops inside this turn. Written by whoever goes on from it.
+    Crashed,
+    MaxTurns,
+    RepeatedFailure,
+    OutputLimit,
+    Refused,
+    #[serde(other)]
+    Failed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CallOutcome {
+    Ok,
+    Denied,
+    Interrupted,
+    #[serde(other)]
+    Error,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TaskStatus {
+    Running,
+    Done,
+    Failed,
+    Killed,
+}
+
+impl TaskStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Killed => "killed",
+        }
+    }
+}

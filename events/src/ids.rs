@@ -1,0 +1,87 @@
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// A record's position in its chain of logs, from 1.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Seq(pub u64);
+
+impl Seq {
+    pub const FIRST: Self = Self(1);
+
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    pub fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+}
+
+impl fmt::Display for Seq {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn new(text: impl Into<String>) -> Self {
+                Self(text.into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+text_id! {
+    /// Names one log file, such as `20261225-100000-0a1b2c3d`.
+    SessionId
+}
+text_id! {
+    /// Names a user's message.
+    MessageId
+}
+text_id! {
+    /// Names a tool call. Unique along a chain, whatever the provider sent.
+    CallId
+}
+text_id! {
+    /// Names a conversation that runs beside the main one in the same log.
+    AgentId
+}
+text_id! {
+    /// Names a background command, such as `bg-1`.
+    TaskId
+}
+
+impl SessionId {
+    pub fn generate(now: Timestamp) -> Self {
+        // The low bits of a version 7 UUID come from the system's random source.
+        let random = uuid::Uuid::now_v7().as_u128() as u32;
+        Self(format!("{}-{random:08x}", now.strftime("%Y%m%d-%H%M%S")))
+    }
+}
+
+impl MessageId {
+    pub fn generate() -> Self {
+        Self(uuid::Uuid::now_v7().to_string())
+    }
+}

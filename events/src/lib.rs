@@ -1,0 +1,31 @@
+//! What happened in a session, what may be asked of one, and how both are stored.
+//!
+//! This crate does not know what an event means to anyone.
+
+mod blobs;
+mod content;
+mod event;
+mod files;
+mod handle;
+mod ids;
+mod log;
+mod model;
+mod permission;
+mod protocol;
+
+pub use blobs::{BlobId, BlobStore, BlobWriter};
+pub use content::{Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec};
+pub use event::{
+    CallOutcome, Delivery, Event, NewsTopic, Parent, RebuildCause, Record, TaskStatus, TurnEnd,
+    Withdrawal,
+};
+pub use files::{ChangeOrigin, FilePath, FileState};
+pub use handle::{SessionHandle, Transport};
+pub use ids::{AgentId, CallId, MessageId, Seq, SessionId, TaskId};
+pub use log::{Chain, Entry, FORMAT, LogError, LogReader, LogWriter, SessionStore};
+pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking, Usage};
+pub use permission::{Answer, DecidedBy, Decision, PermissionPrompt, Suggestion};
+pub use protocol::{
+    CommandEffect, CommandInfo, CommandOutput, MAX_MESSAGE_BYTES, Op, Query, Refusal, RefusalKind,
+    Reply, Request, Section, Status, Update,
+};

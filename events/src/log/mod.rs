@@ -1,0 +1,52 @@
+//! Session logs on disk: one JSON object a line, appended and never rewritten.
+
+mod chain;
+mod reader;
+mod store;
+mod writer;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use chain::Chain;
+pub use reader::{Entry, LogReader};
+pub use store::SessionStore;
+pub use writer::LogWriter;
+
+use crate::SessionId;
+
+/// The format that this biu writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+/// Bounds the memory that one damaged line can take.
+const MAX_LINE_BYTES: usize = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LogError {
+    #[error("cannot write the session log {}: {cause}. {}", path.display(), next_step(cause))]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}. Check the path and its permissions.", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error(
+        "{} uses session format {found}, and this biu reads up to {FORMAT}. Upgrade biu.",
+        path.display()
+    )]
+    NewerFormat { path: PathBuf, found: u32 },
+    #[error(
+        "there is no session \"{id}\" in {}. A session's id is the name of its log there; \
+         --continue takes this folder's latest.",
+        root.display()
+    )]
+    UnknownSession { id: SessionId, root: PathBuf },
+}
+
+fn next_step(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => {
+            "Free some space, then go on with --continue."
+        }
+        _ => "Make that folder writable, or run with --no-log.",
+    }
+}

@@ -1,0 +1,136 @@
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
+
+use super::chain::Header;
+use super::{Chain, Entry, LogError};
+use crate::{Event, Record, SessionId};
+
+const MAX_PROJECT_NAME: usize = 200;
+
+/// The folder of all logs, with one folder in it for each project.
+#[derive(Debug, Clone)]
+pub struct SessionStore {
+    root: PathBuf,
+}
+
+impl SessionStore {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// Where the log of a session that starts in `cwd` goes. `cwd` has its symlinks resolved.
+    pub fn log_path(&self, cwd: &Path, id: &SessionId) -> PathBuf {
+        self.root.join(project_name(cwd)).join(file_name(id))
+    }
+
+    /// The chain that ends in the log `id`, whichever project that is in.
+    pub fn chain(&self, id: &SessionId) -> Result<Chain, LogError> {
+        let unknown = || LogError::UnknownSession { id: id.clone(), root: self.root.clone() };
+        Chain::ending_at(&self.find(id).ok_or_else(unknown)?, self)
+    }
+
+    /// The last-written conversation that was started in exactly `cwd` and has a user's message.
+    pub fn latest(&self, cwd: &Path) -> Result<Option<Chain>, LogError> {
+        for (_, path) in logs_by_age(&self.root.join(project_name(cwd))) {
+            // Different folders can share a project name, so the header decides. A log whose
+            // header is damaged gets the benefit of the doubt.
+            if Header::read(&path)?.is_some_and(|header| *header.cwd != *cwd) {
+                continue;
+            }
+            let chain = Chain::ending_at(&path, self)?;
+            if has_user_message(&chain)? {
+                return Ok(Some(chain));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The logs beside `chain`'s last one that go on from it.
+    pub fn resumes_of(&self, chain: &Chain) -> Vec<SessionId> {
+        let (Some(folder), Some(id)) = (chain.tip().and_then(Path::parent), chain.tip_id()) else {
+            return Vec::new();
+        };
+        let is_child = |path: &PathBuf| {
+            let parent = Header::read(path).ok().flatten().and_then(|header| header.parent);
+            parent.is_some_and(|parent| parent.id == id)
+        };
+        // An id starts with its time, so older logs need not be opened.
+        let started = id.as_str().rsplit_once('-').map_or("", |(time, _)| time);
+        let logs = logs_by_age(folder).into_iter().map(|(_, path)| path);
+        logs.filter(|path| path.file_name().is_some_and(|name| name >= started))
+            .filter(is_child)
+            .filter_map(|path| Some(SessionId::new(path.file_stem()?.to_str()?)))
+            .collect()
+    }
+
+    /// Looks beside `child` first, which is where a parent nearly always is.
+    pub(super) fn find_near(&self, id: &SessionId, child: &Path) -> Option<PathBuf> {
+        child.parent().and_then(|folder| find_in(folder, id)).or_else(|| self.find(id))
+    }
+
+    fn find(&self, id: &SessionId) -> Option<PathBuf> {
+        fs::read_dir(&self.root).ok()?.flatten().find_map(|project| find_in(&project.path(), id))
+    }
+}
+
+fn find_in(folder: &Path, id: &SessionId) -> Option<PathBuf> {
+    let path = folder.join(file_name(id));
+    (!id.as_str().contains('/') && path.is_file()).then_some(path)
+}
+
+fn file_name(id: &SessionId) -> String {
+    format!("{id}.jsonl")
+}
+
+/// Newest first.
+fn logs_by_age(folder: &Path) -> Vec<(Reverse<SystemTime>, PathBuf)> {
+    let mut logs: Vec<_> = (fs::read_dir(folder).into_iter().flatten().flatten())
+        .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "jsonl"))
+        .filter_map(|entry| Some((Reverse(entry.metadata().ok()?.modified().ok()?), entry.path())))
+        .collect();
+    logs.sort_by(|(a, a_path), (b, b_path)| a.cmp(b).then_with(|| b_path.cmp(a_path)));
+    logs
+}
+
+fn has_user_message(chain: &Chain) -> Result<bool, LogError> {
+    for entry in chain.entries() {
+        if let Entry::Record(Record { event: Event::UserMessage { .. }, .. }) = entry? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn project_name(cwd: &Path) -> String {
+    let path: String = cwd.to_string_lossy().nfc().collect();
+    let mut name: String =
+        path.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    if name.len() > MAX_PROJECT_NAME {
+        name.truncate(MAX_PROJECT_NAME);
+        name.push('-');
+        name.extend(Sha256::digest(&path)[..4].iter().map(|byte| format!("{byte:02x}")));
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_project_name_has_one_dash_for_each_other_character() {
+        assert_eq!(project_name(Path::new("/srv/my_app.v2")), "-srv-my-app-v2");
+        assert_eq!(project_name(Path::new("/srv/cafe\u{301}")), "-srv-caf-");
+    }
+
+    #[test]
+    fn a_long_project_name_ends_in_a_hash() {
+        let name = project_name(Path::new(&format!("/{}", "a".repeat(300))));
+        assert_eq!(name, format!("-{}-d7a2578f", "a".repeat(199)));
+    }
+}

@@ -1,0 +1,164 @@
+//! The command line.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use biu_engine::{Resume, RouteMode, SessionOptions};
+use biu_events::SessionId;
+use biu_headless::Policy;
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+/// A coding agent for the terminal, whose work can be resumed, replayed and audited
+#[derive(Parser)]
+#[command(name = "biu", version, args_override_self = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+
+    /// The prompt, as with --prompt
+    #[arg(conflicts_with_all = ["prompt", "piped_prompt"])]
+    pub(crate) text: Option<String>,
+    /// Run headless with this prompt, followed by piped stdin
+    #[arg(short = 'p', value_name = "TEXT", global = true, allow_hyphen_values = true)]
+    pub(crate) piped_prompt: Option<String>,
+    /// Answer one prompt, or run one slash command, and exit
+    #[arg(long, global = true)]
+    pub(crate) headless: bool,
+    /// The headless prompt; read from stdin when empty
+    #[arg(
+        long,
+        value_name = "TEXT",
+        global = true,
+        allow_hyphen_values = true,
+        conflicts_with = "piped_prompt"
+    )]
+    pub(crate) prompt: Option<String>,
+    /// Print AG-UI events, one a line; implies --headless
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Who answers a permission prompt
+    #[arg(long, value_name = "POLICY", global = true, default_value = "deny")]
+    permission_policy: PolicyName,
+
+    /// The model for this run
+    #[arg(long, value_name = "ID", global = true)]
+    model: Option<String>,
+    /// Offer only these tools
+    #[arg(long, value_name = "A,B", global = true, value_delimiter = ',')]
+    tools: Option<Vec<String>>,
+    /// Stop after this many model round trips
+    #[arg(long, value_name = "N", global = true)]
+    max_turns: Option<NonZeroU32>,
+    /// Text for the start of the system prompt
+    #[arg(long, value_name = "TEXT", global = true, allow_hyphen_values = true)]
+    system: Option<String>,
+
+    /// Resume this folder's last-written conversation
+    #[arg(long = "continue", global = true)]
+    resume_latest: bool,
+    /// Resume that session, under a new id
+    #[arg(long, value_name = "ID", global = true, value_parser = NonEmptyStringValueParser::new())]
+    resume: Option<String>,
+    /// Does nothing: every resume is a fork
+    #[arg(long, global = true)]
+    fork_session: bool,
+    /// Keep no session log after this run
+    #[arg(long, global = true)]
+    no_log: bool,
+
+    /// The config file, in place of ~/.biu/config.toml
+    #[arg(long, value_name = "PATH", global = true)]
+    config: Option<PathBuf>,
+    /// How models are reached
+    #[arg(long, global = true)]
+    mode: Option<ModeName>,
+    /// The relay's base URL
+    #[arg(long, value_name = "URL", global = true)]
+    model_relay_url: Option<String>,
+    /// The relay's bearer token
+    #[arg(long, global = true)]
+    token: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a session's recorded replies through the real tools, and report what differs
+    Replay {
+        /// A session's id, or the path of its log
+        session: PathBuf,
+        /// Work in this folder, not in a scratch copy of it
+        #[arg(long)]
+        here: bool,
+    },
+    /// Watch a recorded session fix a failing test; needs no key and no network
+    Demo,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PolicyName {
+    Deny,
+    Allow,
+    Stdin,
+    StdinJson,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum ModeName {
+    Direct,
+    Cloud,
+    ByoEndpoint,
+}
+
+impl Args {
+    /// Exits with the usage if the arguments are wrong.
+    pub(crate) fn of_this_process() -> Self {
+        let matches = with_valued_switches(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        match self.permission_policy {
+            PolicyName::Deny => Policy::Deny,
+            PolicyName::Allow => Policy::Allow,
+            PolicyName::Stdin => Policy::Stdin,
+            PolicyName::StdinJson => Policy::StdinJson,
+        }
+    }
+
+    pub(crate) fn session_options(&self) -> SessionOptions {
+        let mut options = SessionOptions::default();
+        let named = self.resume.as_deref().map(|id| Resume::Session(SessionId::new(id.trim())));
+        options.resume = named.or(self.resume_latest.then_some(Resume::Latest));
+        options.no_log = self.no_log;
+        options.config.clone_from(&self.config);
+        options.model.clone_from(&self.model);
+        options.system.clone_from(&self.system);
+        options.tools.clone_from(&self.tools);
+        options.max_turns = self.max_turns;
+        options.route.relay_url.clone_from(&self.model_relay_url);
+        options.route.relay_token.clone_from(&self.token);
+        options.route.mode = self.mode.map(|mode| match mode {
+            ModeName::Direct => RouteMode::Direct,
+            ModeName::Cloud => RouteMode::Cloud,
+            ModeName::ByoEndpoint => RouteMode::ByoEndpoint,
+        });
+        options
+    }
+}
+
+/// Lets every switch be written `--switch=false`, so that a script can override one.
+fn with_valued_switches(command: clap::Command) -> clap::Command {
+    let valued = |arg: Arg| match arg.get_action() {
+        ArgAction::SetTrue => (arg.action(ArgAction::Set).num_args(0..=1).require_equals(true))
+            .value_parser(BoolishValueParser::new())
+            .value_name("BOOL")
+            .default_value("false")
+            .default_missing_value("true")
+            .hide_default_value(true)
+            .hide_possible_values(true),
+        _ => arg,
+    };
+    command.mut_args(valued).mut_subcommands(with_valued_switches)
+}

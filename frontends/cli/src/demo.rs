@@ -1,0 +1,39 @@
+//! `biu demo`: a bundled session, replayed on a bundled project.
+
+use std::path::Path;
+use std::{fs, io};
+
+use biu_engine::{Environment, Playback, PlaybackPlace, SessionOptions};
+use biu_events::{Refusal, RefusalKind};
+use biu_headless::{Exit, Headless, notice};
+
+const SESSION: &str = include_str!("../../../fixtures/demo/session.jsonl");
+const PROJECT: [(&str, &str); 2] = [
+    ("duration.sh", include_str!("../../../fixtures/demo/project/duration.sh")),
+    ("test.sh", include_str!("../../../fixtures/demo/project/test.sh")),
+];
+
+pub(crate) async fn run(headless: Headless) -> Result<Exit, Refusal> {
+    let cannot = |cause: io::Error| {
+        let message = format!("cannot set up the demo in a temporary folder: {cause}. Set TMPDIR.");
+        Refusal::new(RefusalKind::Storage, message)
+    };
+    let home = tempfile::Builder::new().prefix("biu-demo-").tempdir().map_err(cannot)?;
+    let (project, log) = (home.path().join("sample"), home.path().join("session.jsonl"));
+    unpack(&project, &log).map_err(cannot)?;
+    let env =
+        Environment::new(home.path().into(), &project, std::env::vars_os()).map_err(cannot)?;
+    let playback = Playback::open(env, &log, PlaybackPlace::Here, &SessionOptions::default())?;
+    notice("demo: the model's side is recorded, from a script, so no model is called.");
+    notice(&format!(
+        "the tools are real, and work in {}, which is removed afterwards.",
+        project.display()
+    ));
+    Ok(headless.replay(playback.handle(), playback.recording()).await)
+}
+
+fn unpack(project: &Path, log: &Path) -> io::Result<()> {
+    fs::create_dir(project)?;
+    PROJECT.iter().try_for_each(|(name, contents)| fs::write(project.join(name), contents))?;
+    fs::write(log, SESSION)
+}

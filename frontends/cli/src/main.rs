@@ -1,0 +1,77 @@
+//! The binary: it parses arguments and joins a session to a frontend.
+
+mod args;
+mod demo;
+mod prompt;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use args::{Args, Command};
+use biu_engine::{Environment, Playback, PlaybackPlace};
+use biu_events::{Refusal, RefusalKind};
+use biu_headless::{Exit, Format, Headless, Policy, notice};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// File work that was interrupted gets this long to let go of its temporary files.
+const SHUTDOWN_WAIT: Duration = Duration::from_millis(500);
+
+fn main() -> ExitCode {
+    let args = Args::of_this_process();
+    // One thread is enough to wait on a model, and starts soonest.
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(cause) => {
+            notice(&format!("cannot start: {cause}"));
+            return Exit::Error.into();
+        }
+    };
+    let exit = runtime.block_on(run(&args));
+    runtime.shutdown_timeout(SHUTDOWN_WAIT);
+    exit.into()
+}
+
+async fn run(args: &Args) -> Exit {
+    // Once this is caught, a file size limit gives an error to report, where it would have killed.
+    let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
+    let format = match args.command {
+        _ if args.json => Format::Json,
+        Some(_) => Format::Narrated,
+        None => Format::Plain,
+    };
+    let headless = Headless::new(format, args.policy());
+    let ended = match &args.command {
+        None => answer(args, headless).await,
+        Some(Command::Replay { session, here }) => replay(args, headless, session, *here).await,
+        Some(Command::Demo) => demo::run(Headless::new(format, Policy::Allow)).await,
+    };
+    match ended {
+        Ok(exit) => exit,
+        Err(refusal) => headless.refuse(&refusal).await,
+    }
+}
+
+async fn answer(args: &Args, headless: Headless) -> Result<Exit, Refusal> {
+    // The session first: a wrong flag or config should not have to wait for the end of stdin.
+    let handle = biu_engine::open(environment()?, &args.session_options())?;
+    Ok(headless.answer(&handle, prompt::gather(args)?).await)
+}
+
+async fn replay(
+    args: &Args,
+    headless: Headless,
+    session: &Path,
+    here: bool,
+) -> Result<Exit, Refusal> {
+    let place = if here { PlaybackPlace::Here } else { PlaybackPlace::ScratchCopy };
+    let playback = Playback::open(environment()?, session, place, &args.session_options())?;
+    let folder = if here { "this folder" } else { "a scratch copy of this folder" };
+    notice(&format!("replaying recorded replies, with real tools, in {folder}"));
+    Ok(headless.replay(playback.handle(), playback.recording()).await)
+}
+
+fn environment() -> Result<Environment, Refusal> {
+    Environment::of_this_process().map_err(|cause| Refusal::new(RefusalKind::Config, cause))
+}

@@ -1,0 +1,116 @@
+//! Who answers a permission prompt when there is no screen.
+
+use std::io::{BufRead, Read};
+
+use biu_events::{Answer, PermissionPrompt, ToolCall};
+use biu_replay::call_summary;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use crate::terminal::{notice, to_stderr};
+
+const MAX_LINE_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Policy {
+    /// Fail rather than hang.
+    #[default]
+    Deny,
+    Allow,
+    /// A person answers with a line.
+    Stdin,
+    /// A program answers with a line of JSON.
+    StdinJson,
+}
+
+impl Policy {
+    pub fn reads_stdin(self) -> bool {
+        matches!(self, Self::Stdin | Self::StdinJson)
+    }
+}
+
+pub(crate) struct Answerer {
+    policy: Policy,
+    /// Started at the first prompt.
+    lines: Option<mpsc::Receiver<String>>,
+    /// How many prompts the `deny` policy has refused.
+    pub(crate) refused: usize,
+}
+
+impl Answerer {
+    pub(crate) fn new(policy: Policy) -> Self {
+        Self { policy, lines: None, refused: 0 }
+    }
+
+    pub(crate) async fn answer(&mut self, call: &ToolCall, prompt: &PermissionPrompt) -> Answer {
+        let answer = match self.policy {
+            Policy::Allow => Some(Answer::Allow),
+            Policy::Deny => {
+                self.refused += 1;
+                notice(&format!("denied {}: {}", call_summary(call), prompt.reason));
+                return Answer::Deny {
+                    reason: format!("{}, and nobody is here to approve that", prompt.reason),
+                };
+            }
+            Policy::Stdin => self.ask_person(call, prompt).await,
+            Policy::StdinJson => self.ask_program(call).await,
+        };
+        answer.unwrap_or_else(|| Answer::Deny { reason: "the user refused this call".to_owned() })
+    }
+
+    async fn ask_person(&mut self, call: &ToolCall, prompt: &PermissionPrompt) -> Option<Answer> {
+        let PermissionPrompt { reason, grant, .. } = prompt;
+        notice(&format!("{} needs permission: {reason}", call_summary(call)));
+        to_stderr(&format!(
+            "  a: allow once\n  s: allow {grant} for this run\n  anything else: deny\n"
+        ));
+        match self.next_line().await?.trim().to_lowercase().as_str() {
+            "a" | "allow" => Some(Answer::Allow),
+            "s" | "always" | "shift+a" => Some(Answer::Remember),
+            _ => None,
+        }
+    }
+
+    async fn ask_program(&mut self, call: &ToolCall) -> Option<Answer> {
+        loop {
+            let Ok(line @ Value::Object(_)) = serde_json::from_str(&self.next_line().await?) else {
+                continue;
+            };
+            let id = &line["tool_use_id"];
+            if id.is_null() || id == "" || id == call.id.as_str() {
+                return match line["decision"].as_str()?.to_lowercase().as_str() {
+                    "allow" | "allow_once" => Some(Answer::Allow),
+                    "always" | "allow_always" => Some(Answer::Remember),
+                    _ => None,
+                };
+            }
+        }
+    }
+
+    async fn next_line(&mut self) -> Option<String> {
+        self.lines.get_or_insert_with(read_lines).recv().await
+    }
+}
+
+/// On a thread of its own, since a read that never returns must not hold up the exit.
+fn read_lines() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        let (mut stdin, mut line) = (std::io::stdin().lock(), Vec::new());
+        while let Ok(length @ 1..) = (&mut stdin).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)
+        {
+            if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+                // The rest of an overlong line must not pass for an answer.
+                let _ = stdin.skip_until(b'\n');
+                line.clear();
+            }
+            let text = String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').to_owned();
+            if sender.blocking_send(text).is_err() {
+                return;
+            }
+            line.clear();
+        }
+    });
+    lines
+}

@@ -1,0 +1,40 @@
+use std::process::ExitCode;
+
+use biu_events::{Refusal, RefusalKind, TurnEnd};
+
+/// How a run ended, as its exit code tells a script.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exit {
+    Done = 0,
+    Error = 1,
+    Usage = 2,
+    /// Finished, but the `deny` policy refused a prompt.
+    Denied = 3,
+    Limit = 4,
+    Interrupted = 130,
+    Terminated = 143,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl From<&Refusal> for Exit {
+    fn from(refusal: &Refusal) -> Self {
+        if refusal.kind == RefusalKind::Usage { Self::Usage } else { Self::Error }
+    }
+}
+
+impl From<TurnEnd> for Exit {
+    fn from(reason: TurnEnd) -> Self {
+        match reason {
+            TurnEnd::Answered => Self::Done,
+            TurnEnd::Interrupted => Self::Interrupted,
+            TurnEnd::MaxTurns => Self::Limit,
+            _ => Self::Error,
+        }
+    }
+}

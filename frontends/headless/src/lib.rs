@@ -1,0 +1,16 @@
+//! biu without a screen: one prompt in, and text or AG-UI events out.
+//!
+//! This crate holds a session handle and knows nothing else of the engine.
+
+mod answers;
+mod exit;
+mod printer;
+mod run;
+mod signals;
+mod terminal;
+
+pub use answers::Policy;
+pub use exit::Exit;
+pub use printer::Format;
+pub use run::Headless;
+pub use terminal::notice;

@@ -1,0 +1,173 @@
+//! What reaches stdout, in each format.
+
+use std::io::{self, IsTerminal};
+
+use biu_events::{CallOutcome, CommandOutput, Record, SessionId, ToolCall, ToolOutput};
+use biu_replay::agui::{AgUi, AgUiEvent, permission_ask};
+use biu_replay::{Change, call_summary};
+use serde::Serialize;
+use serde_json::json;
+use tokio::io::{AsyncWriteExt, Stdout};
+
+use crate::terminal::{inert, notice, render};
+
+const NARRATED_LINES: usize = 12;
+const NARRATED_COLUMNS: usize = 160;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Each reply once, and nothing else.
+    Plain,
+    /// AG-UI events, one a line.
+    Json,
+    /// The whole conversation, calls and results included.
+    Narrated,
+}
+
+pub(crate) struct Printer {
+    format: Format,
+    is_terminal: bool,
+    agui: AgUi,
+    stdout: Stdout,
+    pending: Vec<u8>,
+    is_line_open: bool,
+}
+
+impl Printer {
+    pub(crate) fn new(format: Format) -> Self {
+        Self {
+            format,
+            is_terminal: io::stdout().is_terminal(),
+            agui: AgUi::default(),
+            stdout: tokio::io::stdout(),
+            pending: Vec::new(),
+            is_line_open: false,
+        }
+    }
+
+    pub(crate) fn record(&mut self, record: &Record) {
+        if self.format == Format::Json {
+            self.agui.apply(record).iter().for_each(|event| self.json(event));
+        }
+    }
+
+    pub(crate) fn change(&mut self, change: &Change) {
+        let is_narrated = self.format == Format::Narrated;
+        match change {
+            _ if self.format == Format::Json => {}
+            // A pipe cannot take back what a retry replaces, so it gets each reply when it is whole.
+            Change::Streamed(text) if self.is_terminal => self.text(text),
+            Change::Replied { text, is_cut } => {
+                self.text(if self.is_terminal { "" } else { text });
+                if !is_cut {
+                    self.end_line();
+                }
+            }
+            Change::Discarded if self.is_terminal => self.end_line(),
+            Change::TurnEnded { .. } => self.end_line(),
+            Change::UserSaid(text) if is_narrated => self.text(&format!("\n> {text}\n\n")),
+            Change::CallEnded { call, outcome, output } if is_narrated => {
+                self.narrate(call, *outcome, output)
+            }
+            Change::CallEnded { call, outcome, .. } if io::stderr().is_terminal() => {
+                notice(&heading(call, *outcome));
+            }
+            _ => {}
+        }
+    }
+
+    /// The one line that is not AG-UI, after which the `stdin-json` policy waits for an answer.
+    pub(crate) fn prompt(
+        &mut self,
+        record: &Record,
+        call: &ToolCall,
+        prompt: &biu_events::PermissionPrompt,
+    ) {
+        let id = format!("ask-{}", record.seq);
+        let mut line = json!({"type": "PERMISSION_ASK", "id": id, "ts": record.ts});
+        if let (Some(line), Some(ask)) =
+            (line.as_object_mut(), permission_ask(call, prompt).as_object_mut())
+        {
+            line.append(ask);
+        }
+        self.end_line();
+        self.json(&line);
+    }
+
+    pub(crate) fn command(&mut self, session: Option<SessionId>, output: &CommandOutput) {
+        let text = render(output);
+        if self.format != Format::Json {
+            return self.text(&text);
+        }
+        let thread_id = session.map(|id| id.to_string()).unwrap_or_default();
+        AgUi::new(thread_id).command_run(output, &text).iter().for_each(|event| self.json(event));
+    }
+
+    /// A failure that is not in the log.
+    pub(crate) fn failure(&mut self, message: &str) {
+        match self.format {
+            Format::Json => self.json(&AgUiEvent::error(message, "error")),
+            _ => self.end_line(),
+        }
+    }
+
+    /// Text that is no part of the conversation, so only narration has room for it.
+    pub(crate) fn report(&mut self, text: &str) {
+        match self.format {
+            Format::Narrated => self.text(&format!("{text}\n")),
+            _ => notice(text.trim_start()),
+        }
+    }
+
+    pub(crate) async fn flush(&mut self) -> io::Result<()> {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        self.stdout.write_all(&std::mem::take(&mut self.pending)).await?;
+        self.stdout.flush().await
+    }
+
+    fn narrate(&mut self, call: &ToolCall, outcome: CallOutcome, output: &ToolOutput) {
+        self.text(&format!("* {}\n", heading(call, outcome)));
+        let mut lines = output.text.lines();
+        for line in lines.by_ref().take(NARRATED_LINES) {
+            self.text(&format!("    {line:.NARRATED_COLUMNS$}\n"));
+        }
+        match lines.count() {
+            0 => self.text("\n"),
+            more => self.text(&format!("    … {more} more lines\n\n")),
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.is_line_open = !text.ends_with('\n');
+        }
+        match self.is_terminal {
+            true => self.pending.extend_from_slice(inert(text).as_bytes()),
+            false => self.pending.extend_from_slice(text.as_bytes()),
+        }
+    }
+
+    fn end_line(&mut self) {
+        if self.is_line_open {
+            self.text("\n");
+        }
+    }
+
+    fn json(&mut self, value: &impl Serialize) {
+        serde_json::to_writer(&mut self.pending, value).expect("an event can be written to memory");
+        self.pending.push(b'\n');
+    }
+}
+
+fn heading(call: &ToolCall, outcome: CallOutcome) -> String {
+    let ending = match outcome {
+        CallOutcome::Ok => "",
+        CallOutcome::Denied => " denied",
+        CallOutcome::Interrupted => " interrupted",
+        _ => " failed",
+    };
+    format!("{}{ending}", call_summary(call))
+}

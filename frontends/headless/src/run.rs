@@ -1,0 +1,257 @@
+//! Driving a session through one prompt, or through a recording.
+
+use std::io;
+use std::time::Duration;
+
+use biu_events::{
+    Delivery, Op, Record, Refusal, RefusalKind, Reply, SessionHandle, Status, Update,
+};
+use biu_replay::{Change, Recording, Transcript};
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use tokio_util::sync::CancellationToken;
+
+use crate::answers::Answerer;
+use crate::printer::Printer;
+use crate::signals::Signals;
+use crate::terminal::{failure, notice};
+use crate::{Exit, Format, Policy};
+
+/// After a signal, a reader of stdout has this long to take what is left.
+const FAREWELL_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Headless {
+    format: Format,
+    policy: Policy,
+}
+
+impl Headless {
+    pub fn new(format: Format, policy: Policy) -> Self {
+        Self { format, policy }
+    }
+
+    /// Answers one prompt or runs one slash command, and closes the session.
+    pub async fn answer(self, handle: &SessionHandle, prompt: String) -> Exit {
+        let op = Op::Submit { text: prompt, delivery: Delivery::AfterTurn };
+        self.drive(handle, async |run| run.submit(op).await).await
+    }
+
+    /// Sends the recording's messages, reports the results that differ, and closes the session.
+    pub async fn replay(self, handle: &SessionHandle, recording: &Recording) -> Exit {
+        self.drive(handle, async |run| run.replay(recording).await).await
+    }
+
+    /// Reports a failure to start.
+    pub async fn refuse(self, refusal: &Refusal) -> Exit {
+        report(&mut Printer::new(self.format), refusal).await
+    }
+
+    async fn drive(
+        self,
+        handle: &SessionHandle,
+        work: impl AsyncFnOnce(&mut Run) -> Ended,
+    ) -> Exit {
+        let (mut run, mut signals) = match Run::begin(self, handle).await {
+            Ok(begun) => begun,
+            Err(refusal) => return self.refuse(&refusal).await,
+        };
+        let stopping = run.stopping.clone();
+        let mut working = std::pin::pin!(async {
+            let ended = work(&mut run).await;
+            run.finish(ended).await
+        });
+        let signal = tokio::select! {
+            exit = &mut working => return exit,
+            signal = signals.next() => signal,
+        };
+        stopping.cancel();
+        // Closing from here stops the commands even while the run waits on a full pipe.
+        let farewell = async { tokio::join!(biased; working, handle.op(Op::Close)) };
+        tokio::select! {
+            _ = tokio::time::timeout(FAREWELL_WAIT, farewell) => signal,
+            _ = signals.next() => signal,
+        }
+    }
+}
+
+type Ended = Result<Exit, Broken>;
+
+/// Why a run cannot go on.
+enum Broken {
+    Session(Refusal),
+    Stdout(io::Error),
+}
+
+impl From<Refusal> for Broken {
+    fn from(refusal: Refusal) -> Self {
+        Self::Session(refusal)
+    }
+}
+
+impl From<io::Error> for Broken {
+    fn from(error: io::Error) -> Self {
+        Self::Stdout(error)
+    }
+}
+
+struct Run {
+    handle: SessionHandle,
+    updates: BoxStream<'static, Update>,
+    policy: Policy,
+    printer: Printer,
+    answerer: Answerer,
+    transcript: Transcript,
+    /// What happens in a replay, to compare with the recording.
+    replayed: Option<Recording>,
+    stopping: CancellationToken,
+}
+
+impl Run {
+    async fn begin(options: Headless, handle: &SessionHandle) -> Result<(Self, Signals), Refusal> {
+        let signals =
+            Signals::catch().map_err(|cause| closed(&format!("cannot catch signals: {cause}")))?;
+        let status = handle.status().await?;
+        status.notices.iter().for_each(|text| notice(text));
+        status
+            .drafts
+            .iter()
+            .for_each(|draft| notice(&format!("this queued message was never sent: {draft}")));
+        let run = Self {
+            handle: handle.clone(),
+            updates: handle.follow(status.last_seq.next()),
+            policy: options.policy,
+            printer: Printer::new(options.format),
+            answerer: Answerer::new(options.policy),
+            transcript: Transcript::default(),
+            replayed: None,
+            stopping: CancellationToken::new(),
+        };
+        Ok((run, signals))
+    }
+
+    async fn submit(&mut self, op: Op) -> Ended {
+        let reply = self.handle.op(op).await?;
+        // After a signal the session is closed, and its records are all that is left to read.
+        let status = self.handle.status().await.ok();
+        let Reply::TurnStarted { turn, .. } = reply else {
+            if let Reply::Command(output) = reply {
+                self.printer.command(status.and_then(|status| status.session), &output);
+            }
+            return Ok(Exit::Done);
+        };
+        if let Some(Status { mode, model: Some(choice), .. }) = status {
+            notice(&format!("mode={mode} provider={} model={}", choice.provider, choice.model));
+        }
+        loop {
+            let record = match self.updates.next().await {
+                Some(Update::Record(record)) => record,
+                Some(Update::Halted { message }) => return Err(closed(&message).into()),
+                Some(_) => continue,
+                None => return Err(closed("the session closed in mid-turn").into()),
+            };
+            self.printer.record(&record);
+            self.replayed.iter_mut().for_each(|replayed| replayed.apply(&record));
+            // What comes earlier only closes the turn that a crash left open.
+            if record.seq >= turn
+                && let Some(exit) = self.show(&record).await?
+            {
+                return Ok(exit);
+            }
+        }
+    }
+
+    /// Returns the exit that the turn's last record stands for.
+    async fn show(&mut self, record: &Record) -> Result<Option<Exit>, Broken> {
+        let mut exit = None;
+        for change in self.transcript.apply(record) {
+            self.printer.change(&change);
+            self.printer.flush().await?;
+            match change {
+                Change::Notice(text) => notice(&text),
+                Change::Asked { call, prompt } => {
+                    if self.policy == Policy::StdinJson {
+                        self.printer.prompt(record, &call, prompt);
+                        self.printer.flush().await?;
+                    }
+                    let answering = self.answerer.answer(&call, prompt);
+                    if let Some(answer) = self.stopping.run_until_cancelled(answering).await {
+                        // If the prompt has been settled meanwhile, the log says how.
+                        let _ = self.handle.op(Op::Answer { prompt: record.seq, answer }).await;
+                    }
+                }
+                Change::TurnEnded { reason, message } => {
+                    message.into_iter().for_each(failure);
+                    exit = Some(reason.into());
+                }
+                _ => {}
+            }
+        }
+        self.printer.flush().await?;
+        Ok(exit)
+    }
+
+    async fn replay(&mut self, recording: &Recording) -> Ended {
+        self.replayed = Some(Recording::default());
+        for exchange in recording.exchanges() {
+            // A turn that failed when it was recorded fails again, which is no fault of the replay.
+            self.submit(Op::Send { text: exchange.message.clone(), delivery: Delivery::AfterTurn })
+                .await?;
+            if self.stopping.is_cancelled() {
+                return Ok(Exit::Interrupted);
+            }
+        }
+        let differences = recording.differences(&self.replayed.take().unwrap_or_default());
+        for difference in &differences {
+            let diff = difference.diff.trim_end();
+            self.printer.report(&format!(
+                "\nDiffers: {} [{}]\n{diff}",
+                difference.summary, difference.call
+            ));
+        }
+        self.printer.report(&match (differences.len(), recording.result_count()) {
+            (0, total) => format!("\nTool results that match the recording: all {total}."),
+            (count, total) => {
+                format!("\nTool results that differ from the recording: {count} of {total}.")
+            }
+        });
+        Ok(Exit::Done)
+    }
+
+    async fn finish(&mut self, ended: Ended) -> Exit {
+        let _ = self.handle.op(Op::Close).await;
+        let flushed = self.printer.flush().await.map_err(Broken::Stdout);
+        match flushed.and(ended) {
+            Ok(Exit::Done) if self.answerer.refused > 0 => {
+                let count = self.answerer.refused;
+                failure(&format!(
+                    "calls that the deny policy refused: {count}. To allow them, use --permission-policy allow or stdin."
+                ));
+                Exit::Denied
+            }
+            Ok(exit) => exit,
+            Err(Broken::Session(refusal)) => report(&mut self.printer, &refusal).await,
+            Err(Broken::Stdout(cause)) => {
+                failure(&format!(
+                    "stopped, as stdout takes no more: {cause}. Go on with --continue."
+                ));
+                Exit::Error
+            }
+        }
+    }
+}
+
+async fn report(printer: &mut Printer, refusal: &Refusal) -> Exit {
+    let exit = Exit::from(refusal);
+    if exit != Exit::Usage {
+        printer.failure(&refusal.message);
+        // The reason goes to stderr in any case.
+        let _ = printer.flush().await;
+    }
+    failure(&refusal.message);
+    exit
+}
+
+fn closed(message: &str) -> Refusal {
+    Refusal::new(RefusalKind::Closed, message)
+}

@@ -1,0 +1,105 @@
+//! What is under way: the turn, its calls and prompts, and the messages that wait for it.
+
+use biu_events::{
+    AgentId, Block, CallId, CallOutcome, Delivery, Event, MessageId, Record, Seq, ToolCall,
+    Withdrawal,
+};
+use jiff::Timestamp;
+
+pub(crate) const OUTCOME_UNKNOWN: &str =
+    "Interrupted, outcome unknown. Check what it did before you run it again.";
+/// The result of a call that an interrupt or a crash got to first.
+pub const NEVER_STARTED: &str = "Interrupted before this call started. It did not run.";
+
+#[derive(Debug, Default)]
+pub struct Activity {
+    turn: Option<Seq>,
+    calls: Vec<OpenCall>,
+    queue: Vec<QueuedMessage>,
+}
+
+/// A call that has no result yet.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct OpenCall {
+    pub agent: Option<AgentId>,
+    pub call: ToolCall,
+    pub started: Option<Timestamp>,
+    /// The record of its unanswered permission prompt.
+    pub prompt: Option<Seq>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct QueuedMessage {
+    pub uuid: MessageId,
+    pub content: String,
+    pub delivery: Delivery,
+}
+
+impl Activity {
+    pub fn apply(&mut self, record: &Record) {
+        match &record.event {
+            Event::TurnStarted => self.turn = Some(record.seq),
+            Event::TurnEnded { .. } => {
+                self.turn = None;
+                self.calls.clear();
+            }
+            Event::ModelReplied { blocks, .. } => {
+                self.calls.extend(blocks.iter().filter_map(Block::as_call).map(|call| OpenCall {
+                    agent: record.agent.clone(),
+                    call: call.clone(),
+                    started: None,
+                    prompt: None,
+                }));
+            }
+            Event::PermissionRequested(prompt) => {
+                self.update(&prompt.call, |open| open.prompt = Some(record.seq));
+            }
+            Event::PermissionDecided { call, .. } => self.update(call, |open| open.prompt = None),
+            Event::ToolStarted { call } => self.update(call, |open| open.started = Some(record.ts)),
+            Event::ToolFinished { call, .. } => self.calls.retain(|open| open.call.id != *call),
+            Event::MessageQueued { uuid, content, delivery } => self.queue.push(QueuedMessage {
+                uuid: uuid.clone(),
+                content: content.clone(),
+                delivery: *delivery,
+            }),
+            Event::UserMessage { uuid, .. } | Event::MessageWithdrawn { uuid, .. } => {
+                self.queue.retain(|queued| queued.uuid != *uuid);
+            }
+            _ => {}
+        }
+    }
+
+    fn update(&mut self, id: &CallId, change: impl FnOnce(&mut OpenCall)) {
+        self.calls.iter_mut().find(|open| open.call.id == *id).map(change);
+    }
+
+    /// The first record of the turn that has not ended.
+    pub fn turn(&self) -> Option<Seq> {
+        self.turn
+    }
+
+    pub fn call(&self, id: &CallId) -> Option<&OpenCall> {
+        self.calls.iter().find(|open| open.call.id == *id)
+    }
+
+    pub fn queue(&self) -> &[QueuedMessage] {
+        &self.queue
+    }
+
+    /// What a turn that stops early still owes: a result for each call, and its queue back.
+    pub fn closing_events(&self) -> Vec<(Option<AgentId>, Event)> {
+        let results = self.calls.iter().map(|open| {
+            let text = if open.started.is_some() { OUTCOME_UNKNOWN } else { NEVER_STARTED };
+            let (call, output) = (open.call.id.clone(), text.to_owned().into());
+            let event = Event::ToolFinished { call, outcome: CallOutcome::Interrupted, output };
+            (open.agent.clone(), event)
+        });
+        let withdrawals = self.queue.iter().map(|queued| {
+            let uuid = queued.uuid.clone();
+            (None, Event::MessageWithdrawn { uuid, cause: Withdrawal::TurnStopped })
+        });
+        results.chain(withdrawals).collect()
+    }
+}

@@ -1,0 +1,215 @@
+//! A log as an AG-UI 1.0 stream, with one run for each turn.
+
+mod event;
+
+use biu_events::{
+    Block, CallId, CallOutcome, CommandOutput, Event, PermissionPrompt, Record, StopReason,
+    ToolCall, ToolOutput, TurnEnd,
+};
+pub use event::{AgUiEvent, Outcome, Totals};
+use serde_json::{Value, json};
+
+use crate::{Activity, Cost};
+
+const PROTOCOL_VERSION: &str = "1.0";
+
+#[derive(Debug, Default)]
+pub struct AgUi {
+    thread_id: String,
+    /// Absent between turns, where the standard allows no events.
+    run_id: Option<String>,
+    reply_id: String,
+    is_text_open: bool,
+    reasoning_id: Option<String>,
+    activity: Activity,
+    cost: Cost,
+    out: Vec<AgUiEvent>,
+}
+
+impl AgUi {
+    /// `thread_id` holds until the records name another log.
+    pub fn new(thread_id: String) -> Self {
+        Self { thread_id, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, record: &Record) -> Vec<AgUiEvent> {
+        match &record.event {
+            Event::SessionStarted { id, .. } => self.thread_id = id.to_string(),
+            Event::TurnStarted => self.start_run(format!("run-{}", record.seq)),
+            _ if self.run_id.is_some() && record.agent.is_none() => self.apply_in_run(record),
+            _ => {}
+        }
+        self.activity.apply(record);
+        self.cost.apply(record);
+        std::mem::take(&mut self.out)
+    }
+
+    /// The whole run of a slash command, which `text` renders for people.
+    pub fn command_run(mut self, output: &CommandOutput, text: &str) -> Vec<AgUiEvent> {
+        self.start_run("command".to_owned());
+        self.reply_id = "command-output".to_owned();
+        self.custom("biu.command", json!(output));
+        self.text(text);
+        self.end_run(TurnEnd::Answered, None);
+        self.out
+    }
+
+    fn apply_in_run(&mut self, record: &Record) {
+        match &record.event {
+            Event::ModelRequested(_) => self.reply_id = format!("reply-{}", record.seq),
+            Event::TextStreamed { text } => self.text(text),
+            Event::ReasoningStreamed { text } => self.reasoning(record, text),
+            Event::ModelReplied { stop: StopReason::Refusal(_), .. } => self.discard_reply(),
+            Event::ModelReplied { blocks, .. } => {
+                self.close_reply();
+                blocks.iter().filter_map(Block::as_call).for_each(|call| self.call(call));
+            }
+            Event::RequestFailed { error, retry_in_ms } => {
+                self.discard_reply();
+                if let Some(wait) = retry_in_ms {
+                    self.custom("biu.retry", json!({"error": error, "retryInMs": wait}));
+                }
+            }
+            Event::PermissionRequested(prompt) => {
+                if let Some(open) = self.activity.call(&prompt.call) {
+                    self.custom("PERMISSION_ASK", permission_ask(&open.call, prompt));
+                }
+            }
+            Event::PermissionDecided { call, decision, by, .. } => {
+                let value = json!({"toolCallId": call, "decision": decision, "by": by});
+                self.custom("biu.decision", value);
+            }
+            Event::ToolFinished { call, outcome, output } => {
+                self.result(record, call, *outcome, output);
+            }
+            Event::ImageOmitted { blob, reason } => {
+                self.custom("biu.image_omitted", json!({"blob": blob, "reason": reason}));
+            }
+            Event::WarningRaised { message } => {
+                self.custom("biu.warning", json!({"message": message}));
+            }
+            Event::TurnEnded { reason, message } => self.end_run(*reason, message.as_deref()),
+            _ => {}
+        }
+    }
+
+    fn start_run(&mut self, run_id: String) {
+        self.cost = Cost::default();
+        self.run_id = Some(run_id.clone());
+        let thread_id = self.thread_id.clone();
+        let protocol_version = PROTOCOL_VERSION;
+        self.out.push(AgUiEvent::RunStarted { thread_id, run_id, protocol_version });
+    }
+
+    fn end_run(&mut self, reason: TurnEnd, message: Option<&str>) {
+        self.close_reply();
+        let (thread_id, run_id) = (self.thread_id.clone(), self.run_id.take().unwrap_or_default());
+        let (outcome, code) = match reason {
+            TurnEnd::Answered => (Some(Outcome::Success), "end_turn"),
+            TurnEnd::Interrupted => (Some(Outcome::Cancelled), "interrupted"),
+            TurnEnd::Crashed => (None, "crashed"),
+            TurnEnd::MaxTurns => (None, "max_turns"),
+            TurnEnd::RepeatedFailure => (None, "repeated_failure"),
+            TurnEnd::OutputLimit => (None, "output_limit"),
+            TurnEnd::Refused => (None, "refusal"),
+            _ => (None, "error"),
+        };
+        let totals = Totals::new(&self.cost, code);
+        self.out.push(match outcome {
+            Some(outcome) => AgUiEvent::RunFinished { thread_id, run_id, outcome, totals },
+            None => {
+                let message = message.unwrap_or(code).to_owned();
+                AgUiEvent::RunError { message, code: code.to_owned(), totals }
+            }
+        });
+    }
+
+    fn text(&mut self, delta: &str) {
+        self.close_reasoning();
+        let message_id = self.reply_id.clone();
+        if !std::mem::replace(&mut self.is_text_open, true) {
+            let message_id = message_id.clone();
+            self.out.push(AgUiEvent::TextMessageStart { message_id, role: "assistant" });
+        }
+        self.out.push(AgUiEvent::TextMessageContent { message_id, delta: delta.to_owned() });
+    }
+
+    fn reasoning(&mut self, record: &Record, delta: &str) {
+        let id = self.reasoning_id.get_or_insert_with(|| {
+            let id = format!("reasoning-{}", record.seq);
+            self.out.extend([
+                AgUiEvent::ReasoningStart { message_id: format!("{id}-span") },
+                AgUiEvent::ReasoningMessageStart { message_id: id.clone(), role: "reasoning" },
+            ]);
+            id
+        });
+        let (message_id, delta) = (id.clone(), delta.to_owned());
+        self.out.push(AgUiEvent::ReasoningMessageContent { message_id, delta });
+    }
+
+    fn close_reasoning(&mut self) {
+        if let Some(id) = self.reasoning_id.take() {
+            let span_end = AgUiEvent::ReasoningEnd { message_id: format!("{id}-span") };
+            self.out.extend([AgUiEvent::ReasoningMessageEnd { message_id: id }, span_end]);
+        }
+    }
+
+    fn close_reply(&mut self) {
+        self.close_reasoning();
+        if std::mem::take(&mut self.is_text_open) {
+            self.out.push(AgUiEvent::TextMessageEnd { message_id: self.reply_id.clone() });
+        }
+    }
+
+    /// The standard cannot take a message back, so an event of biu's own says which to drop.
+    fn discard_reply(&mut self) {
+        let had_text = self.is_text_open;
+        self.close_reply();
+        if had_text {
+            self.custom("biu.discarded", json!({"messageId": self.reply_id}));
+        }
+    }
+
+    fn call(&mut self, call: &ToolCall) {
+        let id = || call.id.to_string();
+        let delta = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        self.out.extend([
+            AgUiEvent::ToolCallStart {
+                tool_call_id: id(),
+                tool_call_name: call.name.clone(),
+                parent_message_id: self.reply_id.clone(),
+            },
+            AgUiEvent::ToolCallArgs { tool_call_id: id(), delta: delta.to_owned() },
+            AgUiEvent::ToolCallEnd { tool_call_id: id() },
+        ]);
+    }
+
+    fn result(&mut self, record: &Record, id: &CallId, outcome: CallOutcome, output: &ToolOutput) {
+        let started = self.activity.call(id).and_then(|open| open.started).unwrap_or(record.ts);
+        let elapsed = (record.ts.as_millisecond() - started.as_millisecond()).max(0);
+        let is_error = outcome != CallOutcome::Ok;
+        self.out.push(AgUiEvent::ToolCallResult {
+            message_id: format!("result-{}", record.seq),
+            tool_call_id: id.to_string(),
+            role: "tool",
+            content: output.text.clone(),
+            metadata: json!({"biu": {"isError": is_error, "elapsedMs": elapsed}}),
+        });
+    }
+
+    fn custom(&mut self, name: &'static str, value: Value) {
+        self.out.push(AgUiEvent::Custom { name, value });
+    }
+}
+
+/// The value of a `PERMISSION_ASK` event.
+pub fn permission_ask(call: &ToolCall, prompt: &PermissionPrompt) -> Value {
+    json!({
+        "tool_use_id": call.id,
+        "name": call.name,
+        "input": call.input().unwrap_or_default(),
+        "reason": prompt.reason,
+        "grant": prompt.grant,
+        "suggestions": prompt.suggestions,
+    })
+}

@@ -1,0 +1,203 @@
+//! What the model is sent. Any sequence of events folds to a conversation that providers accept.
+
+use biu_events::{Api, BlobId, Block, CallId, CallOutcome, Event, Image, ToolOutput, ToolSpec};
+
+use crate::activity::OUTCOME_UNKNOWN;
+
+#[derive(Debug, Default)]
+pub struct Context {
+    prompt: Option<Prompt>,
+    items: Vec<Item>,
+    asked: Option<Origin>,
+    /// Text of the reply that is still arriving.
+    streamed: String,
+}
+
+/// What precedes the conversation in every request.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Prompt {
+    pub instructions: String,
+    pub surroundings: String,
+    pub tools: Vec<ToolSpec>,
+}
+
+#[derive(Debug)]
+#[expect(clippy::exhaustive_enums, reason = "a conversation has two sides")]
+pub enum Item {
+    User { text: String, images: Vec<Image> },
+    Step(Step),
+}
+
+/// A reply with the results of its calls, so that the two can never come apart.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Step {
+    /// Absent when the provider's own fields must not be sent back.
+    pub origin: Option<Origin>,
+    pub blocks: Vec<Block>,
+    /// One for each call, in call order.
+    pub results: Vec<CallResult>,
+}
+
+/// Who wrote a reply.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Origin {
+    pub provider: String,
+    pub model: String,
+    pub api: Api,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CallResult {
+    pub call: CallId,
+    pub output: ToolOutput,
+    pub is_error: bool,
+}
+
+impl Context {
+    /// Takes the events of one agent.
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::ContextRebuilt { instructions, surroundings, tools, .. } => {
+                self.prompt = Some(Prompt {
+                    instructions: instructions.clone(),
+                    surroundings: surroundings.clone(),
+                    tools: tools.clone(),
+                });
+                self.steps_mut().for_each(|step| step.origin = None);
+            }
+            Event::UserMessage { content, images, .. } => self.push_user(content, images),
+            Event::NewsAdded { text, .. } => self.push_user(&format!("<biu>{text}</biu>"), &[]),
+            Event::ImageOmitted { blob, reason } => self.omit_image(*blob, reason),
+            Event::ModelRequested(settings) => {
+                self.keep_streamed_text();
+                self.asked = Some(Origin {
+                    provider: settings.choice.provider.clone(),
+                    model: settings.choice.model.clone(),
+                    api: settings.api,
+                });
+            }
+            Event::TextStreamed { text } => self.streamed.push_str(text),
+            Event::RequestFailed { .. } => self.streamed = String::new(),
+            Event::ModelReplied { blocks, .. } => {
+                self.streamed = String::new();
+                let origin = self.asked.take();
+                self.push_step(origin, blocks.clone());
+            }
+            Event::ToolFinished { call, outcome, output } => {
+                let results = self.steps_mut().next_back().map(|step| &mut step.results);
+                if let Some(result) = results.into_iter().flatten().find(|r| r.call == *call) {
+                    result.output = output.clone();
+                    result.is_error = *outcome != CallOutcome::Ok;
+                }
+            }
+            Event::TurnEnded { .. } => self.keep_streamed_text(),
+            _ => {}
+        }
+    }
+
+    pub fn prompt(&self) -> Option<&Prompt> {
+        self.prompt.as_ref()
+    }
+
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    /// Whether any reply would go back with its provider's own fields.
+    pub fn has_provider_state(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Step(Step { origin: Some(_), .. })))
+    }
+
+    /// The image that a provider most likely refused: the largest that it has not yet accepted,
+    /// or else the largest of all.
+    pub fn suspect_image(&self) -> Option<&Image> {
+        let last_step = self.items.iter().rposition(|item| matches!(item, Item::Step(_)));
+        let unseen = &self.items[last_step.unwrap_or(0)..];
+        [unseen, &self.items].into_iter().find_map(|items| {
+            let parts = items.iter().flat_map(Item::parts);
+            parts.flat_map(|(_, images)| images).max_by_key(|image| image.bytes)
+        })
+    }
+
+    /// The size of the conversation's messages and results, which no tokenizer makes vanish.
+    pub fn text_bytes(&self) -> usize {
+        self.items.iter().flat_map(Item::parts).map(|(text, _)| text.len()).sum()
+    }
+
+    fn steps_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Step> {
+        self.items.iter_mut().filter_map(|item| match item {
+            Item::Step(step) => Some(step),
+            Item::User { .. } => None,
+        })
+    }
+
+    /// A reply that was interrupted, or cut short by a crash, stays as far as it was shown.
+    fn keep_streamed_text(&mut self) {
+        let text = std::mem::take(&mut self.streamed);
+        self.push_step(None, vec![Block::text(text)]);
+    }
+
+    fn push_user(&mut self, text: &str, images: &[Image]) {
+        self.keep_streamed_text();
+        if !is_blank(text) || !images.is_empty() {
+            self.items.push(Item::User { text: text.to_owned(), images: images.to_vec() });
+        }
+    }
+
+    fn push_step(&mut self, origin: Option<Origin>, mut blocks: Vec<Block>) {
+        blocks.retain(|block| !block.as_text().is_some_and(is_blank));
+        if blocks.is_empty() {
+            return;
+        }
+        if self.items.is_empty() {
+            let text = "<biu>The start of this conversation was lost.</biu>".to_owned();
+            self.items.push(Item::User { text, images: Vec::new() });
+        }
+        let results = (blocks.iter().filter_map(Block::as_call))
+            .map(|call| CallResult {
+                call: call.id.clone(),
+                output: OUTCOME_UNKNOWN.to_owned().into(),
+                is_error: true,
+            })
+            .collect();
+        self.items.push(Item::Step(Step { origin, blocks, results }));
+    }
+
+    fn omit_image(&mut self, blob: BlobId, reason: &str) {
+        let omit = |text: &mut String, images: &mut Vec<Image>| {
+            if images.extract_if(.., |image| image.blob == blob).count() > 0 {
+                text.push_str(&format!("\n[The image is left out: {reason}]"));
+            }
+        };
+        for item in &mut self.items {
+            match item {
+                Item::User { text, images } => omit(text, images),
+                Item::Step(step) => {
+                    for CallResult { output, .. } in &mut step.results {
+                        omit(&mut output.text, &mut output.images);
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Item {
+    /// What the user's side contributes: a message, or a step's results.
+    fn parts(&self) -> Vec<(&str, &[Image])> {
+        match self {
+            Self::User { text, images } => vec![(text, images)],
+            Self::Step(step) => {
+                step.results.iter().map(|r| (&*r.output.text, &*r.output.images)).collect()
+            }
+        }
+    }
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}

@@ -1,0 +1,140 @@
+//! A session as a script to play again: what the user said, what the model replied, and what the
+//! tools returned.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use biu_events::{
+    Block, CallId, CallOutcome, Event, FilePath, FileState, Record, StopReason, ToolCall,
+    ToolOutput,
+};
+use similar::TextDiff;
+
+use crate::{Activity, call_summary};
+
+#[derive(Debug, Default)]
+pub struct Recording {
+    exchanges: Vec<Exchange>,
+    directories: Vec<FilePath>,
+    first_states: BTreeMap<FilePath, FileState>,
+    results: Vec<RecordedResult>,
+    activity: Activity,
+}
+
+/// A user's message and the replies up to the next one.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Exchange {
+    pub message: String,
+    pub replies: Vec<RecordedReply>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RecordedReply {
+    pub stop: StopReason,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Debug)]
+struct RecordedResult {
+    call: ToolCall,
+    outcome: CallOutcome,
+    output: ToolOutput,
+}
+
+/// A call whose result is not the recorded one.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Difference {
+    pub call: CallId,
+    pub summary: String,
+    /// A unified diff from the recorded result to the new one.
+    pub diff: String,
+}
+
+impl Recording {
+    pub fn apply(&mut self, record: &Record) {
+        match &record.event {
+            Event::SessionStarted { cwd, .. } if !self.directories.contains(cwd) => {
+                self.directories.push(cwd.clone());
+            }
+            Event::FileChanged { path, before, .. } => {
+                self.first_states.entry(path.clone()).or_insert_with(|| before.clone());
+            }
+            _ if record.agent.is_some() => {}
+            Event::UserMessage { content, .. } => {
+                self.exchanges.push(Exchange { message: content.clone(), replies: Vec::new() });
+            }
+            Event::ModelReplied { stop, blocks } => {
+                if let Some(exchange) = self.exchanges.last_mut() {
+                    let (stop, blocks) = (stop.clone(), blocks.clone());
+                    exchange.replies.push(RecordedReply { stop, blocks });
+                }
+            }
+            Event::ToolFinished { call, outcome, output } => {
+                self.results.extend(self.activity.call(call).map(|open| RecordedResult {
+                    call: open.call.clone(),
+                    outcome: *outcome,
+                    output: output.clone(),
+                }));
+            }
+            _ => {}
+        }
+        self.activity.apply(record);
+    }
+
+    pub fn exchanges(&self) -> &[Exchange] {
+        &self.exchanges
+    }
+
+    /// Where the logs of the chain were started.
+    pub fn directories(&self) -> &[FilePath] {
+        &self.directories
+    }
+
+    /// Each changed path as it was before the session, parents first.
+    pub fn first_states(&self) -> &BTreeMap<FilePath, FileState> {
+        &self.first_states
+    }
+
+    pub fn result_count(&self) -> usize {
+        self.results.len()
+    }
+
+    /// Compares each recorded result with `again`'s, apart from where the two ran.
+    pub fn differences(&self, again: &Self) -> Vec<Difference> {
+        let again_by_id: BTreeMap<_, _> = again.results.iter().map(|r| (&r.call.id, r)).collect();
+        let differences = self.results.iter().filter_map(|recorded| {
+            let old = self.comparable(recorded);
+            let new = again_by_id.get(&recorded.call.id).map(|result| again.comparable(result));
+            let new = new.unwrap_or_else(|| "[not reached]\n".to_owned());
+            (old != new).then(|| Difference {
+                call: recorded.call.id.clone(),
+                summary: call_summary(&recorded.call),
+                diff: (TextDiff::configure().timeout(Duration::from_secs(1)))
+                    .diff_lines(&old, &new)
+                    .unified_diff()
+                    .context_radius(1)
+                    .header("recorded", "replayed")
+                    .to_string(),
+            })
+        });
+        differences.collect()
+    }
+
+    fn comparable(&self, result: &RecordedResult) -> String {
+        let mut text = format!("[{:?}]\n", result.outcome).to_lowercase();
+        let full_output = result.output.full_output.map(|blob| blob.to_string());
+        for line in result.output.text.lines() {
+            match &full_output {
+                // That line also says where the blob is, which differs between runs.
+                Some(blob) if line.contains(blob) => text += &format!("[full output {blob}]\n"),
+                _ => text += &format!("{line}\n"),
+            }
+        }
+        text.extend(result.output.images.iter().map(|image| format!("[image {}]\n", image.blob)));
+        let directories = self.directories.iter().filter(|path| path.parent().is_some());
+        directories.fold(text, |text, path| text.replace(&*path.to_string_lossy(), "."))
+    }
+}
