@@ -27,6 +27,9 @@ pub enum Block {
     Opaque {
         raw: JsonObject,
     },
+    /// A type that a newer biu wrote.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Block {

@@ -56,9 +56,10 @@ pub enum Event {
         topic: NewsTopic,
         text: String,
     },
-    /// The provider refused this image, so requests leave it out from here on.
+    /// This image was refused for `model`, so its requests leave it out from here on.
     ImageOmitted {
         blob: BlobId,
+        model: String,
         reason: String,
     },
 
@@ -140,7 +141,9 @@ pub enum Event {
     },
     /// Written before a file is changed. A change that then fails is followed by its reverse.
     FileChanged {
-        call: CallId,
+        /// Absent for a change that no call made.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<CallId>,
         origin: ChangeOrigin,
         path: FilePath,
         before: FileState,
@@ -210,6 +213,7 @@ pub enum Delivery {
     /// With the running turn's next request.
     Steer,
     /// As a turn of its own, once this one has been answered.
+    #[serde(other)]
     AfterTurn,
 }
 
@@ -219,6 +223,7 @@ pub enum Delivery {
 pub enum Withdrawal {
     User,
     /// The turn that it waited for ended without an answer, so it is a draft again.
+    #[serde(other)]
     TurnStopped,
 }
 
@@ -255,8 +260,9 @@ pub enum CallOutcome {
 pub enum TaskStatus {
     Running,
     Done,
-    Failed,
     Killed,
+    #[serde(other)]
+    Failed,
 }
 
 impl TaskStatus {

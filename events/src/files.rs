@@ -80,6 +80,8 @@ pub enum FileState {
 pub enum ChangeOrigin {
     /// An editing tool made it.
     Exact,
+    #[serde(other)]
+    Other,
 }
 
 #[cfg(test)]

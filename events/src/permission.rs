@@ -55,4 +55,6 @@ pub enum DecidedBy {
     Answer,
     /// The turn was interrupted while the prompt was open.
     Interrupt,
+    #[serde(other)]
+    Other,
 }

@@ -40,8 +40,8 @@ pub struct QueuedMessage {
 impl Activity {
     pub fn apply(&mut self, record: &Record) {
         match &record.event {
-            Event::TurnStarted => self.turn = Some(record.seq),
-            Event::TurnEnded { .. } => {
+            Event::TurnStarted if record.agent.is_none() => self.turn = Some(record.seq),
+            Event::TurnEnded { .. } if record.agent.is_none() => {
                 self.turn = None;
                 self.calls.clear();
             }

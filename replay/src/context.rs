@@ -8,9 +8,17 @@ use crate::activity::OUTCOME_UNKNOWN;
 pub struct Context {
     prompt: Option<Prompt>,
     items: Vec<Item>,
+    omissions: Vec<Omission>,
     asked: Option<Origin>,
     /// Text of the reply that is still arriving.
     streamed: String,
+}
+
+#[derive(Debug)]
+struct Omission {
+    blob: BlobId,
+    model: String,
+    reason: String,
 }
 
 /// What precedes the conversation in every request.
@@ -71,7 +79,13 @@ impl Context {
             }
             Event::UserMessage { content, images, .. } => self.push_user(content, images),
             Event::NewsAdded { text, .. } => self.push_user(&format!("<biu>{text}</biu>"), &[]),
-            Event::ImageOmitted { blob, reason } => self.omit_image(*blob, reason),
+            Event::ImageOmitted { blob, model, reason } => {
+                self.omissions.push(Omission {
+                    blob: *blob,
+                    model: model.clone(),
+                    reason: reason.clone(),
+                });
+            }
             Event::ModelRequested(settings) => {
                 self.keep_streamed_text();
                 self.asked = Some(Origin {
@@ -112,14 +126,23 @@ impl Context {
         self.items.iter().any(|item| matches!(item, Item::Step(Step { origin: Some(_), .. })))
     }
 
+    /// Why `model` is not sent this image, if it is not.
+    pub fn omission(&self, image: &Image, model: &str) -> Option<&str> {
+        let omission = self.omissions.iter().find(|o| o.blob == image.blob && o.model == model);
+        omission.map(|omission| omission.reason.as_str())
+    }
+
     /// The image that a provider most likely refused: the largest that it has not yet accepted,
     /// or else the largest of all.
-    pub fn suspect_image(&self) -> Option<&Image> {
+    pub fn suspect_image(&self, model: &str) -> Option<&Image> {
         let last_step = self.items.iter().rposition(|item| matches!(item, Item::Step(_)));
         let unseen = &self.items[last_step.unwrap_or(0)..];
         [unseen, &self.items].into_iter().find_map(|items| {
             let parts = items.iter().flat_map(Item::parts);
-            parts.flat_map(|(_, images)| images).max_by_key(|image| image.bytes)
+            let images = parts.flat_map(|(_, images)| images);
+            images
+                .filter(|image| self.omission(image, model).is_none())
+                .max_by_key(|image| image.bytes)
         })
     }
 
@@ -149,7 +172,7 @@ impl Context {
     }
 
     fn push_step(&mut self, origin: Option<Origin>, mut blocks: Vec<Block>) {
-        blocks.retain(|block| !block.as_text().is_some_and(is_blank));
+        blocks.retain(|block| *block != Block::Unknown && !block.as_text().is_some_and(is_blank));
         if blocks.is_empty() {
             return;
         }
@@ -165,24 +188,6 @@ impl Context {
             })
             .collect();
         self.items.push(Item::Step(Step { origin, blocks, results }));
-    }
-
-    fn omit_image(&mut self, blob: BlobId, reason: &str) {
-        let omit = |text: &mut String, images: &mut Vec<Image>| {
-            if images.extract_if(.., |image| image.blob == blob).count() > 0 {
-                text.push_str(&format!("\n[The image is left out: {reason}]"));
-            }
-        };
-        for item in &mut self.items {
-            match item {
-                Item::User { text, images } => omit(text, images),
-                Item::Step(step) => {
-                    for CallResult { output, .. } in &mut step.results {
-                        omit(&mut output.text, &mut output.images);
-                    }
-                }
-            }
-        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use biu_events::{
-    BlobId, Block, CallId, Event, FilePath, FileState, ModelChoice, NewsTopic, Record, Seq,
-    SessionId, Todo,
+    BlobId, Block, CallId, ChangeOrigin, Event, FilePath, FileState, ModelChoice, NewsTopic,
+    Record, Seq, SessionId, Todo,
 };
 use jiff::Timestamp;
 
@@ -75,7 +75,12 @@ impl SessionState {
             Event::ModelReplied { .. } => self.skips_cache_next = false,
             Event::TodosUpdated { todos } => self.todos.clone_from(todos),
             Event::FileRead { path, hash, .. }
-            | Event::FileChanged { path, after: FileState::File { hash, .. }, .. } => {
+            | Event::FileChanged {
+                origin: ChangeOrigin::Exact,
+                path,
+                after: FileState::File { hash, .. },
+                ..
+            } => {
                 self.seen_files.insert(path.clone(), *hash);
             }
             _ => {}

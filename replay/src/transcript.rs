@@ -1,7 +1,8 @@
 //! The main conversation as a person follows it.
 
 use biu_events::{
-    CallOutcome, Event, PermissionPrompt, Record, StopReason, ToolCall, ToolOutput, TurnEnd,
+    CallOutcome, Event, PermissionPrompt, RebuildCause, Record, StopReason, ToolCall, ToolOutput,
+    TurnEnd,
 };
 
 use crate::Activity;
@@ -60,8 +61,16 @@ impl Transcript {
                 let seconds = *wait as f64 / 1000.0;
                 Some(Change::Notice(format!("{error}; retrying in {seconds:.1} s")))
             }
-            Event::ImageOmitted { blob, reason } => {
+            Event::ImageOmitted { blob, reason, .. } => {
                 Some(Change::Notice(format!("going on without the image {blob:.12}: {reason}")))
+            }
+            Event::ContextRebuilt {
+                cause: RebuildCause::ToolsChanged | RebuildCause::InstructionsChanged,
+                ..
+            } => {
+                let text =
+                    "the tools or the system prompt have changed, so the prompt cache starts anew";
+                Some(Change::Notice(text.to_owned()))
             }
             Event::WarningRaised { message } => Some(Change::Notice(message.clone())),
             Event::TurnEnded { reason, message } => {

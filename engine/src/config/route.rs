@@ -178,7 +178,7 @@ impl Routing {
         let only_table = config.providers.keys().next().filter(|_| config.providers.len() == 1);
         let named = config.default.provider.as_ref().or(only_table).map(String::as_str);
         let found = || VENDORS.iter().find(|vendor| vendor.is_set_up(env)).map(|v| v.name);
-        match named.or_else(|| found()) {
+        match named.or_else(found) {
             Some(name) => Ok(Self::Known(mode, Box::new(Route::to_provider(name, config, env)?))),
             None => {
                 let list = env.raw_var("BIU_LOCAL_SERVERS").unwrap_or(LOCAL_SERVERS);
@@ -229,7 +229,7 @@ impl Route {
         }
         // A model on this machine can take very long over a large prompt.
         let first_token =
-            Duration::from_secs(if crate::http::is_loopback(&base) { 900 } else { 300 });
+            Duration::from_secs(if crate::http::is_loopback(&base) { 1800 } else { 600 });
         Self {
             provider: provider.to_owned(),
             api,

@@ -5,16 +5,20 @@ mod family;
 mod running;
 mod watcher;
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use family::Family;
 pub(crate) use running::{End, Running};
+use tempfile::TempPath;
 use tokio::net::unix::pipe;
 use watcher::Watcher;
 
 use crate::{Environment, lock};
+
+/// Linux takes no argument of 128 KiB, which a here-document can reach.
+const MAX_ARGUMENT_BYTES: usize = 100_000;
 
 /// Whatever would wait for a person fails or goes on at once.
 const UNATTENDED: [(&str, &str); 8] = [
@@ -43,12 +47,13 @@ impl Supervisor {
     pub(crate) fn spawn(&self, env: &Environment, script: &str) -> io::Result<Running> {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
+        let long_script = (script.len() > MAX_ARGUMENT_BYTES).then(|| saved(script)).transpose()?;
         let mut command = env.command(&shell(env));
-        command
-            .args(["-c", "--", script])
-            .envs(UNATTENDED)
-            .stdout(writer.try_clone()?)
-            .stderr(writer);
+        match &long_script {
+            Some(file) => command.arg(file),
+            None => command.args(["-c", "--", script]),
+        };
+        command.envs(UNATTENDED).stdout(writer.try_clone()?).stderr(writer);
 
         let mut supervised = lock(&self.0);
         let watcher = match supervised.watcher.take_if(Watcher::is_alive) {
@@ -60,7 +65,7 @@ impl Supervisor {
         supervised.families.extend(family);
         supervised.tell_watcher();
         let (child, family) = (child?, family.ok_or(io::ErrorKind::NotFound)?);
-        Ok(Running::new(self.clone(), child, family, output))
+        Ok(Running::new(self.clone(), child, family, output, long_script))
     }
 
     /// Stops all that commands have left running.
@@ -84,6 +89,12 @@ impl Supervised {
             watcher.watch_only(&self.families);
         }
     }
+}
+
+fn saved(script: &str) -> io::Result<TempPath> {
+    let mut file = tempfile::Builder::new().prefix("biu-command-").tempfile()?;
+    file.write_all(script.as_bytes())?;
+    Ok(file.into_temp_path())
 }
 
 pub(crate) fn shell(env: &Environment) -> PathBuf {

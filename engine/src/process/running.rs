@@ -2,6 +2,7 @@ use std::convert::Infallible;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
+use tempfile::TempPath;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Child;
@@ -19,6 +20,7 @@ pub(crate) struct Running {
     shell: Child,
     family: Family,
     output: Output,
+    _script_file: Option<TempPath>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -39,8 +41,15 @@ impl Running {
         shell: Child,
         family: Family,
         pipe: pipe::Receiver,
+        script_file: Option<TempPath>,
     ) -> Self {
-        Self { supervisor, shell, family, output: Output { pipe, buffer: vec![0; 64 << 10] } }
+        Self {
+            supervisor,
+            shell,
+            family,
+            output: Output { pipe, buffer: vec![0; 64 << 10] },
+            _script_file: script_file,
+        }
     }
 
     /// Passes output to `sink` until the shell exits. If `stop` comes first, it ends the command

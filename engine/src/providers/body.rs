@@ -15,8 +15,6 @@ pub(crate) struct ModelRequest<'a> {
     pub(crate) cache_key: &'a str,
 }
 
-pub(super) const LOST_IMAGE: &str = "[The image is no longer stored.]";
-
 impl ModelRequest<'_> {
     pub(crate) fn body(&self) -> Vec<u8> {
         (super::Wire::of(self.settings.api).body)(self)
@@ -43,12 +41,17 @@ impl ModelRequest<'_> {
         self.is_from_this_provider(step) && model == Some(&self.settings.choice.model)
     }
 
-    pub(super) fn base64(&self, image: &Image) -> Option<String> {
-        Some(BASE64_STANDARD.encode(self.blobs.get(image.blob).ok()?))
+    /// The error is the text that goes in the image's place.
+    pub(super) fn base64(&self, image: &Image) -> Result<String, String> {
+        if let Some(reason) = self.context.omission(image, &self.settings.choice.model) {
+            return Err(format!("[The image is left out: {reason}]"));
+        }
+        let bytes = self.blobs.get(image.blob).map_err(|_| "[The image is no longer stored.]")?;
+        Ok(BASE64_STANDARD.encode(bytes))
     }
 
-    pub(super) fn data_url(&self, image: &Image) -> Option<String> {
-        Some(format!("data:{};base64,{}", image.media_type, self.base64(image)?))
+    pub(super) fn data_url(&self, image: &Image) -> Result<String, String> {
+        Ok(format!("data:{};base64,{}", image.media_type, self.base64(image)?))
     }
 }
 

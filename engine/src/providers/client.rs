@@ -97,12 +97,15 @@ impl ReplyStream {
             ProviderError::passing(format!("the stream broke off: {}", http::describe(error)))
         })?;
         let Some(bytes) = chunk else { return self.decoder.finish(progress).map(Some) };
-        self.last_heard = Instant::now();
         self.has_ended = self.decoder.feed(&bytes, progress)?;
+        // Keep-alives must not put off the first token for ever.
+        if progress.has_begun {
+            self.last_heard = Instant::now();
+        }
         Ok(None)
     }
 }
 
 fn silence(wait: Duration) -> ProviderError {
-    ProviderError::passing(format!("the server sent nothing for {} s", wait.as_secs()))
+    ProviderError::passing(format!("the model sent nothing for {} s", wait.as_secs()))
 }

@@ -81,7 +81,7 @@ impl ProviderError {
             _ if is_passing => Failure::Passing { retry_after },
             401 | 403 => Failure::BadKey,
             402 => Failure::OutOfMoney,
-            404 => Failure::NotFound,
+            300..=399 | 404 => Failure::NotFound,
             413 => Failure::RejectedImage,
             _ => body.rejection(),
         });
@@ -89,6 +89,7 @@ impl ProviderError {
         let mut message = format!("HTTP {}", status.as_u16());
         let reason = Some(&*body.reason).filter(|reason| !reason.is_empty());
         message.extend(reason.or(status.canonical_reason()).map(|reason| format!(": {reason}")));
+        message.extend(header("location").map(|url| format!(", to {url}")));
         message.extend(request_id.map(|id| format!(" (request {id})")));
         Self { failure, message }
     }
@@ -191,7 +192,8 @@ impl ErrorBody {
         let text = self.text();
         if contains_any(&text, STALE_REASONING) {
             Failure::RejectedReasoning
-        } else if text.contains("image") {
+        } else if text.replace("-image", "").contains("image") {
+            // After a hyphen, the word is part of a model's name.
             Failure::RejectedImage
         } else {
             Failure::Lasting
@@ -230,6 +232,7 @@ mod tests {
             (429, r#"{"error":{"message":"Rate limit: prompt is too long for now"}}"#, SOON),
             (400, r#"{"error":{"message":"image exceeds 5 MB"}}"#, Failure::RejectedImage),
             (400, r#"{"error":{"code":"invalid_encrypted_content"}}"#, Failure::RejectedReasoning),
+            (400, r#"{"error":{"message":"gpt-image-9 is not a model"}}"#, Failure::Lasting),
             (422, r#"{"detail":"no"}"#, Failure::Lasting),
         ] {
             assert_eq!(error(status, &[], body).failure, expected, "{status} {body}");

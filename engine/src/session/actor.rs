@@ -39,7 +39,12 @@ impl Actor {
         &self.session.journal
     }
 
-    pub(super) async fn run(mut self, mut requests: mpsc::Receiver<Envelope>) {
+    /// `closing` cuts short a request that waits on a server, so that a `Close` behind it gets its turn.
+    pub(super) async fn run(
+        mut self,
+        mut requests: mpsc::Receiver<Envelope>,
+        closing: CancellationToken,
+    ) {
         loop {
             tokio::select! {
                 biased;
@@ -49,11 +54,13 @@ impl Actor {
                 }
                 envelope = requests.recv() => {
                     let Some((request, reply)) = envelope else { return self.close().await };
-                    let is_last = request == Request::Op(Op::Close);
                     // It is no error that the asker has stopped waiting.
-                    let _ = reply.send(self.answer(request).await);
-                    if is_last {
-                        return;
+                    if request == Request::Op(Op::Close) {
+                        self.close().await;
+                        return drop(reply.send(Ok(Reply::Done)));
+                    }
+                    if let Some(answer) = closing.run_until_cancelled(self.answer(request)).await {
+                        let _ = reply.send(answer);
                     }
                 }
             }
@@ -75,10 +82,6 @@ impl Actor {
             Request::Op(Op::Answer { prompt, answer }) => {
                 let is_first = self.session.tools.gate.answer(prompt, answer);
                 is_first.then_some(Reply::Done).ok_or_else(|| stale("that prompt is not open"))
-            }
-            Request::Op(Op::Close) => {
-                self.close().await;
-                Ok(Reply::Done)
             }
             Request::Query(Query::Status) => Ok(Reply::Status(self.status())),
             Request::Query(Query::Commands) => Ok(Reply::Commands(commands::table())),
@@ -106,7 +109,7 @@ impl Actor {
         }
         if let Replies::Live(models) = &self.session.replies {
             // Before anything is logged, so that a run which cannot start leaves nothing behind.
-            models.current(self.journal()).await?;
+            models.check_fit(&models.current(self.journal()).await?, self.journal())?;
         }
         self.start_turn(uuid, content)
     }

@@ -81,11 +81,11 @@ impl Models {
 
     fn choices(&self) -> String {
         format!(
-            "no model provider is set up. Do one of these:\n  \
+            "no model provider is chosen. Do one of these:\n  \
              - set ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, DEEPSEEK_API_KEY or GEMINI_API_KEY\n  \
              - set OPENAI_BASE_URL to any server that speaks Chat Completions\n  \
              - start Ollama, llama.cpp or LM Studio on this machine\n  \
-             - name a provider or a relay in {}\n\
+             - set default.provider, or model-relay.endpoint, in {}\n\
              `biu demo` needs none of them.",
             self.config_path.display()
         )
@@ -147,8 +147,8 @@ impl Models {
         Err(Refusal::new(RefusalKind::Config, message))
     }
 
-    /// Makes `choice` the conversation's model, unless the conversation is too long for it.
-    pub(crate) fn select(&self, choice: ModelChoice, journal: &Journal) -> Result<(), Refusal> {
+    /// Refuses a switch to a model that the conversation is too long for.
+    pub(super) fn check_fit(&self, choice: &ModelChoice, journal: &Journal) -> Result<(), Refusal> {
         let used = journal.read(|state| state.context_use.clone());
         if let (Some((last_model, used)), Some(window)) = (used, self.facts(&choice.model).context)
             && last_model != choice.model
@@ -161,6 +161,12 @@ impl Models {
             );
             return Err(Refusal::new(RefusalKind::Config, message));
         }
+        Ok(())
+    }
+
+    /// Makes `choice` the conversation's model, if it fits.
+    pub(crate) fn select(&self, choice: ModelChoice, journal: &Journal) -> Result<(), Refusal> {
+        self.check_fit(&choice, journal)?;
         let is_new = |state: &SessionState| state.model.as_ref() != Some(&choice);
         journal.commit_from(|state| is_new(state).then(|| Event::ModelSelected(choice.clone())))?;
         *lock(&self.chosen) = Some(choice);

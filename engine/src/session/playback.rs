@@ -48,7 +48,7 @@ impl Playback {
             env = env.with_cwd(copy.root().to_owned());
             options.no_log = true;
         }
-        let replies = Replies::Recorded(Script::new(&recording, env.cwd()));
+        let replies = Replies::Recorded(Script::new(&recording, env.cwd(), env.home()));
         let (resumed, edit_scope) = (Resumed::default(), EditScope::ProjectOnly);
         let handle =
             Setup { env, offered, resumed, notices, edit_scope }.start(&options, replies)?;

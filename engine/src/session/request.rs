@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use biu_events::{Event, LogError, RebuildCause, RequestSettings, SessionId, TurnEnd, Usage};
+use biu_events::{
+    Block, Event, LogError, RebuildCause, RequestSettings, SessionId, StopReason, TurnEnd, Usage,
+};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::turn::{Stop, Turn};
@@ -32,7 +34,7 @@ impl Turn {
             if let Some(wait) = wait {
                 retries += 1;
                 self.cancel.run_until_cancelled(sleep(wait)).await;
-            } else if !self.mend(&error).await? {
+            } else if !self.mend(&error, settings.choice.model).await? {
                 return Err(Stop::new(
                     TurnEnd::Failed,
                     retry::explain(&error, &client.route, retries),
@@ -62,6 +64,12 @@ impl Turn {
             Ok(reply) => journal.read(|state| reply.with_usable_call_ids(&state.call_ids, request)),
             Err(error) => return Ok(Err(error)),
         };
+        let is_content = |block: &Block| block.as_text().is_some() || block.as_call().is_some();
+        if reply.stop == StopReason::EndTurn && !reply.blocks.iter().any(is_content) {
+            self.commit(Event::WarningRaised {
+                message: "the model's reply was empty".to_owned(),
+            })?;
+        }
         if let Some(usage) = log.logged_usage {
             journal.commit_from(|state| models.truncation_warning(settings, &usage, state))?;
         }
@@ -73,12 +81,13 @@ impl Turn {
     }
 
     /// Leaves out the stored content that the provider refused. Each kind can run out, so this ends.
-    async fn mend(&self, error: &ProviderError) -> Result<bool, LogError> {
+    async fn mend(&self, error: &ProviderError, model: String) -> Result<bool, LogError> {
         let (journal, reason) = (&self.session.journal, error.message.clone());
         match error.failure {
             Failure::RejectedImage => {
                 let omitted = journal.commit_from(|state| {
-                    Some(Event::ImageOmitted { blob: state.context.suspect_image()?.blob, reason })
+                    let blob = state.context.suspect_image(&model)?.blob;
+                    Some(Event::ImageOmitted { blob, model, reason })
                 });
                 Ok(omitted?.is_some())
             }

@@ -1,6 +1,6 @@
 //! Loading the conversation that a session goes on from.
 
-use biu_events::{Chain, Entry, LogError, Record, Refusal, RefusalKind, SessionId};
+use biu_events::{Chain, Entry, LogError, Record, Refusal, RefusalKind, Seq, SessionId};
 use biu_replay::SessionState;
 
 use crate::Environment;
@@ -53,6 +53,9 @@ impl Resumed {
         let is_running = chain.is_running();
         let mut state = SessionState::default();
         notices.extend(fold(&chain, |record| state.apply(record))?);
+        if let Some(id) = chain.tip_id().filter(|_| state.last_seq < Seq::FIRST) {
+            notices.push(format!("{id} holds no whole record; starting afresh"));
+        }
         if let Some(id) = chain.tip_id().filter(|_| is_running) {
             notices.push(format!(
                 "{id} is still running; this is a branch from its last finished turn"

@@ -24,9 +24,10 @@ struct Position {
 
 impl Script {
     /// Calls that name the recorded directory name `here` instead.
-    pub(super) fn new(recording: &Recording, here: &Path) -> Self {
+    pub(super) fn new(recording: &Recording, here: &Path, home: &Path) -> Self {
+        let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
         let folders = recording.directories().iter().filter(|folder| folder.parent().is_some());
-        let mut from: Vec<_> = folders.filter_map(|folder| folder.to_str()).collect();
+        let mut from: Vec<_> = folders.flat_map(|folder| spellings(folder, &home)).collect();
         from.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
         let moved = Move { from, to: &here.to_string_lossy() };
         let exchanges = recording.exchanges().iter();
@@ -55,9 +56,21 @@ impl Script {
     }
 }
 
+fn spellings(folder: &Path, home: &Path) -> Vec<String> {
+    let below_home = folder.strip_prefix(home).ok().filter(|below| !below.as_os_str().is_empty());
+    let from_home =
+        below_home.map(|below| ["~", "$HOME", "${HOME}"].map(|home| Path::new(home).join(below)));
+    from_home
+        .into_iter()
+        .flatten()
+        .chain([folder.to_owned()])
+        .map(|path| path.display().to_string())
+        .collect()
+}
+
 struct Move<'a> {
     /// Longest first.
-    from: Vec<&'a str>,
+    from: Vec<String>,
     to: &'a str,
 }
 
@@ -92,10 +105,10 @@ impl Move<'_> {
     fn text(&self, text: &str) -> String {
         let is_name = |c: char| c.is_alphanumeric() || "_-.".contains(c);
         let (mut moved, mut done) = (String::new(), 0);
-        for (at, _) in text.match_indices('/') {
+        for (at, _) in text.match_indices(['/', '~', '$']) {
             let goes_on = |rest: &str| rest.trim_start_matches('.').starts_with(is_name);
-            let starts_here = |folder: &&&str| {
-                text[at..].strip_prefix(**folder).is_some_and(|rest| !goes_on(rest))
+            let starts_here = |folder: &&String| {
+                text[at..].strip_prefix(folder.as_str()).is_some_and(|rest| !goes_on(rest))
             };
             if at >= done
                 && !text[..at].ends_with(is_name)
@@ -115,12 +128,16 @@ mod tests {
 
     #[test]
     fn only_the_folder_itself_moves() {
-        let moved = Move { from: vec!["/srv/app"], to: "/tmp/srv/app" };
+        let moved = Move {
+            from: super::spellings("/srv/app".as_ref(), "/srv".as_ref()),
+            to: "/tmp/srv/app",
+        };
         assert_eq!(
             moved.text("cd /srv/app && ls '/srv/app/a'"),
             "cd /tmp/srv/app && ls '/tmp/srv/app/a'"
         );
         assert_eq!(moved.text("It is in /srv/app."), "It is in /tmp/srv/app.");
+        assert_eq!(moved.text("~/app/a \"${HOME}/app\""), "/tmp/srv/app/a \"/tmp/srv/app\"");
         let others = "/srv/app2 /srv/app.old lib/srv/app";
         assert_eq!(moved.text(others), others);
     }

@@ -1,11 +1,12 @@
 //! The session handle within one process: requests go to the actor, and records come from its
 //! journal.
 
-use biu_events::{Refusal, RefusalKind, Reply, Request, Seq, SessionHandle, Transport, Update};
+use biu_events::{Op, Refusal, RefusalKind, Reply, Request, Seq, SessionHandle, Transport, Update};
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use super::actor::Actor;
 use crate::journal::Journal;
@@ -18,13 +19,15 @@ pub(super) type Envelope = (Request, oneshot::Sender<Result<Reply, Refusal>>);
 pub(super) fn spawn(actor: Actor) -> SessionHandle {
     let (inbox, requests) = mpsc::channel(INBOX_SIZE);
     let journal = actor.journal().clone();
-    tokio::spawn(actor.run(requests));
-    SessionHandle::new(Local { inbox, journal })
+    let closing = CancellationToken::new();
+    tokio::spawn(actor.run(requests, closing.clone()));
+    SessionHandle::new(Local { inbox, journal, closing })
 }
 
 struct Local {
     inbox: mpsc::Sender<Envelope>,
     journal: Journal,
+    closing: CancellationToken,
 }
 
 impl Transport for Local {
@@ -32,6 +35,9 @@ impl Transport for Local {
         let closed = || Refusal::new(RefusalKind::Closed, "the session is closed");
         let (reply, replied) = oneshot::channel();
         async move {
+            if request == Request::Op(Op::Close) {
+                self.closing.cancel();
+            }
             self.inbox.send((request, reply)).await.map_err(|_| closed())?;
             replied.await.map_err(|_| closed())?
         }

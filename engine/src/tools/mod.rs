@@ -87,7 +87,9 @@ const fn entry<T: Tool>() -> ToolEntry {
             description: T::DESCRIPTION.to_owned(),
             input_schema: schema::of::<T>(),
         },
-        plan: |input, cx| match serde_path_to_error::deserialize::<_, T>(input) {
+        plan: |input, cx| match serde_path_to_error::deserialize::<_, T>(schema::respelled::<T>(
+            input,
+        )) {
             Ok(input) => input.plan(cx),
             Err(error) => Err(failed(format!("Invalid input for {}: {error}.", T::NAME))),
         },

@@ -1,5 +1,6 @@
 //! Input schemas, as short as they can be: each byte is paid for in every request.
 
+use biu_events::JsonObject;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -21,4 +22,22 @@ fn trim(schema: &mut Schema) {
     if let Some(kind) = fields.get_mut("type").filter(|kind| kind.is_array()) {
         *kind = kind[0].take();
     }
+}
+
+/// Small models write `"30"`, `30.0` or `"true"` for a number or a switch, and mean just that.
+pub(super) fn respelled<T: JsonSchema>(mut input: JsonObject) -> JsonObject {
+    let schema = of::<T>();
+    for (name, value) in &mut input {
+        if matches!(schema["properties"][name]["type"].as_str(), None | Some("string")) {
+            continue;
+        }
+        if let Some(meant) = value.as_str().and_then(|text| text.parse().ok()) {
+            *value = meant;
+        }
+        if let Some(whole) = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0)
+        {
+            *value = (whole as u64).into();
+        }
+    }
+    input
 }

@@ -94,7 +94,7 @@ struct Recorder<'a> {
 impl Recorder<'_> {
     fn record(&self, path: &Path, before: &FileState, after: &FileState) -> Result<(), LogError> {
         let event = Event::FileChanged {
-            call: self.call.clone(),
+            call: Some(self.call.clone()),
             origin: ChangeOrigin::Exact,
             path: path.into(),
             before: before.clone(),

@@ -49,10 +49,13 @@ impl ScratchCopy {
             let (target, real) = (from.read_link()?, real_path(from).unwrap_or_default());
             match real.strip_prefix(source) {
                 Ok(inside) if target.is_absolute() => symlink(self.root.join(inside), to),
+                Err(_) if real.exists() => symlink(real, to),
                 _ => symlink(target, to),
             }
         } else if kind.is_file() && !points_to_another_repository(entry) {
-            fs::copy(from, to).map(drop)
+            fs::copy(from, &to)?;
+            // Glob sorts by these times, and builds compare them.
+            fs::File::open(to)?.set_modified(from.metadata()?.modified()?)
         } else {
             Ok(())
         }

@@ -75,10 +75,21 @@ impl Chain {
 
     /// Every record in order, with one line in memory at a time.
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry, LogError>> + Send + use<> {
-        self.entries_from(Seq::FIRST)
+        let (mut expected, mut is_explained) = (Seq::FIRST, false);
+        self.entries_from(Seq::FIRST).flat_map(move |entry| {
+            // A skipped line accounts for one missing record. More is a loss that nothing has named.
+            let gap = seq_of(&entry)
+                .filter(|&seq| seq > if is_explained { expected.next() } else { expected });
+            let gap = gap.map(|seq| {
+                format!("records {expected} to {} of this conversation are missing", seq.previous())
+            });
+            is_explained = seq_of(&entry).is_none();
+            expected = seq_of(&entry).map_or(expected, Seq::next);
+            gap.map(|gap| Ok(Entry::Warning(gap))).into_iter().chain([entry])
+        })
     }
 
-    /// Like [`Self::entries`], without the records before `from`.
+    /// Like [`Self::entries`], without the records before `from` or warnings of gaps.
     pub fn entries_from(
         &self,
         from: Seq,

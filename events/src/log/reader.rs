@@ -13,7 +13,6 @@ const MAX_WARNINGS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq)]
 #[expect(clippy::exhaustive_enums, reason = "a line is a record or it is not")]
-#[expect(clippy::large_enum_variant, reason = "nearly every entry is a record")]
 pub enum Entry {
     Record(Record),
     /// Something was skipped; says what and where.
@@ -67,7 +66,7 @@ impl<R: BufRead> LogReader<R> {
 
     fn parse_line(&mut self) -> Result<(), LogError> {
         // After a power cut, a file system may show lost records as zeros in front of a whole one.
-        let zeros = self.line.iter().take_while(|&&byte| byte == 0).count();
+        let zeros = memchr::memrchr(0, &self.line).map_or(0, |last| last + 1);
         let text = &self.line[zeros..];
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
         if self.line_number == 1
@@ -91,7 +90,10 @@ impl<R: BufRead> LogReader<R> {
                 self.ready.push_back(Entry::Record(record));
             }
             Err(_) if is_torn_tail || (text.is_empty() && zeros == 0) => {}
-            Err(_) => self.warn("is damaged and was skipped; the rest was loaded"),
+            Err(_) if serde_json::from_slice::<Tag>(text).is_ok() => {
+                self.warn("is damaged, or from a newer biu, and was skipped");
+            }
+            Err(_) => self.warn("is damaged and was skipped"),
         }
         Ok(())
     }

@@ -43,7 +43,7 @@ impl SessionStore {
                 continue;
             }
             let chain = Chain::ending_at(&path, self)?;
-            if has_user_message(&chain)? {
+            if may_have_user_message(&chain)? {
                 return Ok(Some(chain));
             }
         }
@@ -97,9 +97,12 @@ fn logs_by_age(folder: &Path) -> Vec<(Reverse<SystemTime>, PathBuf)> {
     logs
 }
 
-fn has_user_message(chain: &Chain) -> Result<bool, LogError> {
+/// A damaged line may have been one, and an older conversation must not silently take its place.
+fn may_have_user_message(chain: &Chain) -> Result<bool, LogError> {
     for entry in chain.entries() {
-        if let Entry::Record(Record { event: Event::UserMessage { .. }, .. }) = entry? {
+        if let Entry::Record(Record { event: Event::UserMessage { .. }, .. }) | Entry::Warning(_) =
+            entry?
+        {
             return Ok(true);
         }
     }

@@ -32,7 +32,7 @@ pub(crate) fn gather(args: &Args) -> Result<String, Refusal> {
 
 fn read_stdin() -> Result<String, Refusal> {
     let mut bytes = Vec::new();
-    let read = io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let read = biu_headless::stdin().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes);
     if read.map_err(|cause| usage(&format!("cannot read stdin: {cause}")))? > MAX_MESSAGE_BYTES {
         return Err(usage("stdin holds more than 8 MiB. Put it in a file, and name that file."));
     }

@@ -1,13 +1,11 @@
 //! Who answers a permission prompt when there is no screen.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use biu_events::{Answer, PermissionPrompt, ToolCall};
 use biu_replay::call_summary;
 use serde_json::Value;
 use tokio::sync::mpsc;
-
-use crate::terminal::{notice, to_stderr};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
@@ -43,28 +41,39 @@ impl Answerer {
         Self { policy, lines: None, refused: 0 }
     }
 
+    /// What a person should read of a prompt, before it is answered.
+    pub(crate) fn announcement(
+        &self,
+        call: &ToolCall,
+        prompt: &PermissionPrompt,
+    ) -> Option<String> {
+        let (summary, PermissionPrompt { reason, grant, .. }) = (call_summary(call), prompt);
+        match self.policy {
+            Policy::Deny => Some(format!("denied {summary}: {reason}")),
+            Policy::Stdin => Some(format!(
+                "{summary} needs permission: {reason}\n  a: allow once\n  \
+                 s: allow {grant} for this run\n  anything else: deny"
+            )),
+            Policy::Allow | Policy::StdinJson => None,
+        }
+    }
+
     pub(crate) async fn answer(&mut self, call: &ToolCall, prompt: &PermissionPrompt) -> Answer {
         let answer = match self.policy {
             Policy::Allow => Some(Answer::Allow),
             Policy::Deny => {
                 self.refused += 1;
-                notice(&format!("denied {}: {}", call_summary(call), prompt.reason));
                 return Answer::Deny {
                     reason: format!("{}, and nobody is here to approve that", prompt.reason),
                 };
             }
-            Policy::Stdin => self.ask_person(call, prompt).await,
+            Policy::Stdin => self.ask_person().await,
             Policy::StdinJson => self.ask_program(call).await,
         };
         answer.unwrap_or_else(|| Answer::Deny { reason: "the user refused this call".to_owned() })
     }
 
-    async fn ask_person(&mut self, call: &ToolCall, prompt: &PermissionPrompt) -> Option<Answer> {
-        let PermissionPrompt { reason, grant, .. } = prompt;
-        notice(&format!("{} needs permission: {reason}", call_summary(call)));
-        to_stderr(&format!(
-            "  a: allow once\n  s: allow {grant} for this run\n  anything else: deny\n"
-        ));
+    async fn ask_person(&mut self) -> Option<Answer> {
         match self.next_line().await?.trim().to_lowercase().as_str() {
             "a" | "allow" => Some(Answer::Allow),
             "s" | "always" | "shift+a" => Some(Answer::Remember),
@@ -97,7 +106,7 @@ impl Answerer {
 fn read_lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(1);
     std::thread::spawn(move || {
-        let (mut stdin, mut line) = (std::io::stdin().lock(), Vec::new());
+        let (mut stdin, mut line) = (BufReader::new(crate::stdin()), Vec::new());
         while let Ok(length @ 1..) = (&mut stdin).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)
         {
             if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {

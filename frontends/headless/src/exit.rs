@@ -12,6 +12,7 @@ pub enum Exit {
     /// Finished, but the `deny` policy refused a prompt.
     Denied = 3,
     Limit = 4,
+    HungUp = 129,
     Interrupted = 130,
     Terminated = 143,
 }

@@ -7,10 +7,12 @@ mod exit;
 mod printer;
 mod run;
 mod signals;
+mod stdio;
 mod terminal;
 
 pub use answers::Policy;
 pub use exit::Exit;
 pub use printer::Format;
 pub use run::Headless;
+pub use stdio::stdin;
 pub use terminal::notice;

@@ -1,4 +1,4 @@
-//! What reaches stdout, in each format.
+//! What reaches stdout and stderr, in each format.
 
 use std::io::{self, IsTerminal};
 
@@ -7,9 +7,9 @@ use biu_replay::agui::{AgUi, AgUiEvent, permission_ask};
 use biu_replay::{Change, call_summary};
 use serde::Serialize;
 use serde_json::json;
-use tokio::io::{AsyncWriteExt, Stdout};
 
-use crate::terminal::{inert, notice, render};
+use crate::stdio::{Outbox, Stream};
+use crate::terminal::{inert, render};
 
 const NARRATED_LINES: usize = 12;
 const NARRATED_COLUMNS: usize = 160;
@@ -29,8 +29,7 @@ pub(crate) struct Printer {
     format: Format,
     is_terminal: bool,
     agui: AgUi,
-    stdout: Stdout,
-    pending: Vec<u8>,
+    outbox: Outbox,
     is_line_open: bool,
 }
 
@@ -40,8 +39,7 @@ impl Printer {
             format,
             is_terminal: io::stdout().is_terminal(),
             agui: AgUi::default(),
-            stdout: tokio::io::stdout(),
-            pending: Vec::new(),
+            outbox: Outbox::default(),
             is_line_open: false,
         }
     }
@@ -71,7 +69,7 @@ impl Printer {
                 self.narrate(call, *outcome, output)
             }
             Change::CallEnded { call, outcome, .. } if io::stderr().is_terminal() => {
-                notice(&heading(call, *outcome));
+                self.notice(&heading(call, *outcome));
             }
             _ => {}
         }
@@ -104,6 +102,22 @@ impl Printer {
         AgUi::new(thread_id).command_run(output, &text).iter().for_each(|event| self.json(event));
     }
 
+    pub(crate) fn notice(&mut self, text: &str) {
+        self.outbox.push(Stream::Err, format!("[biu] {}\n", inert(text)).as_bytes());
+    }
+
+    /// The reason for an exit code that is not 0.
+    pub(crate) fn reason(&mut self, text: &str) {
+        self.outbox.push(Stream::Err, format!("biu: {}\n", inert(text)).as_bytes());
+    }
+
+    /// A signal came before the turn began.
+    pub(crate) fn cancelled(&mut self) {
+        if self.format == Format::Json {
+            AgUi::default().cancelled_run().iter().for_each(|event| self.json(event));
+        }
+    }
+
     /// A failure that is not in the log.
     pub(crate) fn failure(&mut self, message: &str) {
         match self.format {
@@ -116,16 +130,12 @@ impl Printer {
     pub(crate) fn report(&mut self, text: &str) {
         match self.format {
             Format::Narrated => self.text(&format!("{text}\n")),
-            _ => notice(text.trim_start()),
+            _ => self.notice(text.trim_start()),
         }
     }
 
     pub(crate) async fn flush(&mut self) -> io::Result<()> {
-        if self.pending.is_empty() {
-            return Ok(());
-        }
-        self.stdout.write_all(&std::mem::take(&mut self.pending)).await?;
-        self.stdout.flush().await
+        self.outbox.flush().await
     }
 
     fn narrate(&mut self, call: &ToolCall, outcome: CallOutcome, output: &ToolOutput) {
@@ -145,8 +155,8 @@ impl Printer {
             self.is_line_open = !text.ends_with('\n');
         }
         match self.is_terminal {
-            true => self.pending.extend_from_slice(inert(text).as_bytes()),
-            false => self.pending.extend_from_slice(text.as_bytes()),
+            true => self.outbox.push(Stream::Out, inert(text).as_bytes()),
+            false => self.outbox.push(Stream::Out, text.as_bytes()),
         }
     }
 
@@ -157,8 +167,8 @@ impl Printer {
     }
 
     fn json(&mut self, value: &impl Serialize) {
-        serde_json::to_writer(&mut self.pending, value).expect("an event can be written to memory");
-        self.pending.push(b'\n');
+        let line = serde_json::to_string(value).expect("an event is valid JSON") + "\n";
+        self.outbox.push(Stream::Out, line.as_bytes());
     }
 }
 

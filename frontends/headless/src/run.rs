@@ -14,7 +14,6 @@ use tokio_util::sync::CancellationToken;
 use crate::answers::Answerer;
 use crate::printer::Printer;
 use crate::signals::Signals;
-use crate::terminal::{failure, notice};
 use crate::{Exit, Format, Policy};
 
 /// After a signal, a reader of stdout has this long to take what is left.
@@ -112,16 +111,16 @@ impl Run {
         let signals =
             Signals::catch().map_err(|cause| closed(&format!("cannot catch signals: {cause}")))?;
         let status = handle.status().await?;
-        status.notices.iter().for_each(|text| notice(text));
-        status
-            .drafts
-            .iter()
-            .for_each(|draft| notice(&format!("this queued message was never sent: {draft}")));
+        let mut printer = Printer::new(options.format);
+        status.notices.iter().for_each(|text| printer.notice(text));
+        for draft in &status.drafts {
+            printer.notice(&format!("this queued message was never sent: {draft}"));
+        }
         let run = Self {
             handle: handle.clone(),
             updates: handle.follow(status.last_seq.next()),
             policy: options.policy,
-            printer: Printer::new(options.format),
+            printer,
             answerer: Answerer::new(options.policy),
             transcript: Transcript::default(),
             replayed: None,
@@ -131,7 +130,13 @@ impl Run {
     }
 
     async fn submit(&mut self, op: Op) -> Ended {
-        let reply = self.handle.op(op).await?;
+        let reply = match self.handle.op(op).await {
+            Err(_) if self.stopping.is_cancelled() => {
+                self.printer.cancelled();
+                return Ok(Exit::Interrupted);
+            }
+            reply => reply?,
+        };
         // After a signal the session is closed, and its records are all that is left to read.
         let status = self.handle.status().await.ok();
         let Reply::TurnStarted { turn, .. } = reply else {
@@ -141,7 +146,10 @@ impl Run {
             return Ok(Exit::Done);
         };
         if let Some(Status { mode, model: Some(choice), .. }) = status {
-            notice(&format!("mode={mode} provider={} model={}", choice.provider, choice.model));
+            self.printer.notice(&format!(
+                "mode={mode} provider={} model={}",
+                choice.provider, choice.model
+            ));
         }
         loop {
             let record = match self.updates.next().await {
@@ -166,14 +174,16 @@ impl Run {
         let mut exit = None;
         for change in self.transcript.apply(record) {
             self.printer.change(&change);
-            self.printer.flush().await?;
             match change {
-                Change::Notice(text) => notice(&text),
+                Change::Notice(text) => self.printer.notice(&text),
                 Change::Asked { call, prompt } => {
                     if self.policy == Policy::StdinJson {
                         self.printer.prompt(record, &call, prompt);
-                        self.printer.flush().await?;
                     }
+                    if let Some(text) = self.answerer.announcement(&call, prompt) {
+                        self.printer.notice(&text);
+                    }
+                    self.printer.flush().await?;
                     let answering = self.answerer.answer(&call, prompt);
                     if let Some(answer) = self.stopping.run_until_cancelled(answering).await {
                         // If the prompt has been settled meanwhile, the log says how.
@@ -181,7 +191,7 @@ impl Run {
                     }
                 }
                 Change::TurnEnded { reason, message } => {
-                    message.into_iter().for_each(failure);
+                    message.into_iter().for_each(|message| self.printer.reason(message));
                     exit = Some(reason.into());
                 }
                 _ => {}
@@ -221,23 +231,26 @@ impl Run {
     async fn finish(&mut self, ended: Ended) -> Exit {
         let _ = self.handle.op(Op::Close).await;
         let flushed = self.printer.flush().await.map_err(Broken::Stdout);
-        match flushed.and(ended) {
+        let exit = match flushed.and(ended) {
             Ok(Exit::Done) if self.answerer.refused > 0 => {
                 let count = self.answerer.refused;
-                failure(&format!(
-                    "calls that the deny policy refused: {count}. To allow them, use --permission-policy allow or stdin."
+                self.printer.reason(&format!(
+                    "calls that the deny policy refused: {count}. To allow them, use \
+                     --permission-policy allow or stdin."
                 ));
                 Exit::Denied
             }
             Ok(exit) => exit,
-            Err(Broken::Session(refusal)) => report(&mut self.printer, &refusal).await,
+            Err(Broken::Session(refusal)) => return report(&mut self.printer, &refusal).await,
             Err(Broken::Stdout(cause)) => {
-                failure(&format!(
-                    "stopped, as stdout takes no more: {cause}. Go on with --continue."
-                ));
+                let reason =
+                    format!("stopped, as stdout takes no more: {cause}. Go on with --continue.");
+                self.printer.reason(&reason);
                 Exit::Error
             }
-        }
+        };
+        let _ = self.printer.flush().await;
+        exit
     }
 }
 
@@ -245,10 +258,10 @@ async fn report(printer: &mut Printer, refusal: &Refusal) -> Exit {
     let exit = Exit::from(refusal);
     if exit != Exit::Usage {
         printer.failure(&refusal.message);
-        // The reason goes to stderr in any case.
-        let _ = printer.flush().await;
     }
-    failure(&refusal.message);
+    printer.reason(&refusal.message);
+    // The reason reaches stderr even if stdout is closed.
+    let _ = printer.flush().await;
     exit
 }
 

@@ -18,18 +18,10 @@ pub(crate) fn inert(text: &str) -> String {
     shown
 }
 
-/// Writes `[biu] text` to stderr.
+/// Writes `[biu] text` to stderr, outside a run.
 pub fn notice(text: &str) {
-    to_stderr(&format!("[biu] {text}\n"));
-}
-
-pub(crate) fn failure(text: &str) {
-    to_stderr(&format!("biu: {text}\n"));
-}
-
-pub(crate) fn to_stderr(text: &str) {
     // There is nowhere left to report that stderr is closed.
-    let _ = std::io::stderr().write_all(inert(text).as_bytes());
+    let _ = writeln!(std::io::stderr(), "[biu] {}", inert(text));
 }
 
 pub(crate) fn render(output: &CommandOutput) -> String {

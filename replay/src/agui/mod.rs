@@ -54,9 +54,18 @@ impl AgUi {
         self.out
     }
 
+    /// A run that was stopped before its turn began.
+    pub fn cancelled_run(mut self) -> Vec<AgUiEvent> {
+        self.start_run("cancelled".to_owned());
+        self.end_run(TurnEnd::Interrupted, None);
+        self.out
+    }
+
     fn apply_in_run(&mut self, record: &Record) {
+        if !self.is_text_open {
+            self.reply_id = format!("reply-{}", record.seq);
+        }
         match &record.event {
-            Event::ModelRequested(_) => self.reply_id = format!("reply-{}", record.seq),
             Event::TextStreamed { text } => self.text(text),
             Event::ReasoningStreamed { text } => self.reasoning(record, text),
             Event::ModelReplied { stop: StopReason::Refusal(_), .. } => self.discard_reply(),
@@ -82,7 +91,7 @@ impl AgUi {
             Event::ToolFinished { call, outcome, output } => {
                 self.result(record, call, *outcome, output);
             }
-            Event::ImageOmitted { blob, reason } => {
+            Event::ImageOmitted { blob, reason, .. } => {
                 self.custom("biu.image_omitted", json!({"blob": blob, "reason": reason}));
             }
             Event::WarningRaised { message } => {

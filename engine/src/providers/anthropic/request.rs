@@ -2,7 +2,7 @@ use biu_events::{Block, Dialect, Image, Thinking};
 use biu_replay::{CallResult, Item, Step};
 use serde_json::{Value, json};
 
-use crate::providers::body::{self, LOST_IMAGE, ModelRequest, with_extra};
+use crate::providers::body::{self, ModelRequest, with_extra};
 
 /// The API needs a limit, and every current Claude model takes this one.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
@@ -136,11 +136,11 @@ fn result_block(request: &ModelRequest, result: &CallResult) -> Value {
 
 fn user_blocks(request: &ModelRequest, words: &str, images: &[Image]) -> Vec<Value> {
     let images = images.iter().map(|image| match request.base64(image) {
-        Some(data) => {
+        Ok(data) => {
             let source = json!({"type": "base64", "media_type": image.media_type, "data": data});
             json!({"type": "image", "source": source})
         }
-        None => text(LOST_IMAGE),
+        Err(note) => text(&note),
     });
     (!words.trim().is_empty()).then(|| text(words)).into_iter().chain(images).collect()
 }

@@ -130,11 +130,13 @@ impl Delta {
 
 impl OpenBlock {
     fn new(mut fields: JsonObject, progress: &mut Progress) -> Self {
-        let opening = Delta {
-            text: fields.shift_remove("text").and_then(|text| Some(text.as_str()?.to_owned())),
-            thinking: fields.get("thinking").and_then(Value::as_str).map(str::to_owned),
-            ..Delta::default()
-        };
+        progress.has_begun = true;
+        let mut opening = Delta::default();
+        match fields.get("type").and_then(Value::as_str) {
+            Some("text") => opening.text = Some(take_text(&mut fields, "text")),
+            Some("thinking") => opening.thinking = Some(take_text(&mut fields, "thinking")),
+            _ => {}
+        }
         let mut block = Self { fields, content: String::new() };
         block.extend(opening, progress);
         block
@@ -143,7 +145,6 @@ impl OpenBlock {
     fn extend(&mut self, delta: Delta, progress: &mut Progress) {
         progress.text(delta.text.as_deref().unwrap_or_default());
         progress.reasoning(delta.thinking.as_deref().unwrap_or_default());
-        progress.has_begun |= delta.partial_json.is_some();
         self.content.extend(delta.text.or(delta.thinking).or(delta.partial_json));
         if let Some(signature) = delta.signature {
             self.fields.insert("signature".into(), signature.into());
@@ -180,11 +181,9 @@ impl OpenBlock {
             }
             "redacted_thinking" => Block::Reasoning { raw: fields },
             _ => {
-                match serde_json::from_str::<JsonObject>(&content) {
-                    Ok(input) => fields.insert("input".into(), input.into()),
-                    Err(_) if content.is_empty() => None,
-                    Err(_) => fields.insert("text".into(), content.into()),
-                };
+                if let Ok(input) = serde_json::from_str::<JsonObject>(&content) {
+                    fields.insert("input".into(), input.into());
+                }
                 Block::Opaque { raw: fields }
             }
         }

@@ -2,7 +2,7 @@ use biu_events::{BlobId, Block, CallId, Dialect, Image, ToolCall};
 use biu_replay::{Item, Step};
 use serde_json::{Value, json};
 
-use crate::providers::body::{self, LOST_IMAGE, ModelRequest, with_extra};
+use crate::providers::body::{self, ModelRequest, with_extra};
 
 const MAX_CALL_ID: usize = 40;
 /// What Gemini takes in place of a signature on a call that it did not make.
@@ -131,8 +131,8 @@ fn user_message<'a>(
 ) -> Value {
     let mut parts = vec![json!({"type": "text", "text": text})];
     parts.extend(images.map(|image| match request.data_url(image) {
-        Some(url) => json!({"type": "image_url", "image_url": {"url": url}}),
-        None => json!({"type": "text", "text": LOST_IMAGE}),
+        Ok(url) => json!({"type": "image_url", "image_url": {"url": url}}),
+        Err(note) => json!({"type": "text", "text": note}),
     }));
     let content: Value = if parts.len() == 1 { text.into() } else { parts.into() };
     json!({"role": "user", "content": content})

@@ -26,6 +26,8 @@ struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<Value>,
     error: Option<Value>,
+    /// Some servers send an error with no `error` around it.
+    message: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +39,8 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    /// Text, or from some servers a list of parts.
+    content: Option<Value>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
@@ -55,7 +58,7 @@ impl Decoder for Stream {
         if let Some(usage) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
             count(&usage, progress);
         }
-        if chunk.error.is_some() {
+        if chunk.error.is_some() || (choice.is_none() && chunk.message.is_some()) {
             return Err(ProviderError::in_stream(data));
         }
         let Some(choice) = choice else { return Ok(false) };
@@ -108,8 +111,12 @@ impl Stream {
             self.reasoning.get_or_insert((field, String::new())).1.push_str(&text);
         }
         delta.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
-        progress.text(delta.content.as_deref().unwrap_or_default());
-        self.text.extend(delta.content);
+        let content = delta.content.unwrap_or_default();
+        let parts = content.as_array().into_iter().flatten().map(|part| &part["text"]);
+        for text in parts.chain([&content]).filter_map(Value::as_str) {
+            progress.text(text);
+            self.text.push_str(text);
+        }
         self.refusal.extend(delta.refusal);
         for piece in delta.tool_calls.into_iter().flatten() {
             progress.has_begun = true;
@@ -155,8 +162,15 @@ impl Stream {
             self.calls.len() - 1
         });
         let call = &mut self.calls[at].call;
+        let is_named = !name.is_empty();
         if call.name.is_empty() {
             call.name = name;
+        }
+        // `{}` may only hold the arguments' place, and a last piece may repeat them whole.
+        if !arguments.is_empty()
+            && (call.arguments == "{}" || (is_named && call.arguments == arguments))
+        {
+            call.arguments.clear();
         }
         call.arguments += &arguments;
         call.extra.extend(piece);
@@ -175,15 +189,24 @@ impl Stream {
             let is_other_index = index.is_some() && open.index.is_some() && index != open.index;
             !is_other_id && !is_other_index
         });
-        // A piece with neither a name nor a known place can only go on with the last call.
-        let at = at.or(self.calls.len().checked_sub(1).filter(|_| name.is_empty()))?;
+        let Some(at) = at else {
+            // Some servers make up an id or an index for each piece.
+            let (last, is_all_new) = (self.calls.last()?, !id.is_empty() && index.is_some());
+            let goes_on =
+                name.is_empty() && !is_whole(&last.call) && (!is_all_new || last.index == index);
+            return goes_on.then(|| self.calls.len() - 1);
+        };
         let call = &self.calls[at].call;
-        let is_whole = || !call.arguments.is_empty() && call.input().is_ok();
-        let repeats_name = !name.is_empty() && !call.name.is_empty();
-        let has_own_index = index.is_some() && !id.is_empty() && arguments.trim().is_empty();
-        let starts_anew = repeats_name && (call.name != name || (!has_own_index && is_whole()));
+        let is_repeat =
+            arguments.trim().is_empty() || (!id.is_empty() && arguments == call.arguments);
+        let is_named_again = !name.is_empty() && !call.name.is_empty();
+        let starts_anew = is_named_again && (call.name != name || (is_whole(call) && !is_repeat));
         (!starts_anew).then_some(at)
     }
+}
+
+fn is_whole(call: &ToolCall) -> bool {
+    !call.arguments.is_empty() && call.input().is_ok()
 }
 
 fn count(reported: &Value, progress: &mut Progress) {

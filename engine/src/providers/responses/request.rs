@@ -2,7 +2,7 @@ use biu_events::{Block, Dialect, Image};
 use biu_replay::{CallResult, Item, Step};
 use serde_json::{Value, json};
 
-use crate::providers::body::{self, LOST_IMAGE, ModelRequest, with_extra};
+use crate::providers::body::{self, ModelRequest, with_extra};
 
 pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
     let items = request.context.items().iter().flat_map(|item| match item {
@@ -88,8 +88,8 @@ fn result_item(request: &ModelRequest, result: &CallResult) -> Value {
 
 fn input_parts(request: &ModelRequest, text: &str, images: &[Image]) -> Value {
     let images = images.iter().map(|image| match request.data_url(image) {
-        Some(url) => json!({"type": "input_image", "image_url": url, "detail": "auto"}),
-        None => json!({"type": "input_text", "text": LOST_IMAGE}),
+        Ok(url) => json!({"type": "input_image", "image_url": url, "detail": "auto"}),
+        Err(note) => json!({"type": "input_text", "text": note}),
     });
     std::iter::once(json!({"type": "input_text", "text": text})).chain(images).collect()
 }

@@ -51,8 +51,8 @@ impl Decoder for Stream {
             "reasoning_summary_part.added" if event.summary_index > 0 => {
                 progress.reasoning(PARAGRAPH_BREAK);
             }
-            "function_call_arguments.delta" => progress.has_begun = true,
             "output_item.added" => {
+                progress.has_begun = true;
                 self.open_call = event.item.filter(|item| kind_of(item) == "function_call");
             }
             "output_item.done" => self.finish_item(event.item.unwrap_or_default(), progress),
@@ -107,11 +107,12 @@ impl Stream {
     }
 
     fn end(&mut self, response: &mut Value, kind: &str, progress: &mut Progress) {
-        let is_complete = kind == "response.completed";
+        let is_complete = kind == "response.completed" && response["status"] != "incomplete";
         // Some servers give their items only here.
         let output = response.get_mut("output").map(Value::take);
-        if let Some(Value::Array(items)) = output.filter(|_| is_complete) {
-            for item in items.into_iter().skip(self.blocks.len()) {
+        if let Some(Value::Array(items)) = output.filter(|_| is_complete && self.blocks.is_empty())
+        {
+            for item in items {
                 if let Value::Object(item) = item {
                     self.finish_item(item, progress);
                 }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::replacement::Replacement;
+use super::replacement::{Replacement, with_final_newline_of};
 use super::rewrite::{self, Rewritten};
 use crate::tools::{CallContext, Plan, Tool, ToolError, failed};
 
@@ -42,14 +42,15 @@ impl Tool for MultiEdit {
             return Err(failed("edits is empty."));
         }
         rewrite::plan(cx, &file_path, move |old| {
-            let mut contents = old.ok_or("it does not exist. Use Write to create it.")?.to_vec();
-            let mut total = 0;
+            let old = old.ok_or("it does not exist. Use Write to create it.")?;
+            let (mut contents, mut total) = (old.to_vec(), 0);
             for (edit, number) in edits.iter().zip(1..) {
                 total += edit.apply(&mut contents).map_err(|problem| match edits.len() {
                     1 => problem,
                     count => format!("in edit {number} of {count}, {problem}"),
                 })?;
             }
+            let contents = with_final_newline_of(old, contents);
             let plural = if total == 1 { "" } else { "s" };
             Ok(Rewritten { contents, summary: format!("Replaced {total} occurrence{plural} in") })
         })

@@ -12,6 +12,7 @@ use super::{MAX_ROWS, glob};
 use crate::permissions::Access;
 use crate::tools::capture::shorten;
 use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::workspace::Repository;
 
 const MAX_LINE_BYTES: usize = 500;
 /// Bounds the memory that one enormous line can take.
@@ -55,14 +56,22 @@ impl Search {
         root.metadata()
             .map_err(|cause| failed(format!("Cannot search {}: {cause}.", cx.shown(root))))?;
         let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
+            // A file that is asked for by name is searched whatever it holds.
+            .binary_detection(if root.is_file() {
+                BinaryDetection::convert(0)
+            } else {
+                BinaryDetection::quit(0)
+            })
             .line_terminator(grep_matcher::LineTerminator::crlf())
             .heap_limit(Some(MAX_SEARCHED_LINE_BYTES))
             .build();
         let mut walk = WalkBuilder::new(root);
-        walk.hidden(false).require_git(false).sort_by_file_name(Ord::cmp);
+        // Ignore files count up to the repository's root, or else not above the project.
+        let is_in_repository = Repository::around(root).is_some();
+        walk.require_git(is_in_repository).parents(is_in_repository || root != cx.cwd());
+        walk.hidden(false).sort_by_file_name(Ord::cmp);
         walk.filter_entry(|entry| entry.file_name() != ".git");
-        let (mut rows, mut unreadable) = (Vec::new(), 0);
+        let (mut rows, mut searched, mut unreadable) = (Vec::new(), 0, 0);
         for entry in walk.build().flatten().take_while(|_| !cx.cancel.is_cancelled()) {
             // A symlink is no file here, so the search never leaves what the gate allowed.
             let (path, is_file) =
@@ -75,6 +84,7 @@ impl Search {
                 rows.push(format!("{}:{number}:{line}", cx.shown(path)));
                 Ok(rows.len() <= MAX_ROWS)
             });
+            searched += 1;
             unreadable += usize::from(searcher.search_path(&self.pattern, path, sink).is_err());
             if let Some(extra) = rows.get_mut(MAX_ROWS) {
                 *extra = format!("[Only the first {MAX_ROWS} matches; narrow the search.]");
@@ -82,7 +92,9 @@ impl Search {
             }
         }
         if rows.is_empty() {
-            rows.push("No matches.".to_owned());
+            let reason =
+                if searched == 0 { " Every file there is ignored or not included." } else { "" };
+            rows.push(format!("No matches.{reason}"));
         }
         if unreadable > 0 {
             rows.push(format!("[Files that could not be searched: {unreadable}.]"));

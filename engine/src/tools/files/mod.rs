@@ -18,3 +18,8 @@ pub(super) use write::Write;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// The most rows that a search returns.
 const MAX_ROWS: usize = 1000;
+
+/// Text has no NUL near its start.
+fn is_binary(contents: &[u8]) -> bool {
+    contents.iter().take(8 << 10).any(|&byte| byte == 0)
+}

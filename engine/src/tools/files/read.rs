@@ -8,7 +8,7 @@ use biu_events::{BlobId, Event};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{BOM, image};
+use super::{BOM, image, is_binary};
 use crate::permissions::Access;
 use crate::tools::capture::shorten;
 use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
@@ -18,8 +18,6 @@ const DEFAULT_LINES: usize = 2000;
 const MAX_TEXT_BYTES: u64 = 8 << 20;
 const MAX_LINE_BYTES: usize = 2000;
 const MAX_VIEW_BYTES: usize = 120_000;
-/// Text has no NUL this near its start.
-const SNIFFED_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Read {
@@ -50,7 +48,7 @@ impl Read {
         if let Some(format) = image::format_of(&start) {
             return image::view(start.chain(file), format, cx.journal().blobs()).map_err(cannot);
         }
-        if start.iter().take(SNIFFED_BYTES).any(|&byte| byte == 0) {
+        if is_binary(&start) {
             return Err(cannot(io::Error::other("it is binary or UTF-16, not UTF-8 text")));
         }
         let unread = if start.len() as u64 == MAX_TEXT_BYTES {

@@ -52,7 +52,7 @@ impl Replacement {
             done = found.end;
         }
         edited.extend_from_slice(&contents[done..]);
-        *contents = with_final_newline_of(contents, edited);
+        *contents = edited;
         Ok(matches.len())
     }
 
@@ -109,7 +109,7 @@ impl LineEnding {
 
 /// `Read` does not show a final newline, so an edit that gains or loses one does so by accident,
 /// unless that is all that it does.
-fn with_final_newline_of(old: &[u8], edited: Vec<u8>) -> Vec<u8> {
+pub(super) fn with_final_newline_of(old: &[u8], edited: Vec<u8>) -> Vec<u8> {
     let ((old_body, old_end), (body, end)) =
         (split_final_newline(old), split_final_newline(&edited));
     if old_end.is_empty() == end.is_empty() || body == old_body || edited.is_empty() {
@@ -187,10 +187,10 @@ mod tests {
     use super::*;
 
     fn edit(contents: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
-        let mut contents = contents.to_vec();
+        let mut edited = contents.to_vec();
         let edit =
             Replacement { old_string: old.into(), new_string: new.into(), replace_all: None };
-        edit.apply(&mut contents).map(|_| contents)
+        edit.apply(&mut edited).map(|_| with_final_newline_of(contents, edited))
     }
 
     #[test]

@@ -46,6 +46,11 @@ fn rewrite(
     let old = Snapshot::take(path).map_err(|cause| unchanged(&cause))?;
     let seen = cx.journal().read(|state| state.seen_files.get(&FilePath::from(path)).copied());
     match (&old, seen) {
+        (Some(old), _) if super::is_binary(&old.contents) => {
+            return Err(unchanged(
+                &"it is binary or UTF-16. Use a command to change or remove it.",
+            ));
+        }
         (Some(_), None) => return Err(unchanged(&"Read it first.")),
         (Some(old), Some(seen)) if old.hash != seen => {
             return Err(unchanged(&"it has changed since you read it. Read it again."));

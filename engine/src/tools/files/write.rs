@@ -8,6 +8,7 @@ use crate::tools::{CallContext, Plan, Tool, ToolError};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Write {
+    /// Relative to the working directory
     file_path: String,
     content: String,
 }

@@ -113,6 +113,9 @@ fn last_program(script: &str) -> &str {
         let is_escaped = previous == '\\' && quote != Some('\'');
         match (quote, c) {
             _ if is_escaped => {}
+            (Some('#'), '\n') => (quote, start) = (None, at + 1),
+            (Some('#'), _) => {}
+            (None, '#') if previous.is_whitespace() => quote = Some(c),
             (Some(open), c) if c == open => quote = None,
             (Some(_), _) => {}
             (None, '\'' | '"') => quote = Some(c),
@@ -141,6 +144,7 @@ mod tests {
             ("diff <(ls; ls) b", "diff"),
             (r"find . -exec true {} \;", "find"),
             ("echo grep; exit 1", "exit"),
+            ("# don't\ngrep a # b; c", "grep"),
         ] {
             assert_eq!(last_program(script), program, "{script}");
         }
