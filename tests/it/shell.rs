@@ -1,0 +1,185 @@
+//! Bash, BashOutput and KillBash.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn in_background(command: &str) -> Reply {
+    call("Bash", json!({"command": command, "run_in_background": true}))
+}
+
+#[test]
+fn a_result_is_the_merged_output_and_any_failing_status() {
+    let world = World::new();
+    let commands = [
+        r"echo 1; echo 2 >&2; printf '\033[31m3\033[0m\n'; cd /; X=1",
+        r#"[[ -z $X && $PWD == */project ]] && echo fresh"#,
+        "printf oops; exit 7",
+        "echo a | grep b",
+        "grep a missing-file 2>/dev/null",
+        "kill -9 $$",
+    ];
+    let expected = [
+        ("1\n2\n3\n", false),
+        ("fresh\n", false),
+        ("oops\n[Exit status 7.]", true),
+        ("[Exit status 1.]", false),
+        ("[Exit status 2.]", true),
+        ("[Exit status 137.]", true),
+    ];
+    assert_eq!(
+        world.act(commands.map(bash)),
+        expected.map(|(text, is_error)| (text.to_owned(), is_error))
+    );
+}
+
+#[test]
+fn a_child_that_holds_the_pipe_does_not_hold_the_turn_and_lives_until_biu_ends() {
+    let world = World::new();
+    let chatty = "(until [ -e go ]; do sleep 0.02; done; echo late; touch survived; sleep 600) & echo $! > pid; echo started";
+    let results =
+        world.act([bash(chatty), bash("touch go; until [ -e survived ]; do sleep 0.02; done")]);
+    assert_eq!((&*results[0].0, results[1].1), ("started\n", false));
+    assert!(!is_running(&world.read("pid")));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_in_its_own_session_does_not_hold_the_turn() {
+    let world = World::new();
+    let daemon =
+        "setsid sh -c 'echo $$ > pid; while [ -e pid ]; do sleep 0.02; done' & echo started";
+    assert_eq!(world.act([bash(daemon)])[0].0, "started\n");
+    let pid = world.wait_for_line("pid");
+    std::fs::remove_file(world.project.join("pid")).unwrap();
+    wait_until("the daemon ends", || !is_running(&pid));
+}
+
+/// Starts a child that ignores SIGTERM and, where biu can follow it, one in another process group.
+fn stubborn() -> String {
+    let job_control = if cfg!(target_os = "linux") { "set -m" } else { ":" };
+    format!(
+        "trap '' TERM; echo partial; sleep 600 & echo $! > one; {job_control}; sleep 600 & echo $! > two; wait"
+    )
+}
+
+#[test]
+fn a_timeout_kills_all_that_the_command_started_and_returns_its_output() {
+    let world = World::new();
+    let check = bash("sleep 0.2; ps -o stat= -p $(cat one),$(cat two) | grep -cv Z");
+    let results =
+        world.act([call("Bash", json!({"command": stubborn(), "timeout_sec": 1})), check]);
+    assert_has(&results[0].0, &["partial", "Timed out after 1 s"]);
+    assert_has(&results[1].0, &["0\n"]);
+}
+
+#[test]
+fn nothing_outlives_kill_9() {
+    for reply in [bash(&stubborn()), in_background(&stubborn())] {
+        let world = World::new();
+        world.model.script([reply, say("").fault(Fault::Stall)]);
+        let biu = world.start(&[ALLOW]);
+        let pids = ["one", "two"].map(|name| world.wait_for_line(name));
+        assert!(pids.iter().all(|pid| is_running(pid)));
+        biu.crash();
+        wait_until("the children end", || !pids.iter().any(|pid| is_running(pid)));
+    }
+}
+
+#[test]
+fn huge_binary_output_gives_head_tail_and_a_capped_file_that_may_be_read() {
+    let world = World::new();
+    let flood =
+        r"echo head; seq 20000; head -c 30000000 /dev/zero | tr '\0' '\377'; printf '\ntail\n'";
+    let text = world.act([bash(flood)]).remove(0).0;
+    assert_has(&text, &["head\n1\n", "bytes cut. The first 8 MiB are in ", "\ntail\n"]);
+    assert!(text.len() < 70_000);
+    let file = text.split_once(" are in ").unwrap().1.split_once(';').unwrap().0;
+    assert_eq!(std::fs::metadata(file).unwrap().len(), 8 << 20);
+
+    let middle = call("Read", json!({"file_path": file, "offset": 15_001, "limit": 1}));
+    world.model.script([middle.clone()]);
+    world.ask("Look.", &["--continue"]);
+    assert_has(&world.model.last().results()[1].0, &["\t15000\n"]);
+    world.model.script([middle]);
+    world.biu(&["-p", "Look, in another session."]).exits(3);
+}
+
+#[test]
+fn a_command_gets_no_input_no_terminal_no_editor_and_none_of_bius_files() {
+    let world = World::new();
+    let list_files = "echo files; for fd in $(seq 3 40); do [ ! -e /dev/fd/$fd ] || echo $fd; done";
+    let inherited = Done::of(world.program("bash", &["-c", list_files])).stdout;
+    let commands = [
+        "cat; read answer || echo no-input",
+        "(: < /dev/tty) 2>/dev/null || echo no-terminal",
+        "git init -q; git -c user.name=a -c user.email=a@example.com commit --allow-empty || echo no-editor",
+        list_files,
+    ];
+    world.model.script(commands.map(bash));
+    world.biu_with_input(&["--prompt", "Go.", ALLOW], "for-biu-only\n").exits(0);
+    let results = world.model.last().results();
+    assert_eq!([0, 1, 3].map(|n| &*results[n].0), ["no-input\n", "no-terminal\n", &inherited]);
+    assert_has(&results[2].0, &["no-editor"]);
+}
+
+#[test]
+fn a_deleted_working_directory_is_explained_and_can_be_made_again() {
+    let world = World::new();
+    let project = world.project.display();
+    let results = world.act([
+        bash("rmdir \"$PWD\""),
+        read("a"),
+        bash(&format!("mkdir '{project}'")),
+        bash("pwd"),
+    ]);
+    assert_has(&results[1].0, &[&project.to_string(), "no longer exists"]);
+    assert_has(&results[2].0, &["no longer exists", "empty folder"]);
+    assert_eq!(results[3].0, format!("{project}\n"));
+}
+
+#[test]
+fn a_background_task_is_read_from_a_cursor_and_stopped() {
+    let world = World::new();
+    let task = |tool, id: &str, since: u32| call(tool, json!({"task_id": id, "since_line": since}));
+    let results = world.act([
+        in_background("seq 12000; printf waiting; touch ready; sleep 600"),
+        bash("until [ -e ready ]; do sleep 0.02; done; sleep 0.3"),
+        task("BashOutput", "bg-1", 0),
+        task("BashOutput", "bg-1", 11_999),
+        task("KillBash", "bg-1", 0),
+        task("KillBash", "bg-1", 0),
+        task("BashOutput", "bg-2", 0),
+    ]);
+    assert_has(&results[0].0, &["bg-1"]);
+    assert!(results[2].0.starts_with("status: running\nnext_line: 12000\ndropped: 2000\n2001\n"));
+    assert!(results[3].0.ends_with("dropped: 0\n12000\nwaiting"));
+    assert_eq!(
+        results[4..6],
+        [("bg-1: killed".to_owned(), false), ("bg-1: killed".to_owned(), false)]
+    );
+    assert!(results[6].1);
+}
+
+#[test]
+fn background_tasks_end_with_biu_and_the_next_turn_hears_how() {
+    let world = World::new();
+    world.act([
+        in_background("echo last-words; exit 3"),
+        in_background("echo $$ > pid; sleep 600"),
+        bash("until [ -s pid ] && grep -rq 'exit_code.:3' ~/.biu/sessions; do sleep 0.02; done"),
+    ]);
+    assert!(!is_running(&world.read("pid")));
+    world.model.script([in_background("true")]);
+    world.ask("More.", &["--continue", ALLOW]);
+    assert_has(
+        &world.model.last().text,
+        &["More.", "bg-1", "failed (exit code 3)", "last-words", "bg-2", "killed", "Started bg-3"],
+    );
+}
+
+#[test]
+fn a_command_may_be_longer_than_an_argument() {
+    let command = format!("wc -l <<EOF\n{}EOF", "a line\n".repeat(30_000));
+    assert_eq!(World::new().act([bash(&command.replace(' ', "\t"))])[0].0.trim(), "30000");
+}

@@ -1,0 +1,47 @@
+mod http;
+mod model;
+mod reply;
+mod validate;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use http::{Answer, Server};
+pub(crate) use model::{Api, Model};
+pub(crate) use reply::{Fault, Reply, bash, call, read, say};
+pub(crate) use world::{ALLOW, Done, MODEL, World};
+
+/// Only a bound for tests that would otherwise hang.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Asserts that `text` has each of `parts`, in that order.
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    let mut rest = text;
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else {
+            panic!("{part:?} is missing or out of order in:\n{text:.4000}");
+        };
+        rest = after;
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in:\n{text:.4000}");
+}
+
+/// A zombie has ended too: nothing may be there to reap it.
+pub(crate) fn is_running(pid: &str) -> bool {
+    let ps = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output();
+    ps.unwrap().stdout.trim_ascii().first().is_some_and(|&state| state != b'Z')
+}

@@ -1,0 +1,270 @@
+//! A scratch home and project, a model server, and the real binary.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Api, Model, Reply, assert_lacks, wait_until};
+
+pub(crate) const MODEL: &str = "claude-sonnet-4-6";
+pub(crate) const ALLOW: &str = "--permission-policy=allow";
+
+pub(crate) struct World {
+    pub(crate) model: Model,
+    pub(crate) home: PathBuf,
+    pub(crate) project: PathBuf,
+    pub(crate) env: BTreeMap<&'static str, String>,
+    _root: TempDir,
+}
+
+/// A run that has ended.
+pub(crate) struct Done {
+    code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl World {
+    pub(crate) fn new() -> Self {
+        Self::on(Api::Anthropic)
+    }
+
+    pub(crate) fn on(api: Api) -> Self {
+        let world = Self::without_provider();
+        world.use_api(api, "");
+        world
+    }
+
+    pub(crate) fn without_provider() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let [home, project, tmp] = ["home", "project", "tmp"].map(|name| {
+            fs::create_dir(root.path().join(name)).unwrap();
+            root.path().join(name).canonicalize().unwrap()
+        });
+        let env = BTreeMap::from([
+            ("HOME", home.display().to_string()),
+            ("TMPDIR", tmp.display().to_string()),
+            ("PATH", std::env::var("PATH").unwrap()),
+            ("BIU_LOCAL_SERVERS", String::new()),
+        ]);
+        Self { model: Model::start(), home, project, env, _root: root }
+    }
+
+    /// Writes a config for the model server. `more` follows the provider's table.
+    pub(crate) fn use_api(&self, api: Api, more: &str) {
+        let (api, url) = (format!("{api:?}").to_lowercase(), self.model.url());
+        self.configure(&format!(
+            "default.model = '{MODEL}'\n[providers.{api}]\napi = '{api}'\nendpoint = '{url}'\napi_key = 'test-key'\n{more}"
+        ));
+    }
+
+    pub(crate) fn configure(&self, config: &str) {
+        self.write(self.home.join(".biu/config.toml"), config);
+    }
+
+    /// `path` is relative to the project, or absolute.
+    pub(crate) fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub(crate) fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.project.join(path)).unwrap()
+    }
+
+    pub(crate) fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.project.join(path).exists()
+    }
+
+    /// The first line that a command writes to `path`.
+    pub(crate) fn wait_for_line(&self, path: &str) -> String {
+        wait_until(path, || self.has(path) && self.read(path).ends_with('\n'));
+        self.read(path).trim().to_owned()
+    }
+
+    pub(crate) fn program(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(args)
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project)
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        self.program(env!("CARGO_BIN_EXE_biu"), args)
+    }
+
+    /// Runs a shell script that must succeed.
+    pub(crate) fn sh(&self, script: &str) {
+        Done::of(self.program("sh", &["-ec", script])).exits(0);
+    }
+
+    pub(crate) fn biu(&self, args: &[&str]) -> Done {
+        Done::of(self.command(args))
+    }
+
+    pub(crate) fn biu_with_input(&self, args: &[&str], input: &str) -> Done {
+        let mut command = self.command(args);
+        command.stdin(fs::File::open(self.write(self.home.join("input"), input)).unwrap());
+        Done::of(command)
+    }
+
+    /// Runs biu where no file can grow past `kib`, as on a disk that is nearly full.
+    pub(crate) fn biu_with_file_limit(&self, kib: u32, args: &[&str]) -> Done {
+        let script = format!("ulimit -f {}; exec \"$0\" \"$@\"", kib * 2);
+        let mut command = self.program("sh", &["-c", &script, env!("CARGO_BIN_EXE_biu")]);
+        command.args(args);
+        Done::of(command)
+    }
+
+    /// One turn or slash command that must succeed.
+    #[track_caller]
+    pub(crate) fn ask(&self, prompt: &str, args: &[&str]) -> Done {
+        self.biu(&[&["--prompt", prompt], args].concat()).exits(0)
+    }
+
+    /// One turn with everything allowed. Returns each result's text, and whether it is an error.
+    #[track_caller]
+    pub(crate) fn act(&self, replies: impl IntoIterator<Item = Reply>) -> Vec<(String, bool)> {
+        self.model.script(replies);
+        self.ask("Do it.", &[ALLOW]);
+        self.model.last().results()
+    }
+
+    /// Starts a `--json` turn.
+    pub(crate) fn start(&self, args: &[&str]) -> Running {
+        let mut command = self.command(&[&["--json", "--prompt", "Do it."], args].concat());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
+        let mut child = command.spawn().unwrap();
+        Running { stdout: child.stdout.take().map(BufReader::new), child, printed: String::new() }
+    }
+
+    /// Oldest first.
+    pub(crate) fn logs(&self) -> Vec<PathBuf> {
+        let projects = fs::read_dir(self.home.join(".biu/sessions")).into_iter().flatten();
+        let logs = projects.flat_map(|project| fs::read_dir(project.unwrap().path()).unwrap());
+        let mut logs: Vec<_> = logs.map(|log| log.unwrap().path()).collect();
+        logs.sort_by_key(|log| log.metadata().unwrap().modified().unwrap());
+        logs
+    }
+
+    pub(crate) fn log(&self) -> PathBuf {
+        self.logs().pop().expect("there is no log")
+    }
+
+    pub(crate) fn session_id(&self) -> String {
+        self.log().file_stem().unwrap().display().to_string()
+    }
+
+    /// The latest log's records of one type.
+    pub(crate) fn records(&self, kind: &str) -> Vec<Value> {
+        of_type(&self.read(self.log()), kind)
+    }
+}
+
+impl Done {
+    pub(crate) fn of(mut command: Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{:.2000}", self.stderr, self.stdout);
+        self
+    }
+
+    pub(crate) fn events(&self, kind: &str) -> Vec<Value> {
+        of_type(&self.stdout, kind)
+    }
+
+    /// The event that closes the stream, of which there must be exactly one, at its end.
+    #[track_caller]
+    pub(crate) fn closing(&self) -> Value {
+        let closing = [self.events("RUN_FINISHED"), self.events("RUN_ERROR")].concat();
+        let last: Value = serde_json::from_str(self.stdout.lines().last().unwrap()).unwrap();
+        assert_eq!(closing, std::slice::from_ref(&last));
+        last
+    }
+}
+
+impl From<Output> for Done {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_lacks(&stderr, "panicked");
+        Self { code: output.status.code(), stdout, stderr }
+    }
+}
+
+fn of_type(lines: &str, kind: &str) -> Vec<Value> {
+    let values = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    values.filter(|value| value["type"] == kind).collect()
+}
+
+pub(crate) struct Running {
+    child: Child,
+    stdout: Option<BufReader<ChildStdout>>,
+    printed: String,
+}
+
+impl Running {
+    /// Reads events up to the first whose line has `part`.
+    pub(crate) fn read_until(&mut self, part: &str) -> Value {
+        loop {
+            let start = self.printed.len();
+            let length = self.stdout.as_mut().unwrap().read_line(&mut self.printed).unwrap();
+            assert!(length > 0, "the stream ended without {part:?}:\n{}", self.printed);
+            if self.printed[start..].contains(part) {
+                return serde_json::from_str(&self.printed[start..]).unwrap();
+            }
+        }
+    }
+
+    pub(crate) fn send(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    pub(crate) fn close_stdout(&mut self) {
+        self.stdout = None;
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// `kill -9` of biu's whole process group.
+    pub(crate) fn crash(mut self) {
+        kill_process_group(Pid::from_child(&self.child), Signal::KILL).unwrap();
+        self.child.wait().unwrap();
+    }
+
+    pub(crate) fn finish(mut self) -> Done {
+        let rest = self.stdout.take().map(|stdout| std::io::read_to_string(stdout).unwrap());
+        let stdout = (std::mem::take(&mut self.printed) + &rest.unwrap_or_default()).into();
+        let stderr = std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap().into();
+        Output { status: self.child.wait().unwrap(), stdout, stderr }.into()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
