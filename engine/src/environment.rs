@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -37,6 +37,11 @@ impl Environment {
         Self { cwd, ..self }
     }
 
+    pub(crate) fn with_variables(mut self, more: &BTreeMap<String, String>) -> Self {
+        self.variables.extend(more.iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
     pub(crate) fn home(&self) -> &Path {
         &self.home
     }
@@ -57,9 +62,14 @@ impl Environment {
 
     /// The program as a shell would find it, but never in the folder that biu works on.
     pub(crate) fn find_program(&self, name: &str) -> Option<PathBuf> {
-        let folders = std::env::split_paths(self.variables.get(OsStr::new("PATH"))?);
+        self.programs_named(name).next()
+    }
+
+    pub(crate) fn programs_named(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let folders =
+            self.variables.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
         let absolute = folders.filter(|folder| folder.is_absolute());
-        absolute.map(|folder| folder.join(name)).find(|program| program.is_file())
+        absolute.map(move |folder| folder.join(name)).filter(|program| program.is_file())
     }
 
     /// A command that starts in this directory, with these variables and no input.
@@ -72,6 +82,10 @@ impl Environment {
 
     pub(crate) fn data_dir(&self) -> PathBuf {
         self.home.join(".biu")
+    }
+
+    pub(crate) fn settings_dir(&self) -> PathBuf {
+        self.home.join(".biumind")
     }
 
     pub(crate) fn sessions(&self) -> SessionStore {

@@ -6,13 +6,16 @@
 mod commands;
 mod config;
 mod environment;
+mod hooks;
 mod html;
 mod http;
 mod journal;
 mod permissions;
 mod process;
 mod providers;
+mod sandbox;
 mod session;
+mod settings;
 mod tools;
 mod workspace;
 

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
     AgentId, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath, FileState, Image,
-    MessageId, ModelChoice, PermissionPrompt, RequestSettings, Seq, SessionId, StopReason, TaskId,
-    Todo, ToolOutput, ToolSpec, Usage,
+    MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings, Seq, SessionId,
+    StopReason, TaskId, Todo, ToolOutput, ToolSpec, Usage,
 };
 
 /// One line of a session log.
@@ -113,6 +113,34 @@ pub enum Event {
         retry_in_ms: Option<u64>,
     },
 
+    /// A resume restores `plan`, and no other mode.
+    ModeChanged {
+        mode: PermissionMode,
+    },
+    /// This and the next two are kept for audit.
+    DirectoryAdded {
+        path: FilePath,
+    },
+    DirectoryRemoved {
+        path: FilePath,
+    },
+    TrustChanged {
+        path: FilePath,
+        trusted: bool,
+    },
+    HookRan {
+        event: String,
+        command: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<CallId>,
+        outcome: HookOutcome,
+        elapsed_ms: u64,
+    },
+    /// A hook replaced the call's arguments. The model's own stay in the conversation.
+    CallRewritten {
+        call: CallId,
+        arguments: String,
+    },
     PermissionRequested(PermissionPrompt),
     /// Kept for audit: a resume grants nothing.
     PermissionDecided {
@@ -122,6 +150,11 @@ pub enum Event {
         /// The rule that decided, or that the answer granted.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         rule: Option<String>,
+        /// The file that holds that rule.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<String>,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reason: String,
     },
     ToolStarted {
         call: CallId,
@@ -201,6 +234,9 @@ pub enum NewsTopic {
     TasksEnded,
     OutputLimit,
     RepeatedFailure,
+    /// Plan mode, the working directories and the sandbox.
+    Permissions,
+    Hook,
     #[serde(other)]
     Other,
 }
@@ -222,6 +258,7 @@ pub enum Delivery {
 #[non_exhaustive]
 pub enum Withdrawal {
     User,
+    Hook,
     /// The turn that it waited for ended without an answer, so it is a draft again.
     #[serde(other)]
     TurnStopped,
@@ -239,6 +276,8 @@ pub enum TurnEnd {
     RepeatedFailure,
     OutputLimit,
     Refused,
+    /// A hook dropped the message that would have opened it.
+    Blocked,
     #[serde(other)]
     Failed,
 }
@@ -274,4 +313,14 @@ impl TaskStatus {
             Self::Killed => "killed",
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HookOutcome {
+    Ok,
+    Blocked,
+    #[serde(other)]
+    Failed,
 }

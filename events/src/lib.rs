@@ -16,15 +16,15 @@ mod protocol;
 pub use blobs::{BlobId, BlobStore, BlobWriter};
 pub use content::{Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec};
 pub use event::{
-    CallOutcome, Delivery, Event, NewsTopic, Parent, RebuildCause, Record, TaskStatus, TurnEnd,
-    Withdrawal,
+    CallOutcome, Delivery, Event, HookOutcome, NewsTopic, Parent, RebuildCause, Record, TaskStatus,
+    TurnEnd, Withdrawal,
 };
 pub use files::{ChangeOrigin, FilePath, FileState};
 pub use handle::{SessionHandle, Transport};
 pub use ids::{AgentId, CallId, MessageId, Seq, SessionId, TaskId};
 pub use log::{Chain, Entry, FORMAT, LogError, LogReader, LogWriter, SessionStore};
 pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking, Usage};
-pub use permission::{Answer, DecidedBy, Decision, PermissionPrompt, Suggestion};
+pub use permission::{Answer, DecidedBy, Decision, PermissionMode, PermissionPrompt, Suggestion};
 pub use protocol::{
     CommandEffect, CommandInfo, CommandOutput, MAX_MESSAGE_BYTES, Op, Query, Refusal, RefusalKind,
     Reply, Request, Section, Status, Update,

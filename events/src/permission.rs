@@ -1,8 +1,52 @@
-//! Permission prompts and their answers.
+//! Permission modes, prompts and their answers.
 
 use serde::{Deserialize, Serialize};
 
 use crate::CallId;
+
+/// How much runs without asking.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum PermissionMode {
+    AcceptEdits,
+    Plan,
+    BypassPermissions,
+    DontAsk,
+    #[default]
+    #[serde(other)]
+    Default,
+}
+
+impl PermissionMode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::AcceptEdits => "acceptEdits",
+            Self::Plan => "plan",
+            Self::BypassPermissions => "bypassPermissions",
+            Self::DontAsk => "dontAsk",
+        }
+    }
+}
+
+impl std::str::FromStr for PermissionMode {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Ok(match name.trim().to_lowercase().as_str() {
+            "default" | "ask" => Self::Default,
+            "acceptedits" | "accept_edits" | "auto_edit" => Self::AcceptEdits,
+            "plan" => Self::Plan,
+            "bypasspermissions" | "bypass" | "full_access" => Self::BypassPermissions,
+            "dontask" | "dont_ask" => Self::DontAsk,
+            _ => {
+                let modes = "default, acceptEdits, plan, bypassPermissions and dontAsk";
+                return Err(format!("there is no permission mode {name:?}; the modes are {modes}"));
+            }
+        })
+    }
+}
 
 /// A question to the user. It is named by its record's sequence number, so any process that
 /// follows the log can answer it.
@@ -31,6 +75,10 @@ pub enum Answer {
     Allow,
     /// Allow, and grant the prompt's rule until this process ends.
     Remember,
+    /// Allow, and apply that one of the prompt's suggestions, counted from 0.
+    Suggestion {
+        index: usize,
+    },
     Deny {
         /// For the model.
         reason: String,
@@ -55,6 +103,7 @@ pub enum DecidedBy {
     Answer,
     /// The turn was interrupted while the prompt was open.
     Interrupt,
+    Hook,
     #[serde(other)]
     Other,
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, BlobId, CallId, Delivery, LogError, MessageId, ModelChoice, Record, Seq, SessionId,
+    Answer, BlobId, CallId, Delivery, LogError, MessageId, ModelChoice, PermissionMode, Record,
+    Seq, SessionId,
 };
 
 /// The longest message that a session takes.
@@ -113,6 +114,7 @@ pub struct Status {
     pub turn_running: bool,
     /// How models are reached: `direct`, `cloud` or `byo_endpoint`.
     pub mode: String,
+    pub permission_mode: PermissionMode,
     /// Absent until something has needed a model.
     pub model: Option<ModelChoice>,
     /// What the user should know about how the session was opened.
@@ -149,6 +151,8 @@ pub struct CommandInfo {
 pub enum CommandEffect {
     None,
     Session,
+    /// What may run unasked, in this run or in later ones.
+    Permissions,
     Processes,
 }
 

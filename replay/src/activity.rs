@@ -57,6 +57,9 @@ impl Activity {
                 self.update(&prompt.call, |open| open.prompt = Some(record.seq));
             }
             Event::PermissionDecided { call, .. } => self.update(call, |open| open.prompt = None),
+            Event::CallRewritten { call, arguments } => {
+                self.update(call, |open| open.call.arguments.clone_from(arguments));
+            }
             Event::ToolStarted { call } => self.update(call, |open| open.started = Some(record.ts)),
             Event::ToolFinished { call, .. } => self.calls.retain(|open| open.call.id != *call),
             Event::MessageQueued { uuid, content, delivery } => self.queue.push(QueuedMessage {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use biu_events::{
     BlobId, Block, CallId, ChangeOrigin, Event, FilePath, FileState, ModelChoice, NewsTopic,
-    Record, Seq, SessionId, Todo,
+    PermissionMode, Record, Seq, SessionId, Todo,
 };
 use jiff::Timestamp;
 
@@ -26,6 +26,9 @@ pub struct SessionState {
     pub skips_cache_next: bool,
     /// When the model was last told the date and its directory, and which directory that was.
     pub last_oriented: Option<(Timestamp, FilePath)>,
+    pub mode: PermissionMode,
+    /// What the model was last told of its permissions.
+    pub permission_news: Option<String>,
     /// The version of each file that the model last read or wrote.
     pub seen_files: HashMap<FilePath, BlobId>,
     /// The full outputs that results have pointed the model to.
@@ -64,6 +67,10 @@ impl SessionState {
             | Event::NewsAdded { topic: NewsTopic::Surroundings, .. } => {
                 self.last_oriented = self.cwd.clone().map(|cwd| (record.ts, cwd));
             }
+            Event::NewsAdded { topic: NewsTopic::Permissions, text } => {
+                self.permission_news = Some(text.clone());
+            }
+            Event::ModeChanged { mode } => self.mode = *mode,
             Event::ModelSelected(choice) => self.model = Some(choice.clone()),
             Event::ModelRequested(settings) => {
                 self.requested_model.clone_from(&settings.choice.model);

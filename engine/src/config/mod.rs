@@ -29,6 +29,7 @@ pub(crate) struct Config {
     pub(crate) path: PathBuf,
     pub(crate) default: Defaults,
     pub(crate) models: BTreeMap<String, ModelFacts>,
+    pub(crate) permissions: PermissionsTable,
     providers: BTreeMap<String, ProviderTable>,
     #[serde(rename = "model-relay")]
     relay: RelayTable,
@@ -43,6 +44,13 @@ pub(crate) struct Defaults {
     provider: Option<String>,
     #[serde(deserialize_with = "filled")]
     pub(crate) model: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct PermissionsTable {
+    pub(crate) mode: Option<String>,
+    pub(crate) allowlist: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

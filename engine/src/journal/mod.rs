@@ -108,6 +108,10 @@ impl Journal {
         self.lock().chain.tip_id()
     }
 
+    pub(crate) fn log_path(&self) -> Option<PathBuf> {
+        self.lock().chain.tip().map(Path::to_owned)
+    }
+
     pub(crate) fn commit(&self, event: Event) -> Result<Seq, LogError> {
         self.lock_open()?.append(None, event, Durability::SurvivesCrash)
     }

@@ -1,104 +1,212 @@
-//! What runs unasked: reading inside the project, and what the user has granted in this run.
+//! The decision: the same order of steps for every part of every call.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// What a call is about to do. Paths are where they really lead.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Access {
-    /// Nothing outside the session.
-    Session,
-    Read(PathBuf),
-    Edit(PathBuf),
-    Run(String),
-    StopTask,
-    /// A host, with its port if that is not the usual one.
-    Fetch(String),
+use biu_events::PermissionMode;
+use reqwest::Url;
+
+use super::authority::{Authority, Given};
+use super::grant::Grant;
+use super::rules::Leaning;
+use super::{Access, Action, Rule, Rules};
+
+/// All that one decision rests on.
+pub(super) struct Policy<'a> {
+    pub(super) authority: &'a Authority,
+    pub(super) mode: PermissionMode,
+    pub(super) rules: &'a Rules,
+    pub(super) given: &'a Given,
+    pub(super) directories: Vec<PathBuf>,
+    /// What `PreToolUse` hooks said of the call.
+    pub(super) hook: Option<&'a (Outcome, String)>,
+    /// Whether a result of this conversation pointed the model to that file.
+    pub(super) is_own_output: &'a dyn Fn(&Path) -> bool,
 }
 
-/// Where the editing tools may write at all.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum EditScope {
-    Anywhere,
-    ProjectOnly,
+/// From the laxest to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Outcome {
+    Allow,
+    Ask,
+    Deny,
 }
 
-pub(super) struct Policy {
-    project: PathBuf,
-    edit_scope: EditScope,
-    grants: Vec<Grant>,
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Cause {
+    pub(crate) reason: String,
+    pub(crate) rule: Option<String>,
+    /// The file that holds the rule.
+    pub(crate) source: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub(super) enum Grant {
-    Exactly(Access),
-    ProjectEdits,
+#[derive(Debug)]
+pub(crate) struct Verdict {
+    pub(crate) outcome: Outcome,
+    pub(crate) cause: Cause,
+    /// What "allow and remember" would give.
+    pub(super) grants: Vec<Grant>,
+    pub(super) novelty: Option<Novelty>,
 }
 
-pub(super) enum Verdict {
-    Allow(Option<Grant>),
-    Ask { reason: String, grant: Grant },
-    Deny(String),
+/// A place that the user has not yet let biu into.
+#[derive(Debug, Clone)]
+pub(super) enum Novelty {
+    Folder(PathBuf),
+    Host(String),
 }
 
-impl Policy {
-    pub(super) fn new(project: &Path, edit_scope: EditScope) -> Self {
-        Self { project: project.to_owned(), edit_scope, grants: Vec::new() }
-    }
+/// What is known of one part of a call, in the order in which it counts.
+#[derive(Default)]
+pub(super) struct Part {
+    pub(super) denied: Option<Cause>,
+    pub(super) only_reads: bool,
+    pub(super) granted: Option<Grant>,
+    pub(super) questioned: Option<Cause>,
+    pub(super) allowed: Option<Cause>,
+    /// Reading does not run unasked here.
+    pub(super) is_abroad: bool,
+    /// `acceptEdits` runs it.
+    pub(super) is_ordinary: bool,
+    /// What it does, as the reason to ask.
+    pub(super) deed: String,
+    pub(super) narrow_grant: Option<Grant>,
+    pub(super) novelty: Option<Novelty>,
+}
 
-    pub(super) fn remember(&mut self, grant: Option<Grant>) {
-        self.grants.extend(grant);
-    }
-
-    pub(super) fn judge(&self, access: &Access, is_own_output: impl Fn(&Path) -> bool) -> Verdict {
-        let is_inside = |path: &Path| path.starts_with(&self.project);
-        let outside = |path: &Path| format!("{} is outside the project", path.display());
-        let mut grant = Grant::Exactly(access.clone());
-        let reason = match access {
-            Access::Session => return Verdict::Allow(None),
-            Access::Read(path) if is_inside(path) || is_own_output(path) => {
-                return Verdict::Allow(None);
-            }
-            Access::Edit(path) if is_inside(path) => {
-                // A hook or a setting in a hidden folder can run commands.
-                let mut names = path.strip_prefix(&self.project).unwrap_or(path).iter();
-                if !names.any(|name| name.as_encoded_bytes().starts_with(b".")) {
-                    grant = Grant::ProjectEdits;
-                }
-                format!("it changes {}", path.display())
-            }
-            Access::Edit(path) if self.edit_scope == EditScope::ProjectOnly => {
-                return Verdict::Deny(outside(path));
-            }
-            Access::Read(path) | Access::Edit(path) => outside(path),
-            Access::Run(_) => "it runs a command".to_owned(),
-            Access::StopTask => "it stops a background command".to_owned(),
-            Access::Fetch(host) => format!("it contacts {host}, which then stays allowed"),
-        };
-        match self.grants.contains(&grant) {
-            true => Verdict::Allow(Some(grant)),
-            false => Verdict::Ask { reason, grant },
+impl Outcome {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
         }
     }
 }
 
-impl Grant {
-    /// A host is asked about once.
-    pub(super) fn comes_with_any_approval(&self) -> bool {
-        matches!(self, Self::Exactly(Access::Fetch(_)))
+impl Verdict {
+    /// What "allow and remember" would give, in words.
+    pub(crate) fn remembered(&self) -> String {
+        super::grant::listed(&self.grants)
     }
 }
 
-impl fmt::Display for Grant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ProjectEdits => write!(f, "edits in the project, apart from hidden paths"),
-            Self::Exactly(Access::Read(path)) => write!(f, "Read({})", path.display()),
-            Self::Exactly(Access::Edit(path)) => write!(f, "Edit({})", path.display()),
-            Self::Exactly(Access::Run(command)) => write!(f, "Bash({command})"),
-            Self::Exactly(Access::Fetch(host)) => write!(f, "WebFetch({host})"),
-            Self::Exactly(Access::StopTask) => write!(f, "KillBash"),
-            Self::Exactly(Access::Session) => write!(f, "nothing more"),
+impl Cause {
+    pub(super) fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), ..Self::default() }
+    }
+
+    /// `finding` goes on from "the rule …".
+    pub(super) fn of_rule(rule: &Rule, finding: &str) -> Self {
+        Self {
+            reason: format!("the rule {} {finding}", rule.written),
+            rule: Some(rule.written.clone()),
+            source: Some(rule.source.clone()),
+        }
+    }
+}
+
+impl Policy<'_> {
+    pub(super) fn decide(&self, action: &Action) -> Verdict {
+        let mut verdict = match &action.access {
+            Access::Run(run) => self.decide_on_command(run),
+            Access::Read { target, .. } | Access::Edit(target) => {
+                self.weigh(self.file_tool(action, target))
+            }
+            Access::Fetch(url) => self.weigh(self.fetch(action, url)),
+            Access::Session => {
+                self.weigh(Part { only_reads: true, ..self.tool(action, "is used") })
+            }
+            Access::Effect(effect) => self.weigh(self.tool(action, effect)),
+        };
+        if verdict.outcome == Outcome::Ask && self.mode == PermissionMode::DontAsk {
+            verdict.outcome = Outcome::Deny;
+            verdict.cause.reason += ", and dontAsk mode refuses what would ask";
+        }
+        verdict
+    }
+
+    /// The first step that applies decides.
+    pub(super) fn weigh(&self, part: Part) -> Verdict {
+        let hook_asks = || self.hook_says(Outcome::Ask, "a hook wants this confirmed");
+        let (outcome, cause) = if let Some(cause) = part.denied {
+            (Outcome::Deny, cause)
+        } else if self.mode == PermissionMode::BypassPermissions {
+            (Outcome::Allow, Cause::new("bypassPermissions mode runs all that no rule denies"))
+        } else if self.mode == PermissionMode::Plan && !part.only_reads {
+            (Outcome::Deny, Cause::new(format!("plan mode only reads, and {}", part.deed)))
+        } else if let Some(grant) = part.granted {
+            let cause = Cause::new("it was allowed for this run");
+            (Outcome::Allow, Cause { rule: Some(grant.to_string()), ..cause })
+        } else if let Some(cause) = part.questioned.or_else(hook_asks) {
+            (Outcome::Ask, cause)
+        } else if let Some(cause) = part.allowed {
+            (Outcome::Allow, cause)
+        } else if part.is_abroad {
+            (Outcome::Ask, Cause::new(part.deed))
+        } else if part.only_reads {
+            (Outcome::Allow, Cause::new("it only reads"))
+        } else if self.mode == PermissionMode::AcceptEdits && part.is_ordinary {
+            (
+                Outcome::Allow,
+                Cause::new("acceptEdits mode runs ordinary edits and confined commands"),
+            )
+        } else {
+            (Outcome::Ask, Cause::new(part.deed))
+        };
+        Verdict { outcome, cause, grants: Vec::from_iter(part.narrow_grant), novelty: part.novelty }
+    }
+
+    pub(super) fn hook_allows(&self) -> Option<Cause> {
+        self.hook_says(Outcome::Allow, "a hook allows it")
+    }
+
+    fn hook_says(&self, outcome: Outcome, summary: &str) -> Option<Cause> {
+        let (_, reason) = self.hook.filter(|(said, _)| *said == outcome)?;
+        Some(Cause::new(if reason.is_empty() {
+            summary.to_owned()
+        } else {
+            format!("{summary}: {reason}")
+        }))
+    }
+
+    /// What rules and grants say of anything but a command. `subject` names it in a reason.
+    pub(super) fn ruled(&self, action: &Action, subject: &str, grant: Grant) -> Part {
+        let first = |rules, leaning, verb: &str| {
+            let rule = Rules::find(rules, |rule| rule.matches(action, leaning))?;
+            Some(Cause::of_rule(rule, &format!("{verb} {subject}")))
+        };
+        Part {
+            denied: first(&self.rules.deny, Leaning::Forbids, "denies"),
+            granted: self.given.grants.contains(&grant).then(|| grant.clone()),
+            questioned: first(&self.rules.ask, Leaning::Forbids, "asks about"),
+            allowed: first(&self.rules.allow, Leaning::Permits, "allows")
+                .or_else(|| self.hook_allows()),
+            narrow_grant: Some(grant),
+            ..Part::default()
+        }
+    }
+
+    fn tool(&self, action: &Action, effect: &str) -> Part {
+        Part {
+            deed: format!("it {effect}"),
+            ..self.ruled(action, action.tool, Grant::Tool(action.tool))
+        }
+    }
+
+    fn fetch(&self, action: &Action, url: &Url) -> Part {
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let host = format!("{}{port}", url.host_str().unwrap_or_default());
+        let part = self.ruled(action, url.as_str(), Grant::Host(host.clone()));
+        let is_abroad = !self.given.hosts.contains(&host);
+        // Only a prompt that says so lets the host in.
+        let is_said = is_abroad && part.questioned.is_none() && self.hook.is_none();
+        let deed = format!("it contacts {host}, which then stays allowed");
+        Part {
+            only_reads: true,
+            is_abroad,
+            deed,
+            novelty: is_said.then_some(Novelty::Host(host)),
+            ..part
         }
     }
 }

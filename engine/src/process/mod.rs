@@ -2,35 +2,20 @@
 //! terminal from it and names all that it starts.
 
 mod family;
+mod launch;
 mod running;
 mod watcher;
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
 use std::sync::{Arc, Mutex};
 
 use family::Family;
+pub(crate) use launch::{Launch, shell};
 pub(crate) use running::{End, Running};
-use tempfile::TempPath;
 use tokio::net::unix::pipe;
 use watcher::Watcher;
 
 use crate::{Environment, lock};
-
-/// Linux takes no argument of 128 KiB, which a here-document can reach.
-const MAX_ARGUMENT_BYTES: usize = 100_000;
-
-/// Whatever would wait for a person fails or goes on at once.
-const UNATTENDED: [(&str, &str); 8] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    ("GIT_EDITOR", "false"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-    ("TERM", "dumb"),
-];
 
 #[derive(Clone, Default)]
 pub(crate) struct Supervisor(Arc<Mutex<Supervised>>);
@@ -43,17 +28,15 @@ struct Supervised {
 }
 
 impl Supervisor {
-    /// Starts `script` with no input, and with both its outputs on one pipe.
-    pub(crate) fn spawn(&self, env: &Environment, script: &str) -> io::Result<Running> {
+    pub(crate) fn spawn(&self, env: &Environment, mut launch: Launch) -> io::Result<Running> {
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
-        let long_script = (script.len() > MAX_ARGUMENT_BYTES).then(|| saved(script)).transpose()?;
-        let mut command = env.command(&shell(env));
-        match &long_script {
-            Some(file) => command.arg(file),
-            None => command.args(["-c", "--", script]),
-        };
-        command.envs(UNATTENDED).stdout(writer.try_clone()?).stderr(writer);
+        let mut command = env.command(&launch.program);
+        command.args(launch.arguments.drain(..)).envs(launch.variables.drain(..));
+        command.stdout(writer.try_clone()?).stderr(launch.errors.take().unwrap_or(writer.into()));
+        if let Some(input) = launch.input.take() {
+            command.stdin(input);
+        }
 
         let mut supervised = lock(&self.0);
         let watcher = match supervised.watcher.take_if(Watcher::is_alive) {
@@ -65,7 +48,7 @@ impl Supervisor {
         supervised.families.extend(family);
         supervised.tell_watcher();
         let (child, family) = (child?, family.ok_or(io::ErrorKind::NotFound)?);
-        Ok(Running::new(self.clone(), child, family, output, long_script))
+        Ok(Running::new(self.clone(), child, family, output, launch))
     }
 
     /// Stops all that commands have left running.
@@ -89,15 +72,4 @@ impl Supervised {
             watcher.watch_only(&self.families);
         }
     }
-}
-
-fn saved(script: &str) -> io::Result<TempPath> {
-    let mut file = tempfile::Builder::new().prefix("biu-command-").tempfile()?;
-    file.write_all(script.as_bytes())?;
-    Ok(file.into_temp_path())
-}
-
-pub(crate) fn shell(env: &Environment) -> PathBuf {
-    let usual = || Some(PathBuf::from("/bin/bash")).filter(|path| path.is_file());
-    env.find_program("bash").or_else(usual).unwrap_or_else(|| "/bin/sh".into())
 }

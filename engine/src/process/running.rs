@@ -2,25 +2,26 @@ use std::convert::Infallible;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
-use tempfile::TempPath;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Child;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Family, Supervisor};
+use super::{Family, Launch, Supervisor};
 
 /// How long output may trail the shell's exit. A child in the background may never close the pipe.
 const TRAILING_OUTPUT_WAIT: Duration = Duration::from_millis(200);
-const LEFTOVER_POLL: Duration = Duration::from_secs(1);
+const FIRST_LEFTOVER_POLL: Duration = Duration::from_millis(2);
+const SLOWEST_LEFTOVER_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Running {
     supervisor: Supervisor,
     shell: Child,
     family: Family,
     output: Output,
-    _script_file: Option<TempPath>,
+    /// For the files that it keeps.
+    _launch: Launch,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,14 +42,14 @@ impl Running {
         shell: Child,
         family: Family,
         pipe: pipe::Receiver,
-        script_file: Option<TempPath>,
+        launch: Launch,
     ) -> Self {
         Self {
             supervisor,
             shell,
             family,
             output: Output { pipe, buffer: vec![0; 64 << 10] },
-            _script_file: script_file,
+            _launch: launch,
         }
     }
 
@@ -83,10 +84,12 @@ impl Running {
         let _ = self.shell.try_wait();
         let family = self.family;
         let emptied = async {
+            let mut poll = FIRST_LEFTOVER_POLL;
             while family.is_alive() {
-                if stop.run_until_cancelled(sleep(LEFTOVER_POLL)).await.is_none() {
+                if stop.run_until_cancelled(sleep(poll)).await.is_none() {
                     return family.stop().await;
                 }
+                poll = SLOWEST_LEFTOVER_POLL.min(poll * 2);
             }
         };
         tokio::select! {

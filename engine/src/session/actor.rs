@@ -6,6 +6,7 @@ use biu_events::{
     BlobId, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal, RefusalKind, Reply,
     Request, Status, TurnEnd, Withdrawal,
 };
+use biu_replay::SessionState;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -116,15 +117,28 @@ impl Actor {
 
     fn start_turn(&mut self, uuid: MessageId, content: String) -> Result<Reply, Refusal> {
         let turn = self.journal().begin_turn()?;
-        let message = Event::UserMessage { uuid: uuid.clone(), content, images: Vec::new() };
-        if let Err(error) = self.journal().commit(message) {
+        // Until hooks have seen it, a message is in the log and not in the conversation.
+        let is_screened = self.session.screens_messages();
+        let opening = |state: &SessionState| match is_screened {
+            false => Some(Event::UserMessage { uuid: uuid.clone(), content, images: Vec::new() }),
+            true if state.activity.queue().is_empty() => Some(Event::MessageQueued {
+                uuid: uuid.clone(),
+                content,
+                delivery: Delivery::AfterTurn,
+            }),
+            true => None,
+        };
+        if let Err(error) = self.journal().commit_from(opening) {
             let refusal = Refusal::new(RefusalKind::Storage, &error);
             self.end_turn(Ok(Err(error.into())));
             return Err(refusal);
         }
         self.drafts.clear();
         let cancel = CancellationToken::new();
-        let task = tokio::spawn(turn::run(self.session.clone(), cancel.clone()));
+        let unscreened = self.journal().read(|state| {
+            state.activity.queue().iter().find(|queued| queued.uuid == uuid).cloned()
+        });
+        let task = tokio::spawn(turn::run(self.session.clone(), unscreened, cancel.clone()));
         self.turn = Some(RunningTurn { task, cancel });
         Ok(Reply::TurnStarted { uuid, turn })
     }
@@ -155,7 +169,7 @@ impl Actor {
 
     fn withdraw(&self, uuid: MessageId) -> Result<Reply, Refusal> {
         let event = Event::MessageWithdrawn { uuid: uuid.clone(), cause: Withdrawal::User };
-        let is_queued = |state: &biu_replay::SessionState| {
+        let is_queued = |state: &SessionState| {
             self.turn.is_some() && state.activity.queue().iter().any(|queued| queued.uuid == uuid)
         };
         let withdrawn = self.journal().commit_from(|state| is_queued(state).then_some(event))?;
@@ -167,6 +181,7 @@ impl Actor {
         if let Some(outcome) = outcome_of(&mut self.turn).await {
             self.end_turn(outcome);
         }
+        self.session.announce_end().await;
         self.session.tools.stop_processes().await;
         self.journal().close();
     }
@@ -178,6 +193,7 @@ impl Actor {
             last_seq: self.journal().read(|state| state.last_seq),
             turn_running: self.turn.is_some(),
             mode: models.map_or("replay", |models| models.mode().name()).to_owned(),
+            permission_mode: self.session.tools.gate.authority.mode(),
             model: models.and_then(|models| models.chosen()),
             notices: self.notices.clone(),
             drafts: self.drafts.clone(),

@@ -2,8 +2,10 @@
 
 mod actor;
 mod calls;
+mod hooks;
 mod instructions;
 mod models;
+mod permissions;
 mod playback;
 mod request;
 mod resume;
@@ -16,8 +18,9 @@ mod turn;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use biu_events::{Refusal, RefusalKind, SessionHandle};
+use biu_events::{PermissionMode, Refusal, RefusalKind, SessionHandle};
 pub(crate) use models::Models;
 pub use playback::{Playback, PlaybackPlace};
 pub use resume::Resume;
@@ -25,13 +28,16 @@ use resume::Resumed;
 use script::Script;
 
 use crate::config::{Config, ConfigError};
+use crate::hooks::Hooks;
 use crate::journal::{Journal, Storage};
 use crate::permissions::{EditScope, Gate};
 use crate::process::Supervisor;
+use crate::settings::{SettingsStore, Trust};
 use crate::tools::{self, Background, ToolEntry, Toolbox};
 use crate::{Environment, RouteFlags};
 
-/// What one run asks of its session. None of it is restored by a resume, apart from the model.
+/// What one run asks of its session. None of it is restored by a resume, apart from the model
+/// and plan mode.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct SessionOptions {
@@ -47,16 +53,21 @@ pub struct SessionOptions {
     pub tools: Option<Vec<String>>,
     /// The most model round trips in one turn.
     pub max_turns: Option<NonZeroU32>,
+    pub permission_mode: Option<PermissionMode>,
+    /// Further working directories, as the user wrote them.
+    pub directories: Vec<String>,
+    /// Turns the sandbox on, whatever the settings say.
+    pub sandbox: bool,
 }
 
 /// Starts a session on the current Tokio runtime. It writes nothing until something changes.
 pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle, Refusal> {
-    let (offered, mut notices) = (offered_tools(options)?, Vec::new());
-    let config = Config::load(options.config.as_deref(), &env, &mut notices)?;
-    let models = Models::new(config, options, &env)?;
-    let resumed = Resumed::load(options.resume.as_ref(), &env, &mut notices)?;
-    let setup = Setup { env, offered, resumed, notices, edit_scope: EditScope::Anywhere };
-    setup.start(options, Replies::Live(Box::new(models)))
+    let (trust, mut notices) = (Trust::new(&env), Vec::new());
+    let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
+    let mut setup = Setup::new(env, config.clone(), trust, options, notices)?;
+    let models = Models::new(&config, setup.settings.current().model.clone(), options, &setup.env);
+    setup.resumed = Resumed::load(options.resume.as_ref(), &setup.env, &mut setup.notices)?;
+    setup.start(options, Replies::Live(Box::new(models)), EditScope::Anywhere)
 }
 
 /// What the actor, its turns and the slash commands share.
@@ -66,6 +77,9 @@ pub(crate) struct Session {
     replies: Replies,
     instructions: String,
     max_turns: Option<NonZeroU32>,
+    is_resumed: bool,
+    /// A turn has begun in this run.
+    has_started: AtomicBool,
 }
 
 /// Where the model's side of the conversation comes from.
@@ -88,12 +102,39 @@ struct Setup {
     offered: Vec<ToolEntry>,
     resumed: Resumed,
     notices: Vec<String>,
-    edit_scope: EditScope,
+    settings: Arc<SettingsStore>,
 }
 
 impl Setup {
-    fn start(self, options: &SessionOptions, replies: Replies) -> Result<SessionHandle, Refusal> {
-        let Self { env, offered, resumed: Resumed { chain, state }, notices, edit_scope } = self;
+    fn new(
+        env: Environment,
+        config: Arc<Config>,
+        trust: Trust,
+        options: &SessionOptions,
+        mut notices: Vec<String>,
+    ) -> Result<Self, Refusal> {
+        let (offered, settings) =
+            (offered_tools(options)?, Arc::new(SettingsStore::open(&env, config, trust)?));
+        let current = settings.current();
+        notices.extend_from_slice(&current.notices);
+        Ok(Self {
+            env: env.with_variables(&current.env),
+            offered,
+            resumed: Resumed::default(),
+            notices,
+            settings,
+        })
+    }
+
+    fn start(
+        self,
+        options: &SessionOptions,
+        replies: Replies,
+        edit_scope: EditScope,
+    ) -> Result<SessionHandle, Refusal> {
+        let Self { env, offered, resumed: Resumed { chain, state }, mut notices, settings } = self;
+        let (authority, sandbox) =
+            permissions::set_up(settings, &env, options, edit_scope, &state)?;
         let storage = match options.no_log {
             false => Storage::lasting(env.sessions(), env.blobs()),
             true => Storage::temporary(env.blobs()).map_err(|cause| {
@@ -104,16 +145,33 @@ impl Setup {
         let drafts = state.activity.queue().iter().map(|queued| queued.content.clone()).collect();
         let journal = Journal::new(storage, env.cwd(), chain, state);
         let instructions = instructions::render(options.system.as_deref(), &offered);
+        let (gate, supervisor) =
+            (Arc::new(Gate::new(journal.clone(), authority)), Supervisor::default());
         let tools = Arc::new(Toolbox {
             offered,
-            gate: Gate::new(journal.clone(), env.cwd(), edit_scope),
-            supervisor: Supervisor::default(),
+            hooks: Hooks::new(
+                gate.clone(),
+                journal.clone(),
+                supervisor.clone(),
+                env.clone(),
+                &mut notices,
+            ),
+            gate,
+            sandbox,
+            supervisor,
             background: Background::new(journal.clone()),
             journal: journal.clone(),
             env,
         });
-        let session =
-            Session { journal, tools, replies, instructions, max_turns: options.max_turns };
+        let session = Session {
+            journal,
+            tools,
+            replies,
+            instructions,
+            max_turns: options.max_turns,
+            is_resumed: options.resume.is_some(),
+            has_started: AtomicBool::new(false),
+        };
         Ok(transport::spawn(actor::Actor::new(session, notices, drafts)))
     }
 }
@@ -121,19 +179,10 @@ impl Setup {
 /// In the table's order whatever the user's, so that the same set gives the same request.
 fn offered_tools(options: &SessionOptions) -> Result<Vec<ToolEntry>, Refusal> {
     let Some(names) = &options.tools else { return Ok(tools::ALL.to_vec()) };
-    let names: Vec<_> =
-        names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-    let is_named = |tool: &ToolEntry, name: &str| tool.name.eq_ignore_ascii_case(name);
-    if let Some(unknown) = names.iter().find(|name| !tools::ALL.iter().any(|t| is_named(t, name))) {
-        let known = tools::ALL.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
-        let message = format!("there is no tool {unknown:?}. Choose from {known}.");
-        return Err(Refusal::new(RefusalKind::Usage, message));
-    }
-    Ok(tools::ALL
-        .iter()
-        .filter(|tool| names.iter().any(|name| is_named(tool, name)))
-        .copied()
-        .collect())
+    let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    let chosen = names.map(|name| Ok(tools::named(name)?.name)).collect::<Result<Vec<_>, String>>();
+    let chosen = chosen.map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
+    Ok(tools::ALL.iter().filter(|tool| chosen.contains(&tool.name)).copied().collect())
 }
 
 impl From<ConfigError> for Refusal {

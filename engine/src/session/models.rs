@@ -11,7 +11,9 @@ use biu_replay::SessionState;
 use tokio::sync::OnceCell;
 
 use super::SessionOptions;
-use crate::config::{Catalog, Config, ModelFacts, ModelSource, Routing, ThinkingKind, Tier};
+use crate::config::{
+    Catalog, Config, ConfigError, ModelFacts, ModelSource, Routing, ThinkingKind, Tier,
+};
 use crate::journal::Journal;
 use crate::providers::{self, Client};
 use crate::{Environment, RouteMode, lock};
@@ -22,7 +24,8 @@ const IMPLAUSIBLE_BYTES_PER_TOKEN: u64 = 8;
 const SMALLEST_TRUNCATED_BYTES: u64 = 16 << 10;
 
 pub(crate) struct Models {
-    routing: Routing,
+    /// A mistake in it stops only what needs a model.
+    routing: Result<Routing, ConfigError>,
     catalog: Catalog,
     config_path: PathBuf,
     flag_model: Option<String>,
@@ -35,25 +38,26 @@ pub(crate) struct Models {
 
 impl Models {
     pub(super) fn new(
-        config: Config,
+        config: &Config,
+        settings_model: Option<String>,
         options: &SessionOptions,
         env: &Environment,
-    ) -> Result<Self, Refusal> {
+    ) -> Self {
         let flag_model = options.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
-        Ok(Self {
-            routing: Routing::resolve(&config, &options.route, env)?,
+        Self {
+            routing: Routing::resolve(config, &options.route, env),
             catalog: Catalog::new(&config.models),
-            config_path: config.path,
+            config_path: config.path.clone(),
             flag_model: flag_model.map(str::to_owned),
-            configured_model: config.default.model,
+            configured_model: settings_model.or_else(|| config.default.model.clone()),
             client: OnceCell::new(),
             chosen: Mutex::default(),
             has_warned_of_truncation: AtomicBool::new(false),
-        })
+        }
     }
 
     pub(super) fn mode(&self) -> RouteMode {
-        self.routing.mode()
+        self.routing.as_ref().map_or(RouteMode::Direct, Routing::mode)
     }
 
     pub(super) fn chosen(&self) -> Option<ModelChoice> {
@@ -66,7 +70,7 @@ impl Models {
 
     pub(super) async fn client(&self) -> Result<&Client, Refusal> {
         let connect = || async {
-            match &self.routing {
+            match self.routing.as_ref().map_err(ConfigError::to_string)? {
                 Routing::Known(_, route) => Client::new((**route).clone()),
                 Routing::Search(routes) => {
                     providers::first_running(routes).await.ok_or_else(|| self.choices())

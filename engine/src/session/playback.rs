@@ -1,15 +1,18 @@
 //! A session that plays recorded replies through the real gate and tools.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use biu_events::{Chain, Refusal, RefusalKind, SessionHandle, SessionId};
 use biu_replay::Recording;
 
-use super::resume::{Resumed, fold};
+use super::resume::fold;
 use super::script::Script;
-use super::{Replies, SessionOptions, Setup, offered_tools};
+use super::{Replies, SessionOptions, Setup};
 use crate::Environment;
+use crate::config::Config;
 use crate::permissions::EditScope;
+use crate::settings::Trust;
 use crate::workspace::ScratchCopy;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,8 +39,10 @@ impl Playback {
         place: PlaybackPlace,
         options: &SessionOptions,
     ) -> Result<Self, Refusal> {
-        let (offered, mut options) = (offered_tools(options)?, options.clone());
+        // A copy is trusted as far as its original.
+        let (trust, mut options) = (Trust::new(&env), options.clone());
         let (recording, mut notices) = load(session, &env)?;
+        let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
         let copy = (place == PlaybackPlace::ScratchCopy).then(|| copy_of(env.cwd())).transpose()?;
         if let Some(copy) = &copy {
             notices.extend(copy.rewind(
@@ -49,9 +54,8 @@ impl Playback {
             options.no_log = true;
         }
         let replies = Replies::Recorded(Script::new(&recording, env.cwd(), env.home()));
-        let (resumed, edit_scope) = (Resumed::default(), EditScope::ProjectOnly);
-        let handle =
-            Setup { env, offered, resumed, notices, edit_scope }.start(&options, replies)?;
+        let setup = Setup::new(env, config, trust, &options, notices)?;
+        let handle = setup.start(&options, replies, EditScope::ProjectOnly)?;
         Ok(Self { handle, recording, _removed_on_drop: copy })
     }
 

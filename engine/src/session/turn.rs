@@ -5,10 +5,11 @@ use std::sync::Arc;
 use biu_events::{
     Block, Delivery, Event, LogError, NewsTopic, RebuildCause, Refusal, StopReason, TurnEnd,
 };
-use biu_replay::SessionState;
+use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::FailureWatch;
+use super::hooks::Admission;
 use super::{Replies, Session, surroundings};
 use crate::providers::ModelReply;
 
@@ -46,24 +47,44 @@ pub(super) struct Turn {
     pub(super) session: Arc<Session>,
     pub(super) cancel: CancellationToken,
     pub(super) failures: FailureWatch,
+    pub(super) stop_blocks: u32,
     round_trips: u32,
     continuations: u32,
 }
 
-/// Runs the turn whose message has just been logged.
-pub(super) async fn run(session: Arc<Session>, cancel: CancellationToken) -> Result<(), Stop> {
+/// Runs the turn whose message has just been logged. `unscreened` is that message, if it waits
+/// for hooks.
+pub(super) async fn run(
+    session: Arc<Session>,
+    unscreened: Option<QueuedMessage>,
+    cancel: CancellationToken,
+) -> Result<(), Stop> {
     let failures = FailureWatch::default();
-    let mut turn = Turn { session, cancel, failures, round_trips: 0, continuations: 0 };
-    turn.bring_context_up_to_date().await?;
+    let mut turn =
+        Turn { session, cancel, failures, stop_blocks: 0, round_trips: 0, continuations: 0 };
+    let ended = converse(&mut turn, unscreened).await;
+    if let Err(stop) = &ended {
+        turn.announce_failure(stop).await;
+    }
+    // What a hook said of this turn must not end the next.
+    turn.session.tools.hooks.take_halt();
+    ended
+}
+
+async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {
+    turn.open(unscreened).await?;
     loop {
         turn.count_round_trip()?;
-        turn.deliver_steering()?;
+        turn.deliver_steering().await?;
+        turn.stop_if_a_hook_says_so()?;
+        turn.session.record_permissions()?;
         let Some(reply) = turn.next_reply().await? else { return Ok(()) };
         let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
         let is_finished = is_finished(&reply.stop)?;
         turn.run_calls(&calls).await?;
         turn.take_up_if(!is_finished, &reply.stop)?;
-        if is_finished && calls.is_empty() && !turn.has_steering() {
+        let is_answered = is_finished && calls.is_empty() && !turn.has_steering();
+        if is_answered && !turn.is_sent_back(&reply).await? && !turn.has_steering() {
             return Ok(());
         }
     }
@@ -103,6 +124,18 @@ impl Turn {
 
     pub(super) fn stop_if_interrupted(&self) -> Result<(), Stop> {
         if self.cancel.is_cancelled() { Err(Stop::INTERRUPTED) } else { Ok(()) }
+    }
+
+    async fn open(&self, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {
+        self.announce_start().await?;
+        if let Some(message) = unscreened {
+            match self.admit(message).await? {
+                Admission::Admitted => {}
+                Admission::Dropped(reason) => return Err(Stop::new(TurnEnd::Blocked, reason)),
+                Admission::TakenBack => return Err(Stop::INTERRUPTED),
+            }
+        }
+        Ok(self.bring_context_up_to_date().await?)
     }
 
     /// Appends what is new, and renders the prompt again only if that cannot be avoided.
@@ -151,9 +184,13 @@ impl Turn {
         self.session.journal.read(|state| next_steering(state).is_some())
     }
 
-    fn deliver_steering(&mut self) -> Result<(), LogError> {
-        while self.session.journal.commit_from(next_steering)?.is_some() {
-            self.failures = FailureWatch::default();
+    async fn deliver_steering(&mut self) -> Result<(), Stop> {
+        while let Some(queued) = self.session.journal.read(|state| next_steering(state).cloned()) {
+            match self.admit(queued).await? {
+                Admission::Admitted => self.failures = FailureWatch::default(),
+                Admission::Dropped(message) => self.commit(Event::WarningRaised { message })?,
+                Admission::TakenBack => {}
+            }
         }
         Ok(())
     }
@@ -181,10 +218,8 @@ impl Turn {
     }
 }
 
-fn next_steering(state: &SessionState) -> Option<Event> {
-    let queued = state.activity.queue().iter().find(|queued| queued.delivery == Delivery::Steer)?;
-    let (uuid, content) = (queued.uuid.clone(), queued.content.clone());
-    Some(Event::UserMessage { uuid, content, images: Vec::new() })
+fn next_steering(state: &SessionState) -> Option<&QueuedMessage> {
+    state.activity.queue().iter().find(|queued| queued.delivery == Delivery::Steer)
 }
 
 fn task_news(state: &SessionState) -> Option<Event> {

@@ -1,5 +1,6 @@
 //! The built-in tools. A new one is a file and a line in [`ALL`].
 
+mod call;
 mod capture;
 mod files;
 mod schema;
@@ -7,13 +8,10 @@ mod shell;
 mod todo;
 mod web_fetch;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use biu_events::{
-    CallId, CallOutcome, Event, JsonObject, LogError, ToolCall, ToolOutput, ToolSpec,
-};
-use biu_replay::NEVER_STARTED;
+use biu_events::{CallId, CallOutcome, JsonObject, LogError, ToolCall, ToolOutput, ToolSpec};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
@@ -22,9 +20,11 @@ pub(crate) use shell::Background;
 use tokio_util::sync::CancellationToken;
 
 use crate::Environment;
+use crate::hooks::Hooks;
 use crate::journal::Journal;
-use crate::permissions::{Access, Gate, Ruling};
+use crate::permissions::{Access, Action, Gate, Target, Verdict};
 use crate::process::Supervisor;
+use crate::sandbox::Sandbox;
 
 /// No result is longer. Most tools stop sooner, at a place that they can name.
 const MAX_RESULT_BYTES: usize = 128 << 10;
@@ -42,6 +42,14 @@ pub(crate) const ALL: &[ToolEntry] = &[
     entry::<todo::TodoWrite>(),
     entry::<web_fetch::WebFetch>(),
 ];
+
+/// As a user may write it, in any case.
+pub(crate) fn named(name: &str) -> Result<&'static ToolEntry, String> {
+    ALL.iter().find(|tool| tool.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let known = ALL.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
+        format!("there is no tool {name:?}. Choose from {known}.")
+    })
+}
 
 /// A tool's input, which also gives the model its schema.
 trait Tool: DeserializeOwned + JsonSchema + 'static {
@@ -75,6 +83,7 @@ pub(crate) struct ToolEntry {
     pub(crate) name: &'static str,
     pub(crate) is_parallel: bool,
     pub(crate) spec: fn() -> ToolSpec,
+    respell: fn(JsonObject) -> JsonObject,
     plan: fn(JsonObject, &CallContext) -> Result<Plan<'_>, ToolError>,
 }
 
@@ -87,9 +96,8 @@ const fn entry<T: Tool>() -> ToolEntry {
             description: T::DESCRIPTION.to_owned(),
             input_schema: schema::of::<T>(),
         },
-        plan: |input, cx| match serde_path_to_error::deserialize::<_, T>(schema::respelled::<T>(
-            input,
-        )) {
+        respell: schema::respelled::<T>,
+        plan: |input, cx| match serde_path_to_error::deserialize::<_, T>(input) {
             Ok(input) => input.plan(cx),
             Err(error) => Err(failed(format!("Invalid input for {}: {error}.", T::NAME))),
         },
@@ -124,7 +132,9 @@ pub(crate) struct Toolbox {
     pub(crate) offered: Vec<ToolEntry>,
     pub(crate) env: Environment,
     pub(crate) journal: Journal,
-    pub(crate) gate: Gate,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) hooks: Hooks,
+    pub(crate) sandbox: Option<Sandbox>,
     pub(crate) supervisor: Supervisor,
     pub(crate) background: Background,
 }
@@ -149,6 +159,26 @@ impl Toolbox {
         Ok((outcome, capture::clip(output, MAX_RESULT_BYTES, self.journal.blobs())))
     }
 
+    /// What the gate would say to a call, before any hook. Nothing runs.
+    pub(crate) fn judge(
+        self: &Arc<Self>,
+        tool: &ToolEntry,
+        input: JsonObject,
+    ) -> Result<Verdict, String> {
+        let cx = CallContext {
+            tools: self.clone(),
+            call: CallId::new(""),
+            cancel: CancellationToken::new(),
+        };
+        match (tool.plan)(input, &cx) {
+            Ok(Plan { access, .. }) => {
+                Ok(self.gate.decide(&Action { tool: tool.name, access }, None))
+            }
+            Err(ToolError::Result(_, output)) => Err(output.text),
+            Err(ToolError::Log(error)) => Err(error.to_string()),
+        }
+    }
+
     /// Ends every process that the tools started.
     pub(crate) async fn stop_processes(&self) {
         tokio::join!(self.background.stop_all(), self.supervisor.stop_all());
@@ -164,48 +194,6 @@ struct CallContext {
 }
 
 impl CallContext {
-    async fn run(&self, call: &ToolCall) -> ToolResult {
-        if self.cancel.is_cancelled() {
-            return Err(interrupted(NEVER_STARTED));
-        }
-        if call.cut_off {
-            return Err(failed(
-                "Not run: the output limit cut this call off. Send it again, in smaller parts.",
-            ));
-        }
-        let tool = self.tools.find(&call.name).ok_or_else(|| {
-            let names: Vec<_> = self.tools.offered.iter().map(|tool| tool.name).collect();
-            failed(format!(
-                "There is no tool {:?}. The tools are: {}.",
-                call.name,
-                names.join(", ")
-            ))
-        })?;
-        let input = call.input().map_err(|error| {
-            failed(format!("Not run: the arguments are not a valid JSON object ({error})."))
-        })?;
-        let Plan { access, work } = (tool.plan)(input, self)?;
-        self.authorize(&access).await?;
-        self.journal().commit(Event::ToolStarted { call: self.call.clone() })?;
-        if !tool.is_parallel {
-            return work.await;
-        }
-        let result = self.cancel.run_until_cancelled(work).await;
-        result.unwrap_or_else(|| Err(interrupted("Interrupted by the user.")))
-    }
-
-    async fn authorize(&self, access: &Access) -> Result<(), ToolError> {
-        match self.tools.gate.authorize(&self.call, access, &self.cancel).await? {
-            Ruling::Allowed => Ok(()),
-            Ruling::Interrupted => Err(interrupted(NEVER_STARTED)),
-            Ruling::Denied(reason) => {
-                let text =
-                    format!("Permission denied: {reason}. Do not retry it or work around it.");
-                Err(ToolError::Result(CallOutcome::Denied, text.into()))
-            }
-        }
-    }
-
     fn journal(&self) -> &Journal {
         &self.tools.journal
     }
@@ -215,7 +203,7 @@ impl CallContext {
     }
 
     /// Where a path from the model really leads.
-    fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
+    fn resolve(&self, path: &str) -> Result<Target, ToolError> {
         if let Some(problem) = self.missing_cwd().filter(|_| !path.starts_with(['/', '~'])) {
             return Err(failed(format!("{problem} Use an absolute path, or create it again.")));
         }
@@ -223,7 +211,7 @@ impl CallContext {
             Some(below_home) => self.cwd().join(self.tools.env.home()).join(below_home),
             None => self.cwd().join(path),
         };
-        crate::workspace::real_path(&absolute).map_err(|cause| failed(format!("{path}: {cause}")))
+        Target::of(&absolute).map_err(|cause| failed(format!("{path}: {cause}")))
     }
 
     fn missing_cwd(&self) -> Option<String> {

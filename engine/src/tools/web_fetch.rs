@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
-use crate::permissions::Access;
+use crate::permissions::{Access, Action};
 use crate::{html, http};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -32,9 +32,8 @@ impl Tool for WebFetch {
 }
 
 fn access_to(url: &Url) -> Result<Access, ToolError> {
-    match (url.scheme(), url.host_str(), url.port()) {
-        ("http" | "https", Some(host), None) => Ok(Access::Fetch(host.to_owned())),
-        ("http" | "https", Some(host), Some(port)) => Ok(Access::Fetch(format!("{host}:{port}"))),
+    match (url.scheme(), url.has_host()) {
+        ("http" | "https", true) => Ok(Access::Fetch(url.clone())),
         _ => Err(failed(format!("{url} is not an http or https URL."))),
     }
 }
@@ -48,7 +47,8 @@ async fn fetch(mut url: Url, cx: &CallContext) -> ToolResult {
         let response = request.send().await.map_err(|error| unreachable(&url, error))?;
         let Some(next) = redirect_target(&response) else { return read(response).await };
         time_left = time_left.saturating_sub(started.elapsed());
-        cx.authorize(&access_to(&next)?).await?;
+        let input = [("url".to_owned(), next.as_str().into())].into_iter().collect();
+        cx.authorize(Action { tool: WebFetch::NAME, access: access_to(&next)? }, input).await?;
         url = next;
     }
     Err(failed(format!("Gave up at {url} after {MAX_REDIRECTS} redirects.")))

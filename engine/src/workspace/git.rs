@@ -1,6 +1,8 @@
 //! Looking at a git repository that came with the folder, and so may not be harmless.
 
 use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -15,7 +17,7 @@ const MAY_RUN_PROGRAMS: [&str; 5] =
 
 pub(crate) struct Repository {
     work_tree: PathBuf,
-    git_dir: PathBuf,
+    pub(super) git_dir: PathBuf,
 }
 
 impl Repository {
@@ -28,6 +30,33 @@ impl Repository {
             };
             git_dir.join("HEAD").exists().then(|| Self { work_tree: folder.to_owned(), git_dir })
         })
+    }
+
+    pub(crate) fn work_tree(&self) -> &Path {
+        &self.work_tree
+    }
+
+    /// What a linked worktree shares with the others.
+    pub(super) fn common_dir(&self) -> PathBuf {
+        self.git_dir.join(read_small(&self.git_dir.join("commondir")).unwrap_or_default().trim())
+    }
+
+    /// Makes git ignore `pattern` in this clone only.
+    pub(crate) fn exclude(&self, pattern: &str) -> io::Result<()> {
+        let info = self.common_dir().join("info");
+        let listed = read_small(&info.join("exclude")).unwrap_or_default();
+        if listed.lines().any(|line| line == pattern) {
+            return Ok(());
+        }
+        fs::create_dir_all(&info)?;
+        let mut options = fs::OpenOptions::new();
+        let mut file = options
+            .create(true)
+            .append(true)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+            .open(info.join("exclude"))?;
+        let separator = if listed.is_empty() || listed.ends_with('\n') { "" } else { "\n" };
+        writeln!(file, "{separator}{pattern}")
     }
 
     /// Absent when HEAD is detached.
@@ -56,14 +85,13 @@ impl Repository {
     }
 
     fn is_inert(&self) -> bool {
-        let common_dir = read_small(&self.git_dir.join("commondir")).unwrap_or_default();
-        let config = read_small(&self.git_dir.join(common_dir.trim()).join("config"));
+        let config = read_small(&self.common_dir().join("config"));
         let config = config.map(|config| config.to_lowercase());
         config.is_some_and(|config| !MAY_RUN_PROGRAMS.iter().any(|word| config.contains(word)))
     }
 }
 
-fn read_small(path: &Path) -> Option<String> {
+pub(super) fn read_small(path: &Path) -> Option<String> {
     let is_small = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() < 1 << 20);
     is_small.then(|| fs::read_to_string(path).ok())?
 }

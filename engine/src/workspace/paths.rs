@@ -7,7 +7,28 @@ const MAX_LINKS: usize = 40;
 pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     let mut real = PathBuf::new();
     walk(&mut real, path, &mut 0)?;
-    Ok(real)
+    Ok(if cfg!(target_os = "macos") { as_on_disk(real) } else { real })
+}
+
+/// The path with `.` and `..` taken out, and its links left in.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
+
+/// Where names ignore case, `realpath` gives the one spelling that rules can be compared in.
+fn as_on_disk(real: PathBuf) -> PathBuf {
+    let respelled = real.ancestors().find_map(|existing| {
+        let missing = real.strip_prefix(existing).ok()?;
+        Some(existing.canonicalize().ok()?.components().chain(missing.components()).collect())
+    });
+    respelled.unwrap_or(real)
 }
 
 fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {

@@ -60,6 +60,20 @@ impl Staged {
     }
 }
 
+/// For biu's own small files. `mode` is for one that does not exist yet.
+pub(crate) fn replace_whole(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    match std::fs::read(path) {
+        Ok(old) => Staged::over(path, contents)?.apply(path, &old, contents),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            let mut twin = twin_of(path, mode)?;
+            twin.as_file_mut().write_all(contents)?;
+            twin.as_file().sync_data()?;
+            Ok(twin.persist(path).map(drop)?)
+        }
+        Err(cause) => Err(cause),
+    }
+}
+
 pub(super) fn mode_of(metadata: &Metadata) -> u32 {
     metadata.mode() & 0o7777
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use biu_engine::{Resume, RouteMode, SessionOptions};
-use biu_events::SessionId;
+use biu_events::{PermissionMode, SessionId};
 use biu_headless::Policy;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -40,6 +40,15 @@ pub(crate) struct Args {
     /// Who answers a permission prompt
     #[arg(long, value_name = "POLICY", global = true, default_value = "deny")]
     permission_policy: PolicyName,
+    /// What runs unasked: default, acceptEdits, plan, bypassPermissions or dontAsk
+    #[arg(long, value_name = "MODE", global = true)]
+    permission_mode: Option<PermissionMode>,
+    /// A further working directory for this run
+    #[arg(long, value_name = "PATH", global = true, value_delimiter = ',')]
+    add_dir: Vec<String>,
+    /// Confine every command
+    #[arg(long, global = true)]
+    sandbox: bool,
 
     /// The model for this run
     #[arg(long, value_name = "ID", global = true)]
@@ -93,6 +102,19 @@ pub(crate) enum Command {
     },
     /// Watch a recorded session fix a failing test; needs no key and no network
     Demo,
+    /// Look into the permission rules
+    #[command(subcommand)]
+    Permissions(Permissions),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Permissions {
+    /// Print the decision for a call, the rule and its file; nothing runs
+    Explain {
+        /// Such as 'Bash(git push origin)' or 'Edit(src/main.rs)'
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        call: String,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -137,6 +159,9 @@ impl Args {
         options.system.clone_from(&self.system);
         options.tools.clone_from(&self.tools);
         options.max_turns = self.max_turns;
+        options.permission_mode = self.permission_mode;
+        options.directories.clone_from(&self.add_dir);
+        options.sandbox = self.sandbox;
         options.route.relay_url.clone_from(&self.model_relay_url);
         options.route.relay_token.clone_from(&self.token);
         options.route.mode = self.mode.map(|mode| match mode {

@@ -21,8 +21,8 @@ pub(crate) async fn run(headless: Headless) -> Result<Exit, Refusal> {
     let home = tempfile::Builder::new().prefix("biu-demo-").tempdir().map_err(cannot)?;
     let (project, log) = (home.path().join("sample"), home.path().join("session.jsonl"));
     unpack(&project, &log).map_err(cannot)?;
-    let env =
-        Environment::new(home.path().into(), &project, std::env::vars_os()).map_err(cannot)?;
+    let variables = std::env::vars_os().filter(|(name, _)| name != "BIU_CONFIG");
+    let env = Environment::new(home.path().into(), &project, variables).map_err(cannot)?;
     let playback = Playback::open(env, &log, PlaybackPlace::Here, &SessionOptions::default())?;
     notice("demo: the model's side is recorded, from a script, so no model is called.");
     notice(&format!(

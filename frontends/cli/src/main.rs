@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use args::{Args, Command};
+use args::{Args, Command, Permissions};
 use biu_engine::{Environment, Playback, PlaybackPlace};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Format, Headless, Policy, notice};
@@ -38,12 +38,15 @@ async fn run(args: &Args) -> Exit {
     let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
     let format = match args.command {
         _ if args.json => Format::Json,
-        Some(_) => Format::Narrated,
-        None => Format::Plain,
+        Some(Command::Replay { .. } | Command::Demo) => Format::Narrated,
+        _ => Format::Plain,
     };
     let headless = Headless::new(format, args.policy());
     let ended = match &args.command {
-        None => answer(args, headless).await,
+        None => answer(args, headless, || prompt::gather(args)).await,
+        Some(Command::Permissions(Permissions::Explain { call })) => {
+            answer(args, headless, || Ok(format!("/permissions explain {call}"))).await
+        }
         Some(Command::Replay { session, here }) => replay(args, headless, session, *here).await,
         Some(Command::Demo) => demo::run(Headless::new(format, Policy::Allow)).await,
     };
@@ -53,10 +56,14 @@ async fn run(args: &Args) -> Exit {
     }
 }
 
-async fn answer(args: &Args, headless: Headless) -> Result<Exit, Refusal> {
+async fn answer(
+    args: &Args,
+    headless: Headless,
+    prompt: impl FnOnce() -> Result<String, Refusal>,
+) -> Result<Exit, Refusal> {
     // The session first: a wrong flag or config should not have to wait for the end of stdin.
     let handle = biu_engine::open(environment()?, &args.session_options())?;
-    Ok(headless.answer(&handle, prompt::gather(args)?).await)
+    Ok(headless.answer(&handle, prompt()?).await)
 }
 
 async fn replay(

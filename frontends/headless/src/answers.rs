@@ -48,11 +48,16 @@ impl Answerer {
         prompt: &PermissionPrompt,
     ) -> Option<String> {
         let (summary, PermissionPrompt { reason, grant, .. }) = (call_summary(call), prompt);
+        let suggestions = prompt
+            .suggestions
+            .iter()
+            .map(|offer| format!("  {}: {}\n", offer.hot_key, offer.label));
         match self.policy {
             Policy::Deny => Some(format!("denied {summary}: {reason}")),
             Policy::Stdin => Some(format!(
                 "{summary} needs permission: {reason}\n  a: allow once\n  \
-                 s: allow {grant} for this run\n  anything else: deny"
+                 s: allow {grant} for this run\n{}  anything else: deny",
+                suggestions.collect::<String>()
             )),
             Policy::Allow | Policy::StdinJson => None,
         }
@@ -67,17 +72,21 @@ impl Answerer {
                     reason: format!("{}, and nobody is here to approve that", prompt.reason),
                 };
             }
-            Policy::Stdin => self.ask_person().await,
+            Policy::Stdin => self.ask_person(prompt).await,
             Policy::StdinJson => self.ask_program(call).await,
         };
         answer.unwrap_or_else(|| Answer::Deny { reason: "the user refused this call".to_owned() })
     }
 
-    async fn ask_person(&mut self) -> Option<Answer> {
+    async fn ask_person(&mut self, prompt: &PermissionPrompt) -> Option<Answer> {
         match self.next_line().await?.trim().to_lowercase().as_str() {
             "a" | "allow" => Some(Answer::Allow),
             "s" | "always" | "shift+a" => Some(Answer::Remember),
-            _ => None,
+            key => {
+                let chosen =
+                    prompt.suggestions.iter().position(|offer| offer.hot_key.to_string() == key);
+                chosen.map(|index| Answer::Suggestion { index })
+            }
         }
     }
 
@@ -89,7 +98,12 @@ impl Answerer {
             let id = &line["tool_use_id"];
             if id.is_null() || id == "" || id == call.id.as_str() {
                 return match line["decision"].as_str()?.to_lowercase().as_str() {
-                    "allow" | "allow_once" => Some(Answer::Allow),
+                    "allow" | "allow_once" => {
+                        let chosen = line["selected_suggestion"]
+                            .as_u64()
+                            .and_then(|index| index.try_into().ok());
+                        Some(chosen.map_or(Answer::Allow, |index| Answer::Suggestion { index }))
+                    }
                     "always" | "allow_always" => Some(Answer::Remember),
                     _ => None,
                 };

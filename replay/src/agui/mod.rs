@@ -84,8 +84,12 @@ impl AgUi {
                     self.custom("PERMISSION_ASK", permission_ask(&open.call, prompt));
                 }
             }
-            Event::PermissionDecided { call, decision, by, .. } => {
-                let value = json!({"toolCallId": call, "decision": decision, "by": by});
+            Event::PermissionDecided { call, decision, by, rule, source, reason } => {
+                let mut value =
+                    json!({"toolCallId": call, "decision": decision, "by": by, "reason": reason});
+                for (name, text) in [("rule", rule), ("source", source)] {
+                    text.iter().for_each(|text| value[name] = json!(text));
+                }
                 self.custom("biu.decision", value);
             }
             Event::ToolFinished { call, outcome, output } => {
@@ -121,6 +125,7 @@ impl AgUi {
             TurnEnd::RepeatedFailure => (None, "repeated_failure"),
             TurnEnd::OutputLimit => (None, "output_limit"),
             TurnEnd::Refused => (None, "refusal"),
+            TurnEnd::Blocked => (None, "blocked"),
             _ => (None, "error"),
         };
         let totals = Totals::new(&self.cost, code);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::MAX_ROWS;
-use crate::permissions::Access;
+use crate::permissions::{Access, ReadFilter};
 use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
 
 const SKIPPED: [&str; 4] = [".git", "node_modules", "vendor", ".biumind"];
@@ -34,9 +34,17 @@ impl Tool for Glob {
         let root = cx.resolve(&Path::new(start).join(folders).to_string_lossy())?;
         let matcher = compile(pattern)?;
         let depth = (!pattern.contains("**")).then(|| pattern.matches('/').count() + 1);
-        let (start, cancel) = (cx.resolve(start)?, cx.cancel.clone());
-        Ok(Plan::blocking(Access::Read(root.clone()), move || match start.is_dir() {
-            true => list(&root, &matcher, depth, &cancel),
+        let (start, cancel) = (cx.resolve(start)?.real, cx.cancel.clone());
+        let access = Access::Read { target: root.clone(), query: Some(self.pattern.clone()) };
+        let gate = cx.tools.gate.clone();
+        Ok(Plan::blocking(access, move || match start.is_dir() {
+            true => list(
+                &root.real,
+                &matcher,
+                depth,
+                gate.authority.read_filter(Self::NAME, &root),
+                &cancel,
+            ),
             false => Err(failed(format!("{} is not a folder.", start.display()))),
         }))
     }
@@ -58,11 +66,14 @@ fn list(
     root: &Path,
     matcher: &GlobMatcher,
     depth: Option<usize>,
+    filter: ReadFilter,
     cancel: &CancellationToken,
 ) -> ToolResult {
     let mut walk = WalkBuilder::new(root);
     walk.standard_filters(false).max_depth(depth);
-    walk.filter_entry(|entry| !SKIPPED.iter().any(|name| entry.file_name() == *name));
+    walk.filter_entry(move |entry| {
+        !SKIPPED.iter().any(|name| entry.file_name() == *name) && !filter.hides(entry.path())
+    });
     let (mut newest, mut total) = (BinaryHeap::new(), 0);
     for entry in walk.build().flatten().take_while(|_| !cancel.is_cancelled()) {
         if !entry.path().strip_prefix(root).is_ok_and(|relative| matcher.is_match(relative)) {

@@ -1,4 +1,5 @@
-use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use globset::GlobMatcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{MAX_ROWS, glob};
-use crate::permissions::Access;
+use crate::permissions::{Access, Target};
 use crate::tools::capture::shorten;
 use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
 use crate::workspace::Repository;
@@ -41,8 +42,9 @@ impl Tool for Grep {
         let include = include.map(|include| format!("**/{}", include.trim_start_matches("./")));
         let search =
             Search { pattern, include: include.as_deref().map(glob::compile).transpose()? };
-        let cx = cx.clone();
-        Ok(Plan::blocking(Access::Read(root.clone()), move || search.run(&root, &cx)))
+        let (cx, access) =
+            (cx.clone(), Access::Read { target: root.clone(), query: Some(self.pattern) });
+        Ok(Plan::blocking(access, move || search.run(&root, &cx)))
     }
 }
 
@@ -52,7 +54,8 @@ struct Search {
 }
 
 impl Search {
-    fn run(&self, root: &Path, cx: &CallContext) -> ToolResult {
+    fn run(&self, root: &Target, cx: &CallContext) -> ToolResult {
+        let (filter, root) = (cx.tools.gate.authority.read_filter(Grep::NAME, root), &*root.real);
         root.metadata()
             .map_err(|cause| failed(format!("Cannot search {}: {cause}.", cx.shown(root))))?;
         let mut searcher = SearcherBuilder::new()
@@ -70,7 +73,13 @@ impl Search {
         let is_in_repository = Repository::around(root).is_some();
         walk.require_git(is_in_repository).parents(is_in_repository || root != cx.cwd());
         walk.hidden(false).sort_by_file_name(Ord::cmp);
-        walk.filter_entry(|entry| entry.file_name() != ".git");
+        let withheld = Arc::new(AtomicUsize::new(0));
+        let count = withheld.clone();
+        walk.filter_entry(move |entry| {
+            let is_hidden = filter.hides(entry.path());
+            count.fetch_add(is_hidden.into(), Ordering::Relaxed);
+            !is_hidden && entry.file_name() != ".git"
+        });
         let (mut rows, mut searched, mut unreadable) = (Vec::new(), 0, 0);
         for entry in walk.build().flatten().take_while(|_| !cx.cancel.is_cancelled()) {
             // A symlink is no file here, so the search never leaves what the gate allowed.
@@ -95,6 +104,9 @@ impl Search {
             let reason =
                 if searched == 0 { " Every file there is ignored or not included." } else { "" };
             rows.push(format!("No matches.{reason}"));
+        }
+        if let withheld @ 1.. = withheld.load(Ordering::Relaxed) {
+            rows.push(format!("[Paths that permission rules keep out of searches: {withheld}.]"));
         }
         if unreadable > 0 {
             rows.push(format!("[Files that could not be searched: {unreadable}.]"));

@@ -34,8 +34,9 @@ impl Tool for Read {
     const IS_PARALLEL: bool = true;
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
-        let (path, cx) = (cx.resolve(&self.file_path)?, cx.clone());
-        Ok(Plan::blocking(Access::Read(path.clone()), move || self.read(&path, &cx)))
+        let (target, cx) = (cx.resolve(&self.file_path)?, cx.clone());
+        let path = target.real.clone();
+        Ok(Plan::blocking(Access::Read { target, query: None }, move || self.read(&path, &cx)))
     }
 }
 

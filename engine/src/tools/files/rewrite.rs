@@ -31,8 +31,8 @@ pub(super) fn plan<'a>(
     if file_path.is_empty() || file_path.ends_with('/') {
         return Err(failed("file_path must name a file."));
     }
-    let (path, cx) = (cx.resolve(file_path)?, cx.clone());
-    Ok(Plan::blocking(Access::Edit(path.clone()), move || rewrite(&cx, &path, change)))
+    let (target, cx) = (cx.resolve(file_path)?, cx.clone());
+    Ok(Plan::blocking(Access::Edit(target.clone()), move || rewrite(&cx, &target.real, change)))
 }
 
 fn rewrite(

@@ -12,8 +12,10 @@ use super::lines::{Excerpt, Lines};
 use crate::journal::Journal;
 use crate::lock;
 use crate::process::{End, Running};
+use crate::sandbox::Suspicion;
 
 const LOGGED_LINES: usize = 10;
+const BLAMED_LINES: usize = 200;
 
 pub(crate) struct Background {
     journal: Journal,
@@ -35,6 +37,7 @@ impl Background {
     pub(super) fn adopt(
         &self,
         running: Running,
+        suspicion: Option<Suspicion>,
         call: &CallId,
         command: String,
     ) -> Result<TaskId, LogError> {
@@ -44,7 +47,7 @@ impl Background {
         lock(&self.live).insert(task.clone(), live.clone());
         let started = Event::TaskStarted { task: task.clone(), call: call.clone(), command };
         let logged = self.journal.commit(started).inspect_err(|_| live.stop.cancel());
-        tokio::spawn(live.attend(running, task.clone(), self.journal.clone()));
+        tokio::spawn(live.attend(running, suspicion, task.clone(), self.journal.clone()));
         logged.map(|_| task)
     }
 
@@ -95,7 +98,13 @@ impl Background {
 }
 
 impl LiveTask {
-    async fn attend(self: Arc<Self>, mut running: Running, task: TaskId, journal: Journal) {
+    async fn attend(
+        self: Arc<Self>,
+        mut running: Running,
+        suspicion: Option<Suspicion>,
+        task: TaskId,
+        journal: Journal,
+    ) {
         let ended = self.ended.clone().drop_guard();
         let sink = |bytes: &[u8]| lock(&self.lines).push(bytes);
         let (status, exit_code) = match running.finish(self.stop.cancelled(), sink).await {
@@ -104,6 +113,13 @@ impl LiveTask {
             End::Stopped => (TaskStatus::Killed, None),
         };
         lock(&self.lines).flush();
+        let ending = lock(&self.lines).last(BLAMED_LINES);
+        if let Some(blame) =
+            suspicion.and_then(|suspicion| suspicion.explain(&ending, status == TaskStatus::Failed))
+        {
+            sink(format!("[{blame}]\n").as_bytes());
+            let _ = journal.commit(Event::WarningRaised { message: format!("{task}: {blame}") });
+        }
         let last_lines = lock(&self.lines).last(LOGGED_LINES);
         // If the log is full, the turn's next record fails too, and says so.
         let _ = journal.commit(Event::TaskEnded { task, status, exit_code, last_lines });

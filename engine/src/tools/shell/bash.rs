@@ -1,14 +1,15 @@
 use std::time::Duration;
 
-use biu_events::{CallOutcome, ToolOutput};
+use biu_events::{CallOutcome, Event, ToolOutput};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::plain_text;
 use crate::Environment;
-use crate::permissions::Access;
-use crate::process::{End, Running};
+use crate::permissions::{Access, Confinement, Run};
+use crate::process::{End, Launch, Running};
+use crate::sandbox::{Bounds, Suspicion};
 use crate::tools::capture::Capture;
 use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
 
@@ -26,6 +27,10 @@ pub(crate) struct Bash {
     timeout_sec: Option<u64>,
     /// Return a task id at once, with no timeout
     run_in_background: Option<bool>,
+    /// Only in a sandbox
+    allow_network: Option<bool>,
+    /// Only after a sandbox stopped it
+    dangerously_disable_sandbox: Option<bool>,
 }
 
 impl Tool for Bash {
@@ -37,11 +42,21 @@ impl Tool for Bash {
         if self.command.trim().is_empty() {
             return Err(failed("command is empty."));
         }
-        Ok(Plan::new(Access::Run(self.command.trim().to_owned()), self.run(cx)))
+        let run = Run::new(&self.command, self.confinement(cx), &cx.tools.env);
+        Ok(Plan::new(Access::Run(run), self.run(cx)))
     }
 }
 
 impl Bash {
+    fn confinement(&self, cx: &CallContext) -> Confinement {
+        match (&cx.tools.sandbox, self.dangerously_disable_sandbox, self.allow_network) {
+            (None, ..) => Confinement::NoSandbox,
+            (_, Some(true), _) => Confinement::Lifted,
+            (_, _, Some(true)) => Confinement::Networked,
+            _ => Confinement::Full,
+        }
+    }
+
     async fn run(self, cx: &CallContext) -> ToolResult {
         let Some(problem) = cx.missing_cwd() else { return self.run_in(&cx.tools.env, cx).await };
         // In any existing folder, the command's relative paths would hit other files.
@@ -57,17 +72,49 @@ impl Bash {
     }
 
     async fn run_in(self, env: &Environment, cx: &CallContext) -> ToolResult {
-        let running = cx.tools.supervisor.spawn(env, &self.command);
-        let running =
-            running.map_err(|cause| failed(format!("Cannot start the command: {cause}.")))?;
+        let cannot_start = |cause| failed(format!("Cannot start the command: {cause}."));
+        let mut launch = Launch::of_script(&self.command, env).map_err(cannot_start)?;
+        let suspicion = self.confine(&mut launch, env, cx).await?;
+        let running = cx.tools.supervisor.spawn(env, launch).map_err(cannot_start)?;
         if self.run_in_background == Some(true) {
-            let task = cx.tools.background.adopt(running, &cx.call, self.command)?;
+            let task = cx.tools.background.adopt(running, suspicion, &cx.call, self.command)?;
             return Ok(format!("Started {task}. BashOutput shows its output.").into());
         }
-        self.run_to_end(running, cx).await
+        self.run_to_end(running, suspicion, cx).await
     }
 
-    async fn run_to_end(&self, mut running: Running, cx: &CallContext) -> ToolResult {
+    /// Absent when it runs unconfined.
+    async fn confine(
+        &self,
+        launch: &mut Launch,
+        env: &Environment,
+        cx: &CallContext,
+    ) -> Result<Option<Suspicion>, ToolError> {
+        let (confinement, authority) = (self.confinement(cx), &cx.tools.gate.authority);
+        let Some(sandbox) =
+            cx.tools.sandbox.as_ref().filter(|_| confinement != Confinement::Lifted)
+        else {
+            return Ok(None);
+        };
+        let (directories, guarded) = (authority.directories(), authority.settings.guarded_paths());
+        let bounds =
+            Bounds { directories, guarded, has_network: confinement == Confinement::Networked };
+        match sandbox.confine(launch, &bounds, env).await {
+            Ok(suspicion) => Ok(Some(suspicion)),
+            Err(problem) => {
+                let message = format!("the sandbox is on and cannot be enforced: {problem}");
+                cx.journal().commit(Event::WarningRaised { message: message.clone() })?;
+                Err(failed(format!("Not run: {message}.")))
+            }
+        }
+    }
+
+    async fn run_to_end(
+        &self,
+        mut running: Running,
+        suspicion: Option<Suspicion>,
+        cx: &CallContext,
+    ) -> ToolResult {
         let seconds = self.timeout_sec.filter(|&seconds| seconds > 0);
         let seconds = seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(MAX_TIMEOUT_SECONDS);
         let stop = tokio::time::timeout(Duration::from_secs(seconds), cx.cancel.cancelled());
@@ -80,13 +127,21 @@ impl Bash {
         let end = running.finish(stop, sink).await;
         tokio::spawn(running.linger(CancellationToken::new(), |_| {}));
 
-        let output = capture.finish(plain_text);
+        let mut output = capture.finish(plain_text);
+        let blame = suspicion
+            .as_ref()
+            .and_then(|suspicion| suspicion.explain(&output.text, end != End::Exited(0)));
+        if let Some(message) = blame {
+            output = with_remark(output, &message);
+            cx.journal().commit(Event::WarningRaised { message })?;
+        }
+        let place = if suspicion.is_some() { ", in the sandbox" } else { "" };
         let (outcome, remark) = match end {
             End::Exited(0) => return Ok(output),
             End::Exited(1) if QUESTIONS.contains(&last_program(&self.command)) => {
                 return Ok(with_remark(output, "Exit status 1."));
             }
-            End::Exited(code) => (CallOutcome::Error, format!("Exit status {code}.")),
+            End::Exited(code) => (CallOutcome::Error, format!("Exit status {code}{place}.")),
             End::Stopped if cx.cancel.is_cancelled() => {
                 (CallOutcome::Interrupted, "Interrupted by the user.".to_owned())
             }

@@ -38,8 +38,8 @@ impl Tool for KillBash {
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
         let background = &cx.tools.background;
-        let id = background.find(&self.task_id).map_err(failed)?.id;
-        Ok(Plan::new(Access::StopTask, async move {
+        Ok(Plan::new(Access::Effect("stops a background command"), async move {
+            let id = background.find(&self.task_id).map_err(failed)?.id;
             background.stop(&id).await;
             Ok(format!("{id}: {}", background.find(id.as_str()).map_err(failed)?.state()).into())
         }))

@@ -1,0 +1,180 @@
+//! The user's own commands, run at events of a session. They are read once, at its start.
+
+mod config;
+mod process;
+mod response;
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use biu_events::{CallId, Event, HookOutcome, LogError, NewsTopic};
+pub(crate) use config::Hook;
+use process::Ending;
+pub(crate) use response::Response;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::journal::Journal;
+use crate::permissions::{Action, Coverage, Gate};
+use crate::process::Supervisor;
+use crate::{Environment, lock};
+
+pub(crate) struct Hooks {
+    pub(crate) all: Vec<Hook>,
+    gate: Arc<Gate>,
+    journal: Journal,
+    supervisor: Supervisor,
+    env: Environment,
+    halt: Mutex<Option<String>>,
+}
+
+/// One event, as hooks choose it.
+#[derive(Clone, Copy)]
+pub(crate) struct Occasion<'a> {
+    event: &'static str,
+    /// What a matcher is tried on.
+    key: Option<&'a str>,
+    call: Option<(&'a CallId, &'a Action)>,
+}
+
+impl<'a> Occasion<'a> {
+    pub(crate) fn new(event: &'static str) -> Self {
+        Self { event, key: None, call: None }
+    }
+
+    pub(crate) fn keyed(event: &'static str, key: &'a str) -> Self {
+        Self { event, key: Some(key), call: None }
+    }
+
+    pub(crate) fn of_call(event: &'static str, call: &'a CallId, action: &'a Action) -> Self {
+        Self { event, key: Some(action.tool), call: Some((call, action)) }
+    }
+}
+
+impl Hooks {
+    pub(crate) fn new(
+        gate: Arc<Gate>,
+        journal: Journal,
+        supervisor: Supervisor,
+        env: Environment,
+        notices: &mut Vec<String>,
+    ) -> Self {
+        let settings = gate.authority.settings.current();
+        let all = settings
+            .hooks
+            .iter()
+            .flat_map(|setting| config::read(setting, &env, notices))
+            .collect();
+        Self { all, gate, journal, supervisor, env, halt: Mutex::default() }
+    }
+
+    pub(crate) fn listen_to(&self, occasion: Occasion) -> bool {
+        !self.matching(occasion).is_empty()
+    }
+
+    /// Runs the matching hooks side by side, and waits for all. Absent when none matches.
+    pub(crate) async fn fire(
+        &self,
+        occasion: Occasion<'_>,
+        fields: impl FnOnce() -> Value,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Response>, LogError> {
+        let hooks = self.matching(occasion);
+        if hooks.is_empty() || cancel.is_cancelled() {
+            return Ok(None);
+        }
+        let input = self.input(occasion.event, fields());
+        let runs = hooks
+            .into_iter()
+            .map(|(hook, coverage)| self.run(hook, coverage, occasion, input.clone(), cancel));
+        let mut response = Response::default();
+        for each in futures::future::join_all(runs).await {
+            response.absorb(each?);
+        }
+        for message in &response.messages {
+            self.journal.commit(Event::WarningRaised {
+                message: format!("a {} hook says: {message}", occasion.event),
+            })?;
+        }
+        if let Some(reason) = &response.halt {
+            lock(&self.halt).get_or_insert_with(|| reason.clone());
+        }
+        Ok(Some(response))
+    }
+
+    pub(crate) fn add_context(&self, response: &Response) -> Result<(), LogError> {
+        let news = |text: &String| Event::NewsAdded {
+            topic: NewsTopic::Hook,
+            text: format!("From the user's hook: {text}"),
+        };
+        response.context.iter().try_for_each(|text| self.journal.commit(news(text)).map(drop))
+    }
+
+    /// Why a hook has asked for the turn to end, if one has since the last look.
+    pub(crate) fn take_halt(&self) -> Option<String> {
+        lock(&self.halt).take()
+    }
+
+    fn matching(&self, occasion: Occasion) -> Vec<(&Hook, Coverage)> {
+        let listening = self.all.iter().filter(|hook| {
+            hook.event == occasion.event && occasion.key.is_none_or(|key| hook.matches(key))
+        });
+        let covered =
+            listening.map(|hook| (hook, hook.coverage(occasion.call.map(|(_, action)| action))));
+        let hooks: Vec<_> =
+            covered.filter(|(_, coverage)| *coverage != Coverage::Nothing).collect();
+        let is_trusted = || self.gate.authority.settings.trust().of_project().is_some();
+        if hooks.is_empty() || is_trusted() { hooks } else { Vec::new() }
+    }
+
+    fn input(&self, event: &str, mut fields: Value) -> Arc<str> {
+        let mut input = json!({
+            "hook_event_name": event,
+            "session_id": self.journal.tip(),
+            "transcript_path": self.journal.log_path().as_deref().map(|path| path.to_string_lossy()),
+            "cwd": self.env.cwd().to_string_lossy(),
+            "permission_mode": self.gate.authority.mode(),
+        });
+        if let (Some(input), Some(fields)) = (input.as_object_mut(), fields.as_object_mut()) {
+            input.append(fields);
+        }
+        format!("{input}\n").into()
+    }
+
+    async fn run(
+        &self,
+        hook: &Hook,
+        coverage: Coverage,
+        occasion: Occasion<'_>,
+        input: Arc<str>,
+        cancel: &CancellationToken,
+    ) -> Result<Response, LogError> {
+        let started = Instant::now();
+        let said = match process::run(hook, input, &self.supervisor, &self.env, cancel).await {
+            Ending::Succeeded { output } => Response::read(&output, coverage == Coverage::All),
+            Ending::Blocked { reason } => Ok(Response::blocking(&reason)),
+            Ending::Failed(problem) => Err(problem),
+        };
+        self.journal.commit(Event::HookRan {
+            event: hook.event.to_owned(),
+            command: hook.command.clone(),
+            call: occasion.call.map(|(call, _)| call.clone()),
+            outcome: match &said {
+                Ok(response) if response.veto().is_some() => HookOutcome::Blocked,
+                Ok(_) => HookOutcome::Ok,
+                Err(_) => HookOutcome::Failed,
+            },
+            elapsed_ms: started.elapsed().as_millis() as u64,
+        })?;
+        if let Err(problem) = said.as_ref().map(drop)
+            && !cancel.is_cancelled()
+        {
+            let Hook { event, command, source, .. } = hook;
+            let message = format!(
+                "the {event} hook `{command:.200}` in {source} {problem}; going on without it"
+            );
+            self.journal.commit(Event::WarningRaised { message })?;
+        }
+        Ok(said.unwrap_or_default())
+    }
+}

@@ -1,0 +1,107 @@
+//! What the hooks of one event said, taken together in the order of the settings.
+
+use biu_events::JsonObject;
+use serde_json::Value;
+
+use crate::permissions::Outcome;
+
+/// Of each text that reaches the model or the user.
+const MAX_TEXT_CHARS: usize = 30_000;
+
+#[derive(Default)]
+pub(crate) struct Response {
+    /// The first blocker's reason.
+    pub(crate) block: Option<String>,
+    /// The strictest, with its reason.
+    pub(crate) permission: Option<(Outcome, String)>,
+    pub(crate) input: Option<JsonObject>,
+    pub(crate) prompt: Option<String>,
+    pub(crate) context: Vec<String>,
+    /// Why the whole turn should end.
+    pub(super) halt: Option<String>,
+    pub(super) messages: Vec<String>,
+}
+
+impl Response {
+    pub(super) fn blocking(reason: &str) -> Self {
+        Self { block: Some(or_no_reason(reason)), ..Self::default() }
+    }
+
+    /// Output that is no JSON object says nothing. A field of the wrong type costs only itself.
+    pub(super) fn read(output: &str, may_approve: bool) -> Result<Self, String> {
+        if !output.starts_with('{') {
+            return Ok(Self::default());
+        }
+        let said: Value = serde_json::from_str(output)
+            .map_err(|problem| format!("printed JSON that does not parse ({problem})"))?;
+        let specific = &said["hookSpecificOutput"];
+        let is = |value: &Value, word: &str| {
+            value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(word))
+        };
+        let permission = match &specific["permissionDecision"] {
+            Value::Null => None,
+            decision if is(decision, "allow") => may_approve.then_some(Outcome::Allow),
+            decision if is(decision, "deny") => Some(Outcome::Deny),
+            _ => Some(Outcome::Ask),
+        };
+        let reasons = [
+            &specific["permissionDecisionReason"],
+            &specific["decision"]["message"],
+            &said["reason"],
+            &said["stopReason"],
+        ];
+        let reason = reasons.into_iter().find_map(text).unwrap_or_default();
+        let blocks = said["block"] == true
+            || is(&said["decision"], "block")
+            || is(&specific["decision"]["behavior"], "deny")
+            || permission == Some(Outcome::Deny);
+        Ok(Self {
+            block: blocks.then(|| or_no_reason(&reason)),
+            halt: (said["continue"] == false)
+                .then(|| or_no_reason(&text(&said["stopReason"]).unwrap_or(reason.clone()))),
+            permission: permission.map(|outcome| (outcome, reason)),
+            input: specific["updatedInput"].as_object().cloned(),
+            prompt: said["replacePrompt"]
+                .as_str()
+                .filter(|prompt| !prompt.trim().is_empty())
+                .map(str::to_owned),
+            context: [&said["additionalContext"], &specific["additionalContext"]]
+                .into_iter()
+                .filter_map(text)
+                .collect(),
+            messages: Vec::from_iter(text(&said["systemMessage"])),
+        })
+    }
+
+    pub(super) fn absorb(&mut self, later: Self) {
+        self.block = self.block.take().or(later.block);
+        self.halt = self.halt.take().or(later.halt);
+        let both = later.permission.into_iter().chain(self.permission.take());
+        self.permission = both.max_by_key(|(outcome, _)| *outcome);
+        self.input = later.input.or(self.input.take());
+        self.prompt = later.prompt.or(self.prompt.take());
+        self.context.extend(later.context);
+        self.messages.extend(later.messages);
+    }
+
+    /// For an event that comes before what it is about.
+    pub(crate) fn veto(&self) -> Option<&str> {
+        self.block.as_deref().or(self.halt.as_deref())
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    value
+        .as_str()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+        .map(|text| format!("{text:.MAX_TEXT_CHARS$}"))
+}
+
+fn or_no_reason(reason: &str) -> String {
+    if reason.is_empty() {
+        "no reason was given".to_owned()
+    } else {
+        format!("{reason:.MAX_TEXT_CHARS$}")
+    }
+}

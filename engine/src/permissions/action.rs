@@ -1,0 +1,103 @@
+//! What a call is about to do.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+
+use super::shell::Script;
+use crate::Environment;
+use crate::workspace::{real_path, without_dots};
+
+pub(crate) struct Action {
+    pub(crate) tool: &'static str,
+    pub(crate) access: Access,
+}
+
+pub(crate) enum Access {
+    /// Nothing outside the session.
+    Session,
+    Read {
+        target: Target,
+        /// The pattern of a search.
+        query: Option<String>,
+    },
+    Edit(Target),
+    Fetch(Url),
+    Run(Run),
+    /// Something else that cannot be taken back, in words that follow "it".
+    Effect(&'static str),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Target {
+    /// Where it leads, through `..` and links.
+    pub(crate) real: PathBuf,
+    pub(super) named: PathBuf,
+}
+
+pub(crate) struct Run {
+    pub(super) text: String,
+    pub(super) script: Script,
+    pub(super) confinement: Confinement,
+}
+
+/// A grant covers the level that it was made at, and those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Confinement {
+    Full,
+    Networked,
+    /// The call asks to leave the sandbox.
+    Lifted,
+    NoSandbox,
+}
+
+impl Action {
+    pub(super) fn reading(target: Target) -> Self {
+        Self { tool: "Read", access: Access::Read { target, query: None } }
+    }
+
+    pub(crate) fn target(&self) -> Option<&Target> {
+        match &self.access {
+            Access::Read { target, .. } | Access::Edit(target) => Some(target),
+            _ => None,
+        }
+    }
+}
+
+impl Target {
+    pub(crate) fn of(absolute: &Path) -> io::Result<Self> {
+        Ok(Self { real: real_path(absolute)?, named: without_dots(absolute) })
+    }
+
+    /// A path that a walk found below this one, without following links.
+    pub(super) fn descendant(&self, real: &Path) -> Self {
+        let below = real.strip_prefix(&self.real).ok().filter(|below| below.iter().count() > 0);
+        let named = below.map_or(self.named.clone(), |below| self.named.join(below));
+        Self { real: real.to_owned(), named }
+    }
+
+    /// Whether a link has been put on its way since it was judged.
+    pub(crate) fn has_moved(&self) -> bool {
+        !real_path(&self.real).is_ok_and(|now| now == self.real)
+    }
+}
+
+impl Run {
+    pub(crate) fn new(command: &str, confinement: Confinement, env: &Environment) -> Self {
+        // The shell gets the command as it is, and takes fewer characters for spaces than `trim`.
+        let text = command.trim_matches([' ', '\t', '\n']).to_owned();
+        Self { script: Script::parse(command, env), text, confinement }
+    }
+}
+
+impl Confinement {
+    /// Follows the command wherever it is shown.
+    pub(super) fn remark(self) -> &'static str {
+        match self {
+            Self::Networked => " with the network open",
+            Self::Lifted => " outside the sandbox",
+            Self::Full | Self::NoSandbox => "",
+        }
+    }
+}

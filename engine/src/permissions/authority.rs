@@ -1,0 +1,124 @@
+//! What the user has let biu do: the settings, and what this run has added to them.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use biu_events::PermissionMode;
+
+use super::grant::Grant;
+use super::policy::Policy;
+use super::{Action, Outcome, ReadFilter, Target, Verdict};
+use crate::settings::{Settings, SettingsStore};
+use crate::{Environment, lock};
+
+pub(crate) struct Authority {
+    pub(crate) settings: Arc<SettingsStore>,
+    pub(super) env: Environment,
+    pub(super) edit_scope: EditScope,
+    pub(super) sandbox_spares_prompts: bool,
+    pub(super) given: Mutex<Given>,
+}
+
+/// Where the editing tools may write at all.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum EditScope {
+    Anywhere,
+    ProjectOnly,
+}
+
+/// None of it outlives the process.
+#[derive(Default)]
+pub(super) struct Given {
+    mode: Option<PermissionMode>,
+    added: Vec<PathBuf>,
+    /// Of those that the settings list.
+    removed: Vec<PathBuf>,
+    pub(super) grants: Vec<Grant>,
+    pub(super) hosts: Vec<String>,
+}
+
+impl Authority {
+    pub(crate) fn new(
+        settings: Arc<SettingsStore>,
+        env: Environment,
+        edit_scope: EditScope,
+        sandbox_spares_prompts: bool,
+    ) -> Self {
+        Self { settings, env, edit_scope, sandbox_spares_prompts, given: Mutex::default() }
+    }
+
+    /// The one decision, for every tool and every frontend. It changes nothing.
+    pub(crate) fn decide(
+        &self,
+        action: &Action,
+        hook: Option<&(Outcome, String)>,
+        is_own_output: &dyn Fn(&Path) -> bool,
+    ) -> Verdict {
+        let (settings, given) = (self.settings.current(), &*lock(&self.given));
+        let (mode, directories) = (given.mode(&settings), given.directories(&settings, &self.env));
+        Policy {
+            authority: self,
+            mode,
+            rules: &settings.rules,
+            given,
+            directories,
+            hook,
+            is_own_output,
+        }
+        .decide(action)
+    }
+
+    /// For a search, which cannot ask about each file that it meets.
+    pub(crate) fn read_filter(&self, tool: &'static str, root: &Target) -> ReadFilter {
+        let settings = self.settings.current();
+        let shows_contents = tool == "Grep"
+            && lock(&self.given).mode(&settings) != PermissionMode::BypassPermissions;
+        let asked = settings.rules.ask.iter().filter(|_| shows_contents);
+        ReadFilter::new(tool, root, settings.rules.deny.iter().chain(asked))
+    }
+
+    pub(crate) fn mode(&self) -> PermissionMode {
+        let settings = self.settings.current();
+        lock(&self.given).mode(&settings)
+    }
+
+    /// From here on the settings' mode no longer counts.
+    pub(crate) fn choose_mode(&self, mode: PermissionMode) {
+        lock(&self.given).mode = Some(mode);
+    }
+
+    /// The project first.
+    pub(crate) fn directories(&self) -> Vec<PathBuf> {
+        let settings = self.settings.current();
+        lock(&self.given).directories(&settings, &self.env)
+    }
+
+    pub(crate) fn add_directory(&self, folder: &Path) {
+        lock(&self.given).added.push(folder.to_owned());
+    }
+
+    pub(crate) fn remove_directory(&self, folder: &Path) {
+        let mut given = lock(&self.given);
+        given.added.retain(|added| added != folder);
+        given.removed.push(folder.to_owned());
+    }
+
+    pub(crate) fn grants(&self) -> Vec<String> {
+        lock(&self.given).grants.iter().map(Grant::to_string).collect()
+    }
+}
+
+impl Given {
+    fn mode(&self, settings: &Settings) -> PermissionMode {
+        self.mode.or(settings.mode.as_ref().map(|(mode, _)| *mode)).unwrap_or_default()
+    }
+
+    fn directories(&self, settings: &Settings, env: &Environment) -> Vec<PathBuf> {
+        let mut all = vec![env.cwd().to_owned()];
+        let listed = settings.directories.iter().filter(|folder| !self.removed.contains(folder));
+        for folder in listed.chain(&self.added) {
+            all.extend((!all.contains(folder)).then(|| folder.clone()));
+        }
+        all
+    }
+}

@@ -1,0 +1,90 @@
+//! Patterns for shell commands, anchored at both ends.
+
+#[derive(Debug)]
+pub(crate) struct CommandPattern {
+    /// The text between its stars.
+    pieces: Vec<String>,
+    /// More arguments may follow: it ended in `:*`, or in its only star after a space.
+    is_prefix: bool,
+}
+
+impl CommandPattern {
+    pub(crate) fn new(content: &str) -> Self {
+        let prefix = content.strip_suffix(":*");
+        let (mut pieces, mut piece) = (Vec::new(), String::new());
+        let mut chars = prefix.unwrap_or(content).chars().peekable();
+        while let Some(c) = chars.next() {
+            match c {
+                '\\' => piece.push(chars.next_if(|next| "()\\*".contains(*next)).unwrap_or(c)),
+                '*' => pieces.push(std::mem::take(&mut piece)),
+                _ => piece.push(c),
+            }
+        }
+        match &pieces[..] {
+            [start] if piece.is_empty() && start.ends_with(' ') => Self::prefix(start.trim_end()),
+            _ => {
+                pieces.push(if prefix.is_some() { piece.trim_end().to_owned() } else { piece });
+                Self { pieces, is_prefix: prefix.is_some() }
+            }
+        }
+    }
+
+    fn prefix(text: &str) -> Self {
+        Self { pieces: vec![text.to_owned()], is_prefix: true }
+    }
+
+    pub(crate) fn is_exactly(&self, command: &str) -> bool {
+        !self.is_prefix && self.pieces == [command]
+    }
+
+    /// The text before its first star.
+    pub(crate) fn start(&self) -> &str {
+        &self.pieces[0]
+    }
+
+    pub(crate) fn matches(&self, command: &str) -> bool {
+        let Some(mut rest) = command.strip_prefix(self.start()) else { return false };
+        let Some((last, middle)) = self.pieces[1..].split_last() else {
+            return rest.is_empty()
+                || (self.is_prefix && (rest.starts_with(' ') || self.start().is_empty()));
+        };
+        for piece in middle {
+            let Some((_, after)) = rest.split_once(piece) else { return false };
+            rest = after;
+        }
+        rest.ends_with(last) || (self.is_prefix && rest.contains(&format!("{last} ")))
+    }
+
+    /// Whether a command that starts with `known` could turn out to match.
+    pub(crate) fn may_match(&self, known: &str) -> bool {
+        let start = self.start();
+        start.starts_with(known)
+            || (self.pieces.len() > 1 && !start.is_empty() && known.starts_with(start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CommandPattern;
+
+    #[test]
+    fn patterns_are_anchored_and_end_on_words() {
+        for (pattern, matching, others) in [
+            (
+                "make check",
+                &["make check"][..],
+                &["make check -j4", "Make check", " make check"][..],
+            ),
+            ("npm run:*", &["npm run", "npm run lint"], &["npm runx", "x npm run"]),
+            ("docker * ls", &["docker volume ls"], &["docker ls", "docker volume ls -q"]),
+            ("docker * ls:*", &["docker volume ls", "docker volume ls -q"], &["docker volume lsx"]),
+            ("ls *", &["ls", "ls -l"], &["lsof"]),
+            ("cargo publish*", &["cargo publish", "cargo publish -n"], &["cargo pub"]),
+            (r"echo \* \(a\) \\", &[r"echo * (a) \"], &[r"echo x (a) \"]),
+        ] {
+            let compiled = CommandPattern::new(pattern);
+            assert!(matching.iter().all(|command| compiled.matches(command)), "{pattern}");
+            assert!(!others.iter().any(|command| compiled.matches(command)), "{pattern}");
+        }
+    }
+}

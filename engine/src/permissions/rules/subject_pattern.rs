@@ -1,0 +1,144 @@
+//! Patterns for files and for URLs.
+
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+
+use super::{Glob, Leaning};
+use crate::permissions::Target;
+use crate::workspace::{real_path, without_dots};
+use crate::{Environment, settings};
+
+#[derive(Debug)]
+pub(crate) struct PathPattern {
+    /// First where the pattern really leads, then as it is written if that differs.
+    forms: Vec<Form>,
+    content: String,
+}
+
+#[derive(Debug)]
+struct Form {
+    glob: Option<Glob>,
+    /// This path, and all below it.
+    tree: Option<PathBuf>,
+    /// `folder/**` names the folder too.
+    folder: Option<Glob>,
+}
+
+impl PathPattern {
+    pub(super) fn new(content: &str, env: &Environment) -> Self {
+        let first_special = content.find(['*', '?', '[']);
+        let plain = first_special
+            .map_or(content.len(), |at| content[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let (start, pattern) = content.split_at(plain);
+        let written =
+            if content.starts_with("**") { "/".into() } else { settings::locate(start, env) };
+        let mut starts =
+            vec![real_path(&written).unwrap_or_else(|_| written.clone()), without_dots(&written)];
+        starts.dedup();
+        let form = |start: &PathBuf| {
+            let text = format!("{}/", start.to_string_lossy().trim_end_matches('/'));
+            let is_below = pattern == "**";
+            Form {
+                glob: (!pattern.is_empty() && !is_below)
+                    .then(|| Glob::new(&text, pattern.trim_end_matches('/'))),
+                tree: if is_below {
+                    Some(start.clone())
+                } else {
+                    (!pattern.contains("**")).then(|| start.join(pattern))
+                },
+                folder: pattern.strip_suffix("/**").map(|folder| Glob::new(&text, folder)),
+            }
+        };
+        Self { forms: starts.iter().map(form).collect(), content: content.to_owned() }
+    }
+
+    /// What permits is judged only by where a path really leads; what forbids also by its name.
+    pub(super) fn matches(&self, target: &Target, leaning: Leaning) -> bool {
+        let by_name = || self.forms.iter().any(|form| form.matches(&target.named));
+        self.forms[0].matches(&target.real) || (leaning == Leaning::Forbids && by_name())
+    }
+
+    pub(super) fn matches_text(&self, text: &str) -> bool {
+        Glob::new("", &self.content).matches(text)
+    }
+
+    pub(super) fn may_match_below(&self, folder: &Path) -> bool {
+        let (form, start) =
+            (&self.forms[0], format!("{}/", folder.to_string_lossy().trim_end_matches('/')));
+        form.tree.as_ref().is_some_and(|tree| is_below(tree, folder))
+            || form.glob.as_ref().is_some_and(|glob| glob.may_match(&start))
+    }
+}
+
+impl Form {
+    fn matches(&self, path: &Path) -> bool {
+        let mut globs = self.glob.iter().chain(&self.folder);
+        self.tree.as_ref().is_some_and(|tree| is_below(path, tree))
+            || globs.any(|glob| glob.matches(&path.to_string_lossy()))
+    }
+}
+
+/// Like `starts_with`, and many times quicker for the paths that do not.
+fn is_below(path: &Path, folder: &Path) -> bool {
+    let start = folder.as_os_str().as_encoded_bytes();
+    let start = start.strip_suffix(b"/").unwrap_or(start);
+    path.as_os_str()
+        .as_encoded_bytes()
+        .strip_prefix(start)
+        .is_some_and(|rest| rest.first().is_none_or(|&next| next == b'/'))
+}
+
+#[derive(Debug)]
+pub(crate) struct UrlPattern {
+    /// Absent in `domain:host` and in a bare host.
+    scheme: Option<String>,
+    host: Glob,
+    port: Option<u16>,
+    path: String,
+}
+
+impl UrlPattern {
+    pub(super) fn new(content: &str) -> Self {
+        let content = content.strip_prefix("domain:").unwrap_or(content);
+        let (scheme, rest) = content
+            .split_once("://")
+            .map_or((None, content), |(scheme, rest)| (Some(scheme), rest));
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let with_port =
+            authority.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+        let host = with_port.map_or(authority.trim_end_matches(":*"), |(host, _)| host);
+        // As a URL has it: in lower case, and in ASCII.
+        let spelled =
+            Url::parse(&format!("http://{host}")).ok().map(|url| host_of(&url).to_owned());
+        Self {
+            scheme: scheme.filter(|scheme| !scheme.contains('*')).map(str::to_lowercase),
+            host: Glob::of_stars(spelled.as_deref().unwrap_or(host)),
+            port: with_port.map(|(_, port)| port),
+            path: path.to_owned(),
+        }
+    }
+
+    pub(super) fn matches(&self, url: &Url, leaning: Leaning) -> bool {
+        // A forbidden site stays so under another scheme or port.
+        let is_same_service = leaning == Leaning::Forbids
+            || self.scheme.as_ref().is_none_or(|scheme| {
+                scheme == url.scheme() && (self.port.is_some() || url.port().is_none())
+            });
+        let is_same_port = self.port.is_none_or(|port| url.port_or_known_default() == Some(port));
+        let whole =
+            url.query().map_or(url.path().to_owned(), |query| format!("{}?{query}", url.path()));
+        let after_prefix = whole.strip_prefix(self.path.trim_end_matches('/'));
+        let is_below =
+            after_prefix.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?']));
+        let is_on_path = || {
+            is_below
+                || [url.path(), &whole].iter().any(|path| Glob::new("", &self.path).matches(path))
+        };
+        is_same_service && is_same_port && self.host.matches(host_of(url)) && is_on_path()
+    }
+}
+
+fn host_of(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_end_matches('.')
+}

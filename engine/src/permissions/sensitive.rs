@@ -1,0 +1,34 @@
+//! Paths that hold secrets, or that decide what runs later.
+
+use std::path::{Path, PathBuf};
+
+use super::Target;
+use crate::workspace::real_path;
+
+const NAMES: &str = ".aws .bash_profile .bashrc .biu .biumind .claude .git .gnupg .mcp.json .netrc \
+    .profile .ssh .zprofile .zshrc";
+/// As folders these are ordinary: a Python environment, a package of source code.
+const FILE_NAMES: &str = ".env credentials id_dsa id_ecdsa id_ed25519 id_rsa";
+const EXTENSIONS: &str = "jks key keystore p12 pem pfx";
+
+/// `guarded` are followed to where they lead, which can have any name.
+pub(super) fn is_sensitive(target: &Target, guarded: &[PathBuf]) -> bool {
+    let is_guarded = || {
+        let mut places = guarded.iter().filter_map(|path| real_path(path).ok());
+        places.any(|place| {
+            target.real.starts_with(&place) && !target.real.starts_with(place.join("worktrees"))
+        })
+    };
+    has_sensitive_name(&target.real) || has_sensitive_name(&target.named) || is_guarded()
+}
+
+fn has_sensitive_name(path: &Path) -> bool {
+    // Some file systems ignore case.
+    let path = path.to_string_lossy().to_lowercase().replace("/.biumind/worktrees/", "/");
+    let is_listed = |list: &str, name: &str| list.split(' ').any(|listed| listed == name);
+    let name = path.rsplit('/').next().unwrap_or_default();
+    path.split('/').any(|name| is_listed(NAMES, name))
+        || is_listed(FILE_NAMES, name)
+        || name.starts_with(".env.")
+        || name.rsplit_once('.').is_some_and(|(_, extension)| is_listed(EXTENSIONS, extension))
+}

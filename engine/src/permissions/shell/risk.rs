@@ -1,0 +1,94 @@
+//! Which commands deserve a warning, and how much "allow and remember" may cover.
+
+use super::Command;
+
+/// The arguments of these are code or a destination, so no prefix says what they will do.
+const OPEN_ENDED: &str = "ash awk bash bun chmod chown cp curl dash dd deno doas env eval find fish gawk kill ksh ln lua mv \
+    mysql nc node npx osascript perl php psql pwsh python rm rsync ruby scp sed sh source sqlite ssh sudo tclsh \
+    uvx wget xargs zsh";
+/// The arguments of these only choose what they work on.
+const SINGLE_PURPOSE: &str =
+    "black eslint jest mkdir mypy prettier pyright pytest rspec rustfmt touch tsc vitest";
+
+/// What it can destroy.
+pub(crate) fn risk_of(command: &Command) -> Option<&'static str> {
+    let words = command.essence();
+    let words: Vec<_> = words.iter().skip(1).map(|word| word.text.as_str()).collect();
+    let has = |word: &str| words.contains(&word);
+    let has_short = |letter| {
+        words
+            .iter()
+            .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+    };
+    let is_forced = has_short('f') || words.iter().any(|word| word.starts_with("--force"));
+    Some(match (command.program(), words.first().copied().unwrap_or_default()) {
+        ("git", "reset") if has("--hard") => "it discards uncommitted changes",
+        ("git", "checkout" | "restore") if has(".") || is_forced => {
+            "it discards uncommitted changes"
+        }
+        ("git", "push") if is_forced || words.iter().any(|word| word.starts_with('+')) => {
+            "it overwrites history on the remote"
+        }
+        ("git", "clean") if is_forced => "it deletes untracked files",
+        ("git", "stash") if has("drop") || has("clear") => "it deletes stashed changes",
+        ("git", "branch")
+            if has_short('D') || (is_forced && (has_short('d') || has("--delete"))) =>
+        {
+            "it deletes a branch that may be unmerged"
+        }
+        ("git", action) if has("--no-verify") || (action == "commit" && has("-n")) => {
+            "it skips the repository's hooks"
+        }
+        ("git", _) if has("--amend") => "it rewrites the last commit",
+        ("rm", _) if is_forced || has_short('r') || has_short('R') || has("--recursive") => {
+            "it deletes files for good"
+        }
+        ("kubectl", _) if has("delete") => "it deletes from a cluster",
+        ("terraform", _) if has("destroy") || has("-destroy") => "it destroys infrastructure",
+        _ if words.iter().any(|word| is_destructive_sql(word)) => "it destroys data in a database",
+        _ => return None,
+    })
+}
+
+fn is_destructive_sql(text: &str) -> bool {
+    text.to_lowercase().split(';').any(|statement| {
+        let words: Vec<_> = statement.split_whitespace().collect();
+        match words[..] {
+            ["drop", "table" | "database" | "schema" | "index" | "view", _, ..] => true,
+            ["truncate", "table", _, ..] | ["truncate", _] => true,
+            ["delete", "from", ..] => !words.contains(&"where"),
+            _ => false,
+        }
+    })
+}
+
+/// Such as `cargo test`. Absent when only the exact command should be remembered.
+pub(crate) fn narrow_prefix(command: &Command) -> Option<String> {
+    let is_one_of = |names: &str, name: &str| names.split(' ').any(|known| known == name);
+    // `python3.12` is `python`.
+    let family = command.program().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if !command.is_plain()
+        || family.is_empty()
+        || is_one_of(OPEN_ENDED, family)
+        || risk_of(command).is_some()
+    {
+        return None;
+    }
+    let words: Vec<_> = command.inner().iter().map(|word| word.raw.as_str()).collect();
+    let is_name = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_lowercase())
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
+    };
+    let length = match words[..] {
+        [program, ..] if is_one_of(SINGLE_PURPOSE, program) => 1,
+        ["cargo" | "go", "run", ..] => 2,
+        // What follows these is the real command.
+        [_, verb, name, ..] if is_one_of("compose dlx exec run x", verb) => (is_name(name)
+            && !is_one_of(OPEN_ENDED, name.trim_end_matches(char::is_numeric)))
+        .then_some(3)?,
+        ["gh" | "aws" | "gcloud", group, action, ..] if is_name(group) && is_name(action) => 3,
+        [_, action, ..] if is_name(action) && !is_one_of("compose dlx exec run x", action) => 2,
+        _ => return None,
+    };
+    Some(words[..length].join(" "))
+}

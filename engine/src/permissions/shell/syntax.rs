@@ -1,0 +1,476 @@
+//! The walk over bash's grammar. Only known shapes are accepted; any other raises a doubt, and the
+//! walk goes on, so that deny rules still see every command that it can find.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Node, ParseOptions, Parser, Tree};
+
+use super::word::{Hole, Kind, Word};
+use super::wrappers::Nested;
+use super::{Command, Places, Redirect, Script, find};
+use crate::Environment;
+
+const MAX_DEPTH: usize = 150;
+const MAX_PARSE_TIME: Duration = Duration::from_secs(1);
+const FREE_DEVICES: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
+const FILE_TESTS: [&str; 8] = ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L"];
+
+pub(super) fn parse(text: &str, env: &Environment) -> Script {
+    let (mut script, places) = (Script::default(), Places::only(env.cwd()));
+    let deadline = Instant::now() + MAX_PARSE_TIME;
+    Walk { source: text, env, script: &mut script, places, depth: 0, deadline }.run();
+    script
+}
+
+struct Walk<'a> {
+    source: &'a str,
+    env: &'a Environment,
+    script: &'a mut Script,
+    places: Places,
+    depth: usize,
+    deadline: Instant,
+}
+
+/// Where the shell is if a statement succeeded, when that is narrower than where it may be.
+type OnSuccess = Option<Places>;
+
+impl<'a> Walk<'a> {
+    fn run(&mut self) {
+        // The grammar takes some of these for spaces, and bash takes none.
+        if self.source.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
+            self.doubt("control characters");
+        }
+        let Some(tree) = self.tree() else { return self.doubt("more than can be parsed in time") };
+        if tree.root_node().has_error() {
+            self.doubt("a syntax error");
+        }
+        let root = tree.root_node().byte_range();
+        if !self.source[..root.start]
+            .chars()
+            .chain(self.source[root.end..].chars())
+            .all(|c| " \t\n".contains(c))
+        {
+            self.doubt("unusual spacing");
+        }
+        self.statement(tree.root_node(), Vec::new());
+    }
+
+    fn tree(&self) -> Option<Tree> {
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+        let mut progress = |_: &_| match Instant::now() < self.deadline {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        };
+        let mut read = |at: usize, _| self.source.as_bytes().get(at..).unwrap_or_default();
+        parser.parse_with_options(
+            &mut read,
+            None,
+            Some(ParseOptions::new().progress_callback(&mut progress)),
+        )
+    }
+
+    fn doubt(&mut self, what: &str) {
+        self.script.doubt.get_or_insert_with(|| what.to_owned());
+    }
+
+    fn text(&self, node: Node) -> &'a str {
+        self.source.get(node.byte_range()).unwrap_or_default()
+    }
+
+    fn deeper<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        if self.depth >= MAX_DEPTH {
+            self.doubt("too much nesting");
+            return T::default();
+        }
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// `trailing` are arguments that the grammar hung on a redirection after the last command.
+    fn statement(&mut self, node: Node, trailing: Vec<Word>) -> OnSuccess {
+        self.deeper(|walk| {
+            walk.check_spacing(node);
+            match node.kind() {
+                "command" | "declaration_command" | "unset_command" => walk.command(node, trailing),
+                "redirected_statement" => walk.redirected(node, trailing),
+                "list" => walk.list(node, trailing),
+                "pipeline" | "negated_command" => walk.sequence(node, trailing),
+                _ if !trailing.is_empty() => {
+                    walk.doubt("words after a redirection");
+                    walk.compound(node)
+                }
+                _ => walk.compound(node),
+            }
+        })
+    }
+
+    fn compound(&mut self, node: Node) -> OnSuccess {
+        let (before, commands) = (self.places.clone(), self.script.commands.len());
+        match node.kind() {
+            "program"
+            | "do_group"
+            | "if_statement"
+            | "elif_clause"
+            | "else_clause"
+            | "variable_assignments" => {
+                self.sequence(node, Vec::new());
+            }
+            "compound_statement" if self.text(node).starts_with('{') => {
+                drop(self.sequence(node, Vec::new()))
+            }
+            "subshell" if !self.text(node).starts_with("((") => {
+                self.sequence(node, Vec::new());
+                self.places = before;
+            }
+            "for_statement" | "while_statement" | "case_statement" | "case_item" => {
+                self.with_values(node);
+                if self.script.commands[commands..].iter().any(Command::changes_directory) {
+                    self.doubt("a change of directory in a loop or case");
+                }
+            }
+            "variable_assignment" => {
+                let word = self.word(node);
+                self.assign(word);
+            }
+            "test_command" => self.test(node),
+            "file_redirect" if self.redirect(node).is_empty() => {}
+            "comment" => {}
+            "function_definition" => self.search(node, "a function definition"),
+            _ => self.search(node, "unusual syntax"),
+        }
+        None
+    }
+
+    fn sequence(&mut self, node: Node, mut trailing: Vec<Word>) -> OnSuccess {
+        let statements = named_children(node);
+        for (index, &statement) in statements.iter().enumerate() {
+            let is_last = index + 1 == statements.len();
+            self.statement(
+                statement,
+                if is_last { std::mem::take(&mut trailing) } else { Vec::new() },
+            );
+        }
+        None
+    }
+
+    fn list(&mut self, node: Node, trailing: Vec<Word>) -> OnSuccess {
+        let [left, operator, right] = children(node)[..] else {
+            return self.sequence(node, trailing);
+        };
+        let narrowed = self.statement(left, Vec::new()).filter(|_| operator.kind() == "&&");
+        let if_left_failed = self.places.clone();
+        self.places = narrowed.unwrap_or_else(|| self.places.clone());
+        let on_success = self.statement(right, trailing).unwrap_or_else(|| self.places.clone());
+        self.places = self.places.clone().or(if_left_failed);
+        (operator.kind() == "&&").then_some(on_success)
+    }
+
+    /// A statement that has words of its own: a loop's values, or a case's patterns.
+    fn with_values(&mut self, node: Node) {
+        let values: Vec<_> = node.children_by_field_name("value", &mut node.walk()).collect();
+        for child in named_children(node) {
+            match child.kind() {
+                "variable_name" => self.assign(Word::fixed(&format!("{}=", self.text(child)))),
+                _ if values.contains(&child) => drop(self.word(child)),
+                _ => drop(self.statement(child, Vec::new())),
+            }
+        }
+    }
+
+    fn assign(&mut self, assignment: Word) {
+        self.script.commands.push(Command::assignment(assignment, self.places.clone()));
+    }
+
+    /// `[ … ]` is the command `test`. `[[ … ]]` is the same only when it asks about a fixed file:
+    /// its other operators can evaluate a variable as code.
+    fn test(&mut self, node: Node) {
+        let (mut pending, mut words) = (vec![node], Vec::new());
+        while let Some(part) = pending.pop() {
+            match part.kind() {
+                "test_command" | "unary_expression" | "binary_expression" => {
+                    self.check_spacing(part);
+                    pending.extend(children(part).into_iter().rev());
+                }
+                "[[" | "]]" => words.push(Word::fixed(&part.kind()[1..])),
+                _ => words.push(self.word(part)),
+            }
+        }
+        let is_file_test = |word: &Word| FILE_TESTS.contains(&&*word.text);
+        let asks_about_file = matches!(&words[..], [_, test, _, _] if is_file_test(test));
+        if self.text(node).starts_with("[[") && !asks_about_file {
+            self.doubt("a [[ … ]] expression");
+        }
+        self.add_command(words);
+    }
+
+    fn command(&mut self, node: Node, trailing: Vec<Word>) -> OnSuccess {
+        let (mut words, mut end) = (Vec::new(), None);
+        for child in children(node) {
+            // Anything but blanks between two words means that bash would split them differently.
+            let gap = end.map(|end| self.source[end..child.start_byte()].replace("\\\n", ""));
+            match child.kind() {
+                _ if gap.as_ref().is_some_and(|gap| gap.contains('\n')) => {
+                    self.search(child, "unusual spacing")
+                }
+                kind if kind.ends_with("_redirect") => words.extend(self.redirect(child)),
+                _ if gap.is_some_and(|gap| gap.is_empty()) => self.search(child, "unusual spacing"),
+                _ => words.push(self.word(child)),
+            }
+            end = Some(child.end_byte());
+        }
+        words.extend(trailing);
+        self.add_command(words)
+    }
+
+    fn add_command(&mut self, words: Vec<Word>) -> OnSuccess {
+        let (command, nested) = Command::unwrap(words, self.places.clone());
+        let moved = command.directory_afterwards(self.env);
+        let actions = find::actions(&command);
+        let (is_eval, places) = (command.program() == "eval", self.places.clone());
+        self.script.commands.push(command);
+        match nested {
+            Nested::Nothing => {}
+            Nested::Unknown(what) => self.doubt(&what),
+            Nested::Script { text, doubt } => {
+                let places = self.nested(&text);
+                doubt.inspect(|what| self.doubt(what));
+                self.places = if is_eval { places } else { self.places.clone() };
+            }
+        }
+        for action in actions {
+            match action {
+                find::Action::Run(words, at) => {
+                    self.places = at;
+                    self.deeper(|walk| walk.add_command(words));
+                    self.places = places.clone();
+                }
+                find::Action::Write(target) => self.add_redirect(&target, true),
+            }
+        }
+        self.places = self.places.clone().or(moved.clone().unwrap_or(places));
+        moved
+    }
+
+    fn nested(&mut self, source: &str) -> Places {
+        let (env, places, deadline) = (self.env, self.places.clone(), self.deadline);
+        let mut walk =
+            Walk { source, env, script: self.script, places, depth: self.depth + 10, deadline };
+        walk.deeper(Walk::run);
+        walk.places
+    }
+
+    fn redirected(&mut self, node: Node, trailing: Vec<Word>) -> OnSuccess {
+        let body = node.child_by_field_name("body");
+        let redirects: Vec<_> =
+            named_children(node).into_iter().filter(|child| Some(*child) != body).collect();
+        // The grammar hangs the redirection of a list's last command on the whole list, so where
+        // it happens is known only after the walk, and its further words are needed before.
+        let mut arguments: Vec<_> = redirects
+            .iter()
+            .flat_map(|&redirect| further_words(redirect))
+            .map(|n| self.word(n))
+            .collect();
+        arguments.extend(trailing);
+        let on_success = match body {
+            Some(body) => self.statement(body, arguments),
+            None if arguments.is_empty() => None,
+            None => self.add_command(arguments),
+        };
+        let commands = self.script.commands.len();
+        redirects.into_iter().for_each(|redirect| self.redirect_alone(redirect));
+        on_success.filter(|_| commands == self.script.commands.len())
+    }
+
+    /// Returns the arguments that follow it.
+    fn redirect(&mut self, node: Node) -> Vec<Word> {
+        self.redirect_alone(node);
+        further_words(node).into_iter().map(|word| self.word(word)).collect()
+    }
+
+    fn redirect_alone(&mut self, node: Node) {
+        let operator =
+            children(node).into_iter().find(|child| !child.is_named()).map_or("", |op| op.kind());
+        match (node.kind(), node.child_by_field_name("destination")) {
+            ("heredoc_redirect", _) => self.heredoc(node),
+            ("herestring_redirect", _) => {
+                self.check_spacing(node);
+                named_children(node).into_iter().for_each(|text| drop(self.word(text)));
+            }
+            ("file_redirect", None) if operator.ends_with("&-") => {}
+            ("file_redirect", Some(destination)) if !operator.ends_with("&-") => {
+                self.check_spacing(node);
+                let target = self.word(destination);
+                let is_descriptor =
+                    target.value().is_some_and(|text| text == "-" || text.parse::<u8>().is_ok());
+                let is_free = (operator.ends_with('&') && is_descriptor)
+                    || destination.kind() == "process_substitution";
+                if self.text(node).contains('\n') {
+                    self.doubt("unusual spacing");
+                }
+                if !is_free {
+                    self.add_redirect(&target, operator.contains('>'));
+                }
+            }
+            _ => self.search(node, "an unusual redirection"),
+        }
+    }
+
+    fn add_redirect(&mut self, target: &Word, writes: bool) {
+        if !target.value().is_some_and(|path| FREE_DEVICES.contains(&path)) {
+            let targets = target.value().and_then(|path| self.places.locate(path));
+            self.script.redirects.push(Redirect { written: target.raw.clone(), targets, writes });
+        }
+    }
+
+    fn heredoc(&mut self, node: Node) {
+        let start = children(node).into_iter().find(|child| child.kind() == "heredoc_start");
+        let start = start.map_or("", |start| self.text(start));
+        for child in named_children(node) {
+            match child.kind() {
+                "heredoc_start" | "heredoc_end" | "file_descriptor" => {}
+                "heredoc_body" => {
+                    let lines = &self.source[line_start(self.source, child.start_byte())..];
+                    let length = lines.len() - (self.source.len() - node.end_byte());
+                    let is_tabbed = self.text(node).starts_with("<<-");
+                    if !is_plain_heredoc(start, lines, length, is_tabbed) {
+                        self.search(child, "a here-document that may run commands");
+                    }
+                }
+                "file_redirect" if self.redirect(child).is_empty() => {}
+                _ => drop(self.statement(child, Vec::new())),
+            }
+        }
+    }
+
+    fn word(&mut self, node: Node) -> Word {
+        let mut holes = Vec::new();
+        self.find_holes(node, node.start_byte(), &mut holes);
+        Word::read(self.text(node), &holes, self.env.home()).unwrap_or_else(|| {
+            self.doubt("unusual quoting");
+            Word { kind: Kind::Unknown, ..Word::fixed(self.text(node)) }
+        })
+    }
+
+    fn find_holes(&mut self, node: Node, origin: usize, holes: &mut Vec<Hole>) {
+        // Inside a string, the grammar may count the blanks before an expansion as part of it.
+        let text = self.text(node).trim_start();
+        let kind = match node.kind() {
+            "command_substitution" | "process_substitution" => {
+                if text.starts_with("$((")
+                    || (text.starts_with('`')
+                        && text[1..].trim_end_matches('`').contains(['\\', '`']))
+                {
+                    self.doubt("nested backquotes or arithmetic");
+                }
+                let before = self.places.clone();
+                self.check_spacing(node);
+                self.deeper(|walk| walk.sequence(node, Vec::new()));
+                self.places = before;
+                Kind::Output
+            }
+            "simple_expansion" if text == "$?" => Kind::Output,
+            "simple_expansion" | "expansion" if is_plain_variable(text) => Kind::Unknown,
+            "arithmetic_expansion"
+                if text[1..].chars().all(|c| "0123456789+-*/%() ".contains(c)) =>
+            {
+                Kind::Output
+            }
+            "simple_expansion" | "expansion" | "arithmetic_expansion" | "array" | "subscript" => {
+                self.search(node, "an expansion that may run commands");
+                Kind::Unknown
+            }
+            _ => {
+                return self.deeper(|walk| {
+                    children(node)
+                        .into_iter()
+                        .for_each(|child| walk.find_holes(child, origin, holes))
+                });
+            }
+        };
+        holes.push(Hole {
+            range: node.end_byte() - text.len() - origin..node.end_byte() - origin,
+            kind,
+        });
+    }
+
+    /// Raises a doubt about `node`, and looks for the commands in it.
+    fn search(&mut self, node: Node, what: &str) {
+        self.doubt(what);
+        self.places = Places::UNKNOWN;
+        for child in named_children(node) {
+            self.statement(child, Vec::new());
+        }
+    }
+
+    /// The grammar skips more between tokens than bash does, and sees comments where it does not.
+    fn check_spacing(&mut self, node: Node) {
+        let mut end = node.start_byte();
+        for child in children(node) {
+            let gap = self.source.get(end..child.start_byte()).unwrap_or("?");
+            let is_blank = gap
+                .replace(" \\\n", " ")
+                .replace("\t\\\n", " ")
+                .chars()
+                .all(|c| " \t\n".contains(c));
+            let before = &self.source[..child.start_byte()];
+            let is_false_comment = child.kind() == "comment"
+                && !before.is_empty()
+                && !before.ends_with([' ', '\t', '\n', ';']);
+            if !is_blank || is_false_comment {
+                self.doubt("unusual spacing");
+            }
+            end = child.end_byte();
+        }
+    }
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.children(&mut node.walk()).collect()
+}
+
+fn named_children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+/// In `git >log push`, the grammar gives the redirection two destinations.
+fn further_words(redirect: Node) -> Vec<Node> {
+    redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1).collect()
+}
+
+fn line_start(text: &str, at: usize) -> usize {
+    text[..at].rfind('\n').map_or(0, |end| end + 1)
+}
+
+/// `$name`, or `${name}` with at most a default or a pattern in plain words.
+fn is_plain_variable(text: &str) -> bool {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let Some(inner) = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
+        return text.len() == 2 || text[1..].chars().all(is_name);
+    };
+    let operation = inner.trim_start_matches(is_name);
+    let is_harmless = operation.is_empty()
+        || [":-", ":+", "-", "#", "%", "/"].iter().any(|op| operation.starts_with(op));
+    operation != inner && is_harmless && !operation.contains(|c| "$`'\"\\(){}[<>\n".contains(c))
+}
+
+/// Whether the first `length` bytes of `lines` are only text, and end where bash would end them.
+fn is_plain_heredoc(start: &str, lines: &str, length: usize, is_tabbed: bool) -> bool {
+    let quoted =
+        ['\'', '"'].iter().find_map(|&quote| start.strip_prefix(quote)?.strip_suffix(quote));
+    let delimiter = quoted.unwrap_or(start);
+    let mut end = 0;
+    let is_last = |line: &str| {
+        end += line.len() + 1;
+        delimiter == if is_tabbed { line.trim_start_matches('\t') } else { line }
+    };
+    let ends_right = lines.split('\n').any(is_last) && end == length + 1;
+    let expands =
+        || ["`", "$(", "${", "$[", "\\\n"].iter().any(|mark| lines[..length].contains(mark));
+    delimiter.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        && ends_right
+        && (quoted.is_some() || !expands())
+}

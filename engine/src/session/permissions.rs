@@ -1,0 +1,81 @@
+//! A run's permissions: what its options ask for, and what the log and the model learn of them.
+
+use std::sync::Arc;
+
+use biu_events::{Event, LogError, NewsTopic, PermissionMode, Refusal, RefusalKind};
+use biu_replay::SessionState;
+
+use super::{Session, SessionOptions};
+use crate::Environment;
+use crate::permissions::{Authority, EditScope};
+use crate::sandbox::Sandbox;
+use crate::settings::{self, SettingsStore};
+
+const PLAN_ON: &str =
+    "Plan mode is on: read, and answer with a plan. Whatever changes anything is refused.";
+const PLAN_OFF: &str = "Plan mode is off.";
+const SANDBOX: &str = "Commands run in a sandbox. They can write only in the working directories and \
+    /tmp, which may start empty each time, and they have no network unless you set allow_network.";
+
+pub(super) fn set_up(
+    store: Arc<SettingsStore>,
+    env: &Environment,
+    options: &SessionOptions,
+    edit_scope: EditScope,
+    resumed: &SessionState,
+) -> Result<(Authority, Option<Sandbox>), Refusal> {
+    let sandbox = store.current().sandbox.clone();
+    let authority =
+        Authority::new(store, env.clone(), edit_scope, sandbox.spares_prompts || options.sandbox);
+    let still_plans = Some(resumed.mode).filter(|mode| *mode == PermissionMode::Plan);
+    options
+        .permission_mode
+        .or(still_plans)
+        .into_iter()
+        .for_each(|mode| authority.choose_mode(mode));
+    for written in &options.directories {
+        let folder = settings::folder(written, env).map_err(|problem| {
+            Refusal::new(RefusalKind::Usage, format!("--add-dir: {problem}."))
+        })?;
+        authority.add_directory(&folder);
+    }
+    Ok((authority, (sandbox.is_on || options.sandbox).then(|| Sandbox::new(sandbox))))
+}
+
+impl Session {
+    /// Before each request, as the settings may have changed since the last.
+    pub(super) fn record_permissions(&self) -> Result<(), LogError> {
+        let gate = &self.tools.gate;
+        let (mode, directories) = (gate.authority.mode(), gate.authority.directories());
+        gate.announce_settings_news()?;
+        self.record_mode(mode)?;
+        let further: Vec<_> =
+            directories[1..].iter().map(|folder| folder.display().to_string()).collect();
+        let news = |state: &SessionState| {
+            let earlier = state.permission_news.as_deref();
+            let plan = match mode {
+                PermissionMode::Plan => Some(PLAN_ON),
+                _ => earlier.filter(|text| text.starts_with("Plan mode")).map(|_| PLAN_OFF),
+            };
+            let further = (!further.is_empty())
+                .then(|| format!("Further working directories: {}.", further.join(", ")));
+            let sentences =
+                [plan, further.as_deref(), self.tools.sandbox.as_ref().map(|_| SANDBOX)];
+            let text = match sentences.into_iter().flatten().collect::<Vec<_>>().join(" ") {
+                text if text.is_empty() => earlier.map(|_| {
+                    "There is no sandbox now, and no further working directory.".to_owned()
+                })?,
+                text => text,
+            };
+            (earlier != Some(&text))
+                .then_some(Event::NewsAdded { topic: NewsTopic::Permissions, text })
+        };
+        self.journal.commit_from(news).map(drop)
+    }
+
+    pub(crate) fn record_mode(&self, mode: PermissionMode) -> Result<(), LogError> {
+        self.journal
+            .commit_from(|state| (state.mode != mode).then_some(Event::ModeChanged { mode }))
+            .map(drop)
+    }
+}

@@ -1,0 +1,108 @@
+//! One `settings.json`, as it is written.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::Path;
+use std::{fmt, fs};
+
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::permissions::RuleText;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub(super) struct Layer {
+    pub(super) permissions: Option<Permissions>,
+    pub(super) hooks: Option<Entries>,
+    pub(super) sandbox: Option<Sandbox>,
+    pub(super) model: Option<String>,
+    pub(super) env: Option<BTreeMap<String, Value>>,
+    #[serde(flatten)]
+    _others: Others,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub(super) struct Permissions {
+    /// Read later, since a malformed one is only skipped.
+    pub(super) allow: Option<Vec<Value>>,
+    pub(super) ask: Option<Vec<RuleText>>,
+    pub(super) deny: Option<Vec<RuleText>>,
+    pub(super) default_mode: Option<String>,
+    pub(super) additional_directories: Option<Vec<String>>,
+    #[serde(flatten)]
+    _others: Others,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub(super) struct Sandbox {
+    pub(super) enabled: Option<bool>,
+    pub(super) fs_read_deny: Option<Vec<String>>,
+    pub(super) fs_read_allow_within_deny: Option<Vec<String>>,
+    pub(super) fs_write_allow_extra: Option<Vec<String>>,
+    pub(super) fs_write_deny_within_allow: Option<Vec<String>>,
+    #[serde(flatten)]
+    _others: Others,
+}
+
+/// Without it serde would also take an array for a struct, and read `"permissions": [[…]]` as `allow`.
+type Others = BTreeMap<String, IgnoredAny>;
+
+/// An object's entries in order. A repeated key is kept, so that no hook hides an earlier one.
+pub(super) struct Entries(pub(super) Vec<(String, Value)>);
+
+impl<'de> Deserialize<'de> for Entries {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+/// A missing file is empty. A repository may hold a pipe or a device under this name.
+pub(super) fn read(path: &Path) -> Result<String, String> {
+    let read = || {
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let text = io::read_to_string(fs::File::open(path)?.take(MAX_BYTES + 1))?;
+        match text.len() as u64 {
+            0..=MAX_BYTES => Ok(text),
+            _ => Err(io::Error::other("it is larger than 1 MiB")),
+        }
+    };
+    read().or_else(|cause| match cause.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Ok(String::new()),
+        _ => Err(format!("cannot read {}: {cause}. It must be JSON in UTF-8", path.display())),
+    })
+}
+
+pub(super) fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path) -> Result<T, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Ok(T::default());
+    }
+    serde_json::from_str(text).map_err(|error| {
+        let (line, column) = (error.line(), error.column());
+        let problem = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+        format!("{}, line {line}, column {column}: {problem:.300}", path.display())
+    })
+}

@@ -1,0 +1,69 @@
+//! Changing one thing in a JSON file, and keeping the rest.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use biu_events::JsonObject;
+use serde_json::{Value, json};
+
+use super::layer::{self, Layer};
+use crate::Environment;
+use crate::workspace::{Repository, real_path, replace_whole};
+
+pub(super) fn add_directory(file: &Path, folder: &Path, env: &Environment) -> Result<(), String> {
+    let folder =
+        folder.to_str().ok_or("JSON cannot hold that folder's name, which is not UTF-8")?;
+    // A repository could point it at the user's own layer, or at any other file.
+    if !real_path(file).is_ok_and(|real| real.starts_with(env.cwd())) {
+        return Err(format!(
+            "{} leads out of the project. Add the folder to it by hand.",
+            file.display()
+        ));
+    }
+    update(file, 0o666, |text| {
+        let text = text?;
+        // Only this reading notices a repeated key, which the next would drop.
+        layer::parse::<Layer>(&text, file)?;
+        let mut settings = Value::Object(layer::parse::<JsonObject>(&text, file)?);
+        match &mut settings["permissions"]["additionalDirectories"] {
+            Value::Array(listed) if listed.contains(&json!(folder)) => {}
+            Value::Array(listed) => listed.push(json!(folder)),
+            absent => *absent = json!([folder]),
+        }
+        Ok(settings)
+    })?;
+    if let Some(repository) = Repository::around(env.cwd()) {
+        // Without this line the file only shows as untracked.
+        let _ = repository.exclude("**/.biumind/settings.local.json");
+    }
+    Ok(())
+}
+
+/// `mode` is for a file that does not exist yet. Other biu processes wait their turn.
+pub(super) fn update(
+    file: &Path,
+    mode: u32,
+    change: impl FnOnce(Result<String, String>) -> Result<Value, String>,
+) -> Result<(), String> {
+    let cannot = |cause: io::Error| format!("cannot write {}: {cause}", file.display());
+    let real = real_path(file).map_err(cannot)?;
+    let folder = real.parent().unwrap_or(&real);
+    fs::create_dir_all(folder).map_err(cannot)?;
+    let _turn = wait_for_turn(folder);
+    let contents = format!("{:#}\n", change(layer::read(file))?);
+    replace_whole(&real, contents.as_bytes(), mode).map_err(cannot)
+}
+
+/// Gives up after a moment, as a sandbox holds a lock on its placeholder for as long as it runs.
+fn wait_for_turn(folder: &Path) -> Option<File> {
+    let folder = File::open(folder).ok()?;
+    let is_locked = (0..100).any(|_| {
+        let is_locked = folder.try_lock().is_ok();
+        if !is_locked {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        is_locked
+    });
+    is_locked.then_some(folder)
+}

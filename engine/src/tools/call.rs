@@ -1,0 +1,221 @@
+//! One call's way through the gate, the hooks and its tool.
+
+use biu_events::{BlobId, CallOutcome, Event, FilePath, JsonObject, ToolCall};
+use biu_replay::NEVER_STARTED;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::{CallContext, Plan, ToolEntry, ToolError, ToolResult, failed, interrupted};
+use crate::hooks::{Occasion, Response};
+use crate::permissions::{Access, Action, Denial, Outcome, Ruling, Target, Verdict};
+
+/// What the gate judges, and what hooks are shown of it.
+struct Attempt {
+    action: Action,
+    input: JsonObject,
+    /// What `PreToolUse` hooks said.
+    opinion: Option<(Outcome, String)>,
+}
+
+impl CallContext {
+    pub(super) async fn run(&self, call: &ToolCall) -> ToolResult {
+        let (tool, input) = self.accept(call)?;
+        let Plan { access, mut work } = (tool.plan)(input.clone(), self)?;
+        let mut attempt =
+            Attempt { action: Action { tool: tool.name, access }, input, opinion: None };
+        let mut verdict = self.decide(&attempt);
+        if verdict.outcome != Outcome::Deny
+            && let Some(response) = self.fire("PreToolUse", &attempt, json!({})).await?
+        {
+            self.tools.hooks.add_context(&response)?;
+            self.obey_veto(&response, &attempt).await?;
+            if let Some(input) = response.input.filter(|input| *input != attempt.input) {
+                let arguments = Value::from(input.clone()).to_string();
+                self.journal()
+                    .commit(Event::CallRewritten { call: self.call.clone(), arguments })?;
+                Plan { access: attempt.action.access, work } = (tool.plan)(input.clone(), self)?;
+                attempt.input = input;
+            }
+            attempt.opinion = response.permission;
+            verdict = self.decide(&attempt);
+        }
+        let decision =
+            json!({"rule_decision": verdict.outcome.name(), "reason": verdict.cause.reason});
+        if let Some(response) = self
+            .fire("PermissionRequest", &attempt, decision)
+            .await?
+            .filter(|_| verdict.outcome != Outcome::Deny)
+        {
+            self.obey_veto(&response, &attempt).await?;
+        }
+        self.settle(&attempt, verdict).await?;
+
+        let version_before = self.seen_version(&attempt.action);
+        self.journal().commit(Event::ToolStarted { call: self.call.clone() })?;
+        let result = match tool.is_parallel {
+            true => self
+                .cancel
+                .run_until_cancelled(work)
+                .await
+                .unwrap_or_else(|| Err(interrupted("Interrupted by the user."))),
+            false => work.await,
+        };
+        if let Some(target) =
+            attempt.action.target().filter(|_| self.seen_version(&attempt.action) != version_before)
+        {
+            self.fire("FileChanged", &attempt, json!({"path": target.real.to_string_lossy()}))
+                .await?;
+        }
+        self.review(&attempt, result).await
+    }
+
+    /// For a further step that a running call wants to take.
+    pub(super) async fn authorize(
+        &self,
+        action: Action,
+        input: JsonObject,
+    ) -> Result<(), ToolError> {
+        let attempt = Attempt { action, input, opinion: None };
+        self.settle(&attempt, self.decide(&attempt)).await
+    }
+
+    fn accept(&self, call: &ToolCall) -> Result<(&ToolEntry, JsonObject), ToolError> {
+        if self.cancel.is_cancelled() {
+            return Err(interrupted(NEVER_STARTED));
+        }
+        if call.cut_off {
+            return Err(failed(
+                "Not run: the output limit cut this call off. Send it again, in smaller parts.",
+            ));
+        }
+        let tool = self.tools.find(&call.name).ok_or_else(|| {
+            let names: Vec<_> = self.tools.offered.iter().map(|tool| tool.name).collect();
+            failed(format!(
+                "There is no tool {:?}. The tools are: {}.",
+                call.name,
+                names.join(", ")
+            ))
+        })?;
+        let input = call.input().map_err(|error| {
+            failed(format!("Not run: the arguments are not a valid JSON object ({error})."))
+        })?;
+        Ok((tool, (tool.respell)(input)))
+    }
+
+    fn decide(&self, attempt: &Attempt) -> Verdict {
+        self.tools.gate.decide(&attempt.action, attempt.opinion.as_ref())
+    }
+
+    async fn settle(&self, attempt: &Attempt, verdict: Verdict) -> Result<(), ToolError> {
+        // A hook that was interrupted has not had its say.
+        if self.cancel.is_cancelled() {
+            return Err(interrupted(NEVER_STARTED));
+        }
+        let (asking, asked) = oneshot::channel();
+        let announce = |reason: &str| {
+            drop(asking.send(format!("{} needs permission: {reason}", attempt.action.tool)))
+        };
+        let notify = async {
+            let Ok(message) = asked.await else { return Ok(None) };
+            let fields = || json!({"message": message, "notification_type": "permission_prompt"});
+            self.tools
+                .hooks
+                .fire(Occasion::keyed("Notification", "permission_prompt"), fields, &self.cancel)
+                .await
+        };
+        let settling = self.tools.gate.settle(
+            &self.call,
+            verdict,
+            || self.decide(attempt),
+            announce,
+            &self.cancel,
+        );
+        let (ruling, notified) = tokio::join!(settling, notify);
+        self.obey(notified.and(ruling)?, attempt).await?;
+        match attempt.action.target().is_some_and(Target::has_moved) {
+            true => Err(failed("Not run: the path has come to lead somewhere else. Try again.")),
+            false => Ok(()),
+        }
+    }
+
+    async fn obey_veto(&self, response: &Response, attempt: &Attempt) -> Result<(), ToolError> {
+        let Some(reason) = response.veto() else { return Ok(()) };
+        self.obey(self.tools.gate.veto(&self.call, reason)?, attempt).await
+    }
+
+    async fn obey(&self, ruling: Ruling, attempt: &Attempt) -> Result<(), ToolError> {
+        match ruling {
+            Ruling::Allowed if !self.cancel.is_cancelled() => Ok(()),
+            Ruling::Allowed | Ruling::Interrupted => Err(interrupted(NEVER_STARTED)),
+            Ruling::Denied(Denial { source, reason }) => {
+                self.fire(
+                    "PermissionDenied",
+                    attempt,
+                    json!({"denial_source": source, "reason": reason}),
+                )
+                .await?;
+                // A hook's reason often says what to do instead.
+                let advice =
+                    if source == "hook" { "" } else { ". Do not retry it or work around it." };
+                Err(ToolError::Result(
+                    CallOutcome::Denied,
+                    format!("Permission denied: {reason}{advice}").into(),
+                ))
+            }
+        }
+    }
+
+    /// Lets hooks see the result, and replace it with an error.
+    async fn review(&self, attempt: &Attempt, result: ToolResult) -> ToolResult {
+        let (event, output) = match &result {
+            Ok(output) => ("PostToolUse", output),
+            Err(ToolError::Result(CallOutcome::Error, output)) => ("PostToolUseFailure", output),
+            Err(_) => return result,
+        };
+        if !self.tools.hooks.listen_to(Occasion::of_call(event, &self.call, &attempt.action)) {
+            return result;
+        }
+        let fields = result_fields(&attempt.action, &output.text, result.is_err());
+        let Some(response) = self.fire(event, attempt, fields).await? else { return result };
+        self.tools.hooks.add_context(&response)?;
+        match response.block {
+            Some(reason) => {
+                Err(failed(format!("The call ran, and a hook objects to it: {reason}")))
+            }
+            None => result,
+        }
+    }
+
+    async fn fire(
+        &self,
+        event: &'static str,
+        attempt: &Attempt,
+        mut fields: Value,
+    ) -> Result<Option<Response>, ToolError> {
+        let with_call = || {
+            fields["tool_name"] = attempt.action.tool.into();
+            fields["tool_input"] = attempt.input.clone().into();
+            fields["tool_use_id"] = self.call.as_str().into();
+            fields
+        };
+        let occasion = Occasion::of_call(event, &self.call, &attempt.action);
+        Ok(self.tools.hooks.fire(occasion, with_call, &self.cancel).await?)
+    }
+
+    /// An edit changes this exactly when it changes the file.
+    fn seen_version(&self, action: &Action) -> Option<BlobId> {
+        let Access::Edit(target) = &action.access else { return None };
+        self.journal().read(|state| state.seen_files.get(&FilePath::from(&*target.real)).copied())
+    }
+}
+
+/// `tool_response` and `error` are where hooks written for Claude Code look.
+fn result_fields(action: &Action, text: &str, is_error: bool) -> Value {
+    let mut response = match &action.access {
+        Access::Run(_) => json!({"stdout": text, "stderr": "", "interrupted": false}),
+        Access::Edit(target) => json!({"output": text, "filePath": target.real.to_string_lossy()}),
+        _ => json!({"output": text}),
+    };
+    response["success"] = (!is_error).into();
+    json!({"response": text, "is_error": is_error, "tool_response": response, "error": is_error.then_some(text)})
+}
