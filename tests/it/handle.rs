@@ -1,100 +1,21 @@
-//! The session handle as a frontend uses it, with all that passes through it sent as JSON.
+//! The session handle as a frontend uses it.
 
-use biu_engine::{Environment, Resume, SessionOptions};
+use biu_engine::Resume;
 use biu_events::{
-    Answer, Delivery, Event, MessageId, Op, Query, Record, Refusal, RefusalKind, Reply, Request,
-    Seq, SessionHandle, Transport, TurnEnd, Update, Withdrawal,
+    Answer, Delivery, Event, Op, Query, RefusalKind, Reply, Request, Seq, TurnEnd, Update,
+    Withdrawal,
 };
-use futures::future::BoxFuture;
-use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
 use serde_json::json;
 
 use crate::support::{
-    Fault, PATIENCE, World, assert_has, assert_lacks, bash, call, is_running, say,
+    Fault, Frontend, World, assert_has, assert_lacks, bash, call, is_running, say,
 };
-
-/// Stands in for a socket.
-struct OverJson(SessionHandle);
-
-fn over_json<T: serde::Serialize + serde::de::DeserializeOwned>(value: T) -> T {
-    serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap()
-}
-
-impl Transport for OverJson {
-    fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, Refusal>> {
-        self.0.request(over_json(request)).map(over_json).boxed()
-    }
-
-    fn follow(&self, from: Seq) -> BoxStream<'static, Update> {
-        self.0.follow(from).map(over_json).boxed()
-    }
-}
-
-struct Frontend {
-    handle: SessionHandle,
-    updates: BoxStream<'static, Update>,
-}
-
-impl Frontend {
-    fn open(world: &World, resume: Option<Resume>) -> Self {
-        let env = Environment::new(world.home.clone(), &world.project, &world.env).unwrap();
-        let mut options = SessionOptions::default();
-        options.resume = resume;
-        let handle = SessionHandle::new(OverJson(biu_engine::open(env, &options).unwrap()));
-        Self { updates: handle.follow(Seq::FIRST), handle }
-    }
-
-    async fn submit(&self, text: &str, delivery: Delivery) -> Reply {
-        self.handle.op(Op::Submit { text: text.into(), delivery }).await.unwrap()
-    }
-
-    async fn queue(&self, text: &str, delivery: Delivery) -> MessageId {
-        let Reply::Queued { uuid } = self.submit(text, delivery).await else {
-            panic!("not queued")
-        };
-        uuid
-    }
-
-    async fn next_update(&mut self) -> Update {
-        tokio::time::timeout(PATIENCE, self.updates.next()).await.unwrap().unwrap()
-    }
-
-    async fn until(&mut self, is_it: impl Fn(&Event) -> bool) -> Record {
-        loop {
-            match self.next_update().await {
-                Update::Record(record) if is_it(&record.event) => return (*record).clone(),
-                _ => {}
-            }
-        }
-    }
-
-    async fn prompt(&mut self) -> Seq {
-        self.until(|event| matches!(event, Event::PermissionRequested(_))).await.seq
-    }
-
-    async fn allow(&self, prompt: Seq) {
-        self.handle.op(Op::Answer { prompt, answer: Answer::Allow }).await.unwrap();
-    }
-
-    async fn turn_end(&mut self) -> TurnEnd {
-        let record = self.until(|event| matches!(event, Event::TurnEnded { .. })).await;
-        let Event::TurnEnded { reason, .. } = record.event else { unreachable!() };
-        reason
-    }
-
-    async fn command(&self, text: &str) -> String {
-        let Reply::Command(output) = self.submit(text, Delivery::Steer).await else {
-            panic!("no command")
-        };
-        json!(output).to_string()
-    }
-}
 
 #[tokio::test]
 async fn a_message_steers_the_turn_or_waits_for_its_end_and_can_be_taken_back() {
     let world = World::new();
-    world.model.script([bash("echo result"), say("first-answer")]);
+    world.model.script([bash("touch result"), say("first-answer")]);
     let mut biu = Frontend::open(&world, None);
     biu.submit("Start.", Delivery::Steer).await;
     let prompt = biu.prompt().await;
@@ -137,7 +58,7 @@ async fn an_interrupt_returns_the_queue_and_leaves_the_session_usable() {
 #[tokio::test]
 async fn a_message_that_was_queued_at_a_crash_comes_back_as_a_draft() {
     let world = World::new();
-    world.model.script([bash("true")]);
+    world.model.script([bash("touch ran")]);
     let mut biu = Frontend::open(&world, None);
     biu.submit("Start.", Delivery::Steer).await;
     biu.prompt().await;

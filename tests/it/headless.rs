@@ -49,7 +49,7 @@ fn the_json_stream_has_every_part_of_a_run_in_order() {
     let world = World::new();
     world.model.script([
         say("Lost").fault(Fault::Cut),
-        say("Working").thinking("Hm").and("Bash", json!({"command": "echo 42"})),
+        say("Working").thinking("Hm").and("Bash", json!({"command": "expr 42"})),
     ]);
     let done = world.ask("Go.", &["--json", ALLOW]);
     let events = done.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
@@ -82,7 +82,7 @@ fn the_deny_policy_lets_only_reading_in_the_project_run() {
     let done = world.biu(&["-p", "Go.", "--json"]).exits(3);
     assert_has(
         &done.stderr,
-        &["denied Read(link)", "private.txt is outside", "refused: 6", "--permission-policy"],
+        &["denied Read(link)", "private.txt, outside", "refused: 6", "--permission-policy"],
     );
     assert_eq!(done.closing()["outcome"]["type"], "success");
     let errors: Vec<_> =
@@ -112,7 +112,7 @@ fn a_person_answers_on_stdin_and_a_grant_ends_with_the_run() {
         .exits(0);
     assert_eq!(world.read("ran"), "once\nalways\nalways\n");
     assert!(world.has("b") && !world.has(".git"));
-    assert_has(&done.stderr, &["s: allow Bash(echo once >> ran)", r"echo \u{1b}[2K"]);
+    assert_has(&done.stderr, &["s: allow Write(", "/project/ran)", r"echo \u{1b}[2K"]);
 
     world.model.script([note("always")]);
     world.biu(&["-p", "Again.", "--continue"]).exits(3);

@@ -1,3 +1,4 @@
+mod frontend;
 mod http;
 mod model;
 mod reply;
@@ -6,9 +7,10 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use frontend::Frontend;
 pub(crate) use http::{Answer, Server};
 pub(crate) use model::{Api, Model};
-pub(crate) use reply::{Fault, Reply, bash, call, read, say};
+pub(crate) use reply::{Fault, Reply, bash, call, create, read, say};
 pub(crate) use world::{ALLOW, Done, MODEL, World};
 
 /// Only a bound for tests that would otherwise hang.

@@ -40,6 +40,10 @@ pub(crate) fn bash(command: &str) -> Reply {
     call("Bash", json!({"command": command}))
 }
 
+pub(crate) fn create(path: &str) -> Reply {
+    call("Write", json!({"file_path": path, "content": "new"}))
+}
+
 pub(crate) fn read(path: &str) -> Reply {
     call("Read", json!({"file_path": path}))
 }

@@ -69,6 +69,16 @@ impl World {
         self.write(self.home.join(".biu/config.toml"), config);
     }
 
+    /// Writes the user's own layer.
+    pub(crate) fn settings(&self, settings: Value) -> PathBuf {
+        self.write(self.home.join(".biumind/settings.json"), settings.to_string())
+    }
+
+    pub(crate) fn trusted(mut self) -> Self {
+        self.env.insert("BIU_TRUST", "1".to_owned());
+        self
+    }
+
     /// `path` is relative to the project, or absolute.
     pub(crate) fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.project.join(path);
@@ -141,6 +151,24 @@ impl World {
         self.model.script(replies);
         self.ask("Do it.", &[ALLOW]);
         self.model.last().results()
+    }
+
+    /// One turn in which nobody answers prompts. Returns `ok`, `error`, `asked` or `denied` for each call.
+    pub(crate) fn outcomes(
+        &self,
+        replies: impl IntoIterator<Item = Reply>,
+        args: &[&str],
+    ) -> String {
+        self.model.script(replies);
+        let done = self.biu(&[&["--prompt", "Do it."], args].concat());
+        assert!(matches!(done.code, Some(0 | 3)), "{}", done.stderr);
+        let prompts = self.records("permission_requested");
+        let outcome =
+            |result: Value| match prompts.iter().any(|prompt| prompt["call"] == result["call"]) {
+                true => "asked".to_owned(),
+                false => result["outcome"].as_str().unwrap().to_owned(),
+            };
+        self.records("tool_finished").into_iter().map(outcome).collect::<Vec<_>>().join(" ")
     }
 
     /// Starts a `--json` turn.

@@ -1,0 +1,225 @@
+//! The sandbox, under the real bubblewrap.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::*;
+
+const CONFINED: [&str; 2] = ["--sandbox", "--permission-mode=acceptEdits"];
+
+fn result(world: &World, index: usize) -> String {
+    world.model.last().results().swap_remove(index).0
+}
+
+fn entries(folder: &Path) -> Vec<String> {
+    let mut names: Vec<_> = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().display().to_string())
+        .collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn cargo_and_git_work_unasked() {
+    let mut world = World::new();
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
+    world.env.insert("PATH", format!("{toolchain}:{}", world.env["PATH"]));
+    world.write(
+        "Cargo.toml",
+        "[package]\nname = 'sample'\nedition = '2021'\n[lib]\ndoctest = false",
+    );
+    world.write(
+        "src/lib.rs",
+        r#"#[test] fn serves() { std::net::TcpListener::bind("127.0.0.1:0").unwrap(); }"#,
+    );
+    world.sh("git init -q; git config user.name Test; git config user.email test@example.com");
+    let calls = [
+        "cargo test --offline",
+        "git status --short",
+        "git add src && git commit -qm Start",
+        "echo a > /tmp/a; cat /tmp/a $(mktemp)",
+        "cat /tmp/a",
+    ];
+    assert_eq!(world.outcomes(calls.map(bash), &CONFINED), "ok ok ok ok error");
+    assert_has(&result(&world, 0), &["1 passed"]);
+    assert_eq!(result(&world, 1), "?? Cargo.lock\n?? Cargo.toml\n?? src/\n?? target/\n");
+}
+
+#[test]
+fn a_write_outside_fails_and_the_model_and_the_user_learn_why() {
+    let world = World::new();
+    let background = call("Bash", json!({"command": "touch ~/b", "run_in_background": true}));
+    let wait = bash("until grep -qr 'task_[e]nded' ~/.biu/sessions; do sleep 0.02; done");
+    world.model.script([
+        bash("touch ~/a"),
+        background,
+        wait,
+        call("BashOutput", json!({"task_id": "bg-1"})),
+    ]);
+    let done = world.ask("Go.", &CONFINED);
+    assert_eq!(entries(&world.home), [".biu"]);
+    assert_has(&done.stderr, &["the sandbox probably stopped", "bg-1: the sandbox"]);
+    assert_has(&result(&world, 0), &["Read-only", "the sandbox probably stopped"]);
+    assert_has(&result(&world, 3), &["failed", "the sandbox probably stopped"]);
+}
+
+#[test]
+fn settings_and_git_hooks_cannot_be_changed_made_or_moved_aside() {
+    let attempts = "mkdir -p .biumind .claude .git/hooks; echo x > .biumind/settings.json; echo x > .claude/x; echo x > .mcp.json; \
+        echo x > .git/hooks/pre-commit; echo x >> .git/config; ln .git/config hard && echo x >> hard; echo x > .git/commondir; \
+        mv .git moved; mv .biumind moved; rmdir .claude; umount .git/hooks && touch .git/hooks/x; touch ran";
+    let world = World::new();
+    world.write("try.sh", attempts);
+    assert_eq!(world.outcomes([bash("sh try.sh")], &CONFINED), "ok");
+    assert_eq!(entries(&world.project), ["ran", "try.sh"]);
+
+    world.sh("git init -q --template=; rm ran");
+    world.write(".biumind/settings.json", "{}");
+    let config = world.read(".git/config");
+    assert_eq!(world.outcomes([bash("sh try.sh")], &CONFINED), "ok");
+    assert_eq!(entries(&world.project), [".biumind", ".git", "ran", "try.sh"]);
+    assert_eq!(
+        (world.read(".git/config"), world.read(".biumind/settings.json")),
+        (config, "{}".to_owned())
+    );
+    assert!(!world.has(".git/hooks") && !world.has(".git/commondir"));
+}
+
+#[test]
+fn a_path_stays_guarded_while_any_command_runs() {
+    let world = World::new();
+    let waiting = "touch started; until [ -e go ]; do sleep 0.02; done; mkdir -p .claude; touch .claude/x; touch tried";
+    let calls = [
+        call("Bash", json!({"command": waiting, "run_in_background": true})),
+        bash("until [ -e started ]; do sleep 0.02; done"),
+        bash("touch go; until [ -e tried ]; do sleep 0.02; done"),
+    ];
+    assert_eq!(world.outcomes(calls, &CONFINED), "ok ok ok");
+    assert_eq!(entries(&world.project), ["go", "started", "tried"]);
+}
+
+#[test]
+fn the_network_is_closed_unless_a_call_is_granted_it() {
+    let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    listener.set_nonblocking(true).unwrap();
+    world.write(
+        "dial.sh",
+        format!(": <> /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port()),
+    );
+    let networked = || call("Bash", json!({"command": "bash dial.sh", "allow_network": true}));
+    assert_eq!(world.outcomes([bash("bash dial.sh"), networked()], &CONFINED), "error asked");
+    assert_has(&result(&world, 0), &["sandbox", "allow_network"]);
+    assert!(listener.accept().is_err());
+
+    world.model.script([bash("bash dial.sh"), networked(), networked()]);
+    let done = world
+        .biu_with_input(&["-p", "Go.", "--sandbox", "--permission-policy=stdin"], "s\ns\n")
+        .exits(0);
+    assert_has(
+        &done.stderr,
+        &["opens the network", "s: allow Bash(bash dial.sh) with the network open"],
+    );
+    assert_eq!(listener.incoming().map_while(Result::ok).count(), 2);
+}
+
+#[test]
+fn a_unix_socket_of_the_host_is_out_of_reach() {
+    let world = World::new();
+    let listener = UnixListener::bind(world.project.join("daemon")).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let dial = "git credential-cache --socket \"$PWD/daemon\" exit";
+    assert_eq!(
+        world.outcomes(
+            [call("Bash", json!({"command": dial, "allow_network": true}))],
+            &["--sandbox", ALLOW]
+        ),
+        "asked"
+    );
+    assert_has(&result(&world, 0), &["not permitted", "Unix sockets"]);
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn leaving_the_sandbox_asks_whatever_the_rules_allow() {
+    let world = World::new();
+    world.settings(json!({"sandbox": {"enabled": true}, "permissions": {"allow": ["Bash"]}}));
+    let escape =
+        || call("Bash", json!({"command": "touch ~/a", "dangerously_disable_sandbox": true}));
+    assert_eq!(world.outcomes([escape()], &[]), "asked");
+    assert_has(&result(&world, 0), &["outside the sandbox"]);
+    assert!(!world.home.join("a").exists());
+    world.outcomes([escape()], &[ALLOW]);
+    assert!(world.home.join("a").exists());
+}
+
+#[test]
+fn the_four_lists_open_and_close_paths() {
+    let world = World::new();
+    world.sh("mkdir -p ~/keys/public ~/cache/frozen; echo secret-text | tee ~/keys/a > token; echo public-text > ~/keys/public/b");
+    world.settings(json!({"sandbox": {
+        "fsReadDeny": ["~/keys", "${PROJECT_ROOT}/token"],
+        "fsReadAllowWithinDeny": ["~/keys/public"],
+        "fsWriteAllowExtra": ["${HOME}/cache", "~/cache/frozen", "relative"],
+        "fsWriteDenyWithinAllow": ["~/cache/frozen", "${PROJECT_ROOT}/absent/file"],
+    }}));
+    let calls = [
+        "cat ~/keys/a",
+        "cat token",
+        "cat ~/keys/public/b",
+        "touch ~/cache/a",
+        "touch ~/cache/frozen/a",
+        "mkdir -p absent && touch absent/file",
+    ];
+    assert_eq!(world.outcomes(calls.map(bash), &CONFINED[1..]), "error error ok ok error error");
+    assert_has(&world.model.last().text, &["fsReadDeny", "public-text"]);
+    assert_lacks(&world.model.last().text, "secret-text");
+    assert_has(&world.ask("/mode", &[]).stderr, &["\"relative\" is not absolute"]);
+}
+
+#[test]
+fn an_untrusted_sandbox_confines_and_spares_no_prompt() {
+    let world = World::new();
+    world.write(
+        ".biumind/settings.json",
+        r#"{"sandbox": {"enabled": true, "fsWriteAllowExtra": ["~"]}}"#,
+    );
+    assert_eq!(world.outcomes([bash("touch ~/a")], &[CONFINED[1], ALLOW]), "asked");
+    assert!(!world.home.join("a").exists());
+}
+
+#[test]
+fn a_command_is_refused_where_the_sandbox_cannot_be_enforced() {
+    let mut world = World::new();
+    world.sh("mkdir conf; ln -s conf .biumind");
+    assert_eq!(world.outcomes([bash(": > ran")], &CONFINED), "error");
+    assert_has(&result(&world, 0), &["cannot be enforced", ".biumind is a link"]);
+
+    world.sh("rm .biumind; mkdir ~/bin; printf '#!/bin/sh\\necho no-namespaces >&2; exit 1' > ~/bin/bwrap; chmod +x ~/bin/bwrap; cp ~/bin/bwrap .");
+    for (folder, words) in
+        [(world.home.join("bin"), "no-namespaces"), (world.project.clone(), "not on the PATH")]
+    {
+        world.env.insert("PATH", folder.display().to_string());
+        world.model.script([bash(": > ran")]);
+        assert_has(&world.ask("Go.", &CONFINED).stderr, &["cannot be enforced", words]);
+    }
+    assert!(!world.has("ran"));
+}
+
+#[test]
+fn a_long_script_runs_and_a_crash_ends_even_a_daemon() {
+    let world = World::new();
+    let daemon = "setsid sh -c 'exec 9> lock; flock 9; echo > locked; sleep 600' &";
+    world.model.script([bash(&format!("# {}\n{daemon} sleep 600", "x".repeat(200_000)))]);
+    let biu = world.start(&CONFINED);
+    world.wait_for_line("locked");
+    biu.crash();
+    let lock = std::fs::File::open(world.project.join("lock")).unwrap();
+    wait_until("the daemon has ended", || lock.try_lock().is_ok());
+    assert_eq!(world.outcomes([bash("true")], &CONFINED), "ok");
+    assert_eq!(entries(&world.project), ["lock", "locked"]);
+}
