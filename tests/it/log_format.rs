@@ -104,8 +104,8 @@ async fn a_log_that_has_lost_any_lines_still_resumes() {
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1");
 
-fn fixture_logs() -> Vec<std::path::PathBuf> {
-    let logs = fs::read_dir(Path::new(FORMAT_1).join("sessions/-tmp-sample")).unwrap();
+fn fixture_logs(project: &str) -> Vec<std::path::PathBuf> {
+    let logs = fs::read_dir(Path::new(FORMAT_1).join("sessions").join(project)).unwrap();
     let mut logs: Vec<_> = logs.map(|log| log.unwrap().path()).collect();
     logs.sort();
     logs
@@ -114,7 +114,7 @@ fn fixture_logs() -> Vec<std::path::PathBuf> {
 #[test]
 fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
     let mut types = BTreeSet::new();
-    for log in fixture_logs() {
+    for log in ["-tmp-sample", "-tmp-guarded"].into_iter().flat_map(fixture_logs) {
         for line in fs::read_to_string(log).unwrap().lines() {
             let stored: Value = serde_json::from_str(line).unwrap();
             assert_eq!(json!(serde_json::from_str::<Record>(line).unwrap()), stored);
@@ -133,7 +133,7 @@ fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
 fn a_conversation_in_format_1_resumes_whole() {
     let world = World::new();
     world.sh(&format!("cp -R '{FORMAT_1}'/* ~/.biu"));
-    let tip = fixture_logs().pop().unwrap().file_stem().unwrap().display().to_string();
+    let tip = fixture_logs("-tmp-sample").pop().unwrap().file_stem().unwrap().display().to_string();
     assert_has(&world.ask("/todo", &["--resume", &tip]).stdout, &["[>]", "Greet"]);
     let done = world.ask("Go on.", &["--resume", &tip]);
     assert_lacks(&done.stderr, "damaged");

@@ -10,6 +10,19 @@ use crate::support::*;
 
 const CONFINED: [&str; 2] = ["--sandbox", "--permission-mode=acceptEdits"];
 
+/// Where bubblewrap is missing or cannot work, all that is left to test is the refusal.
+fn world_with_bubblewrap() -> Option<World> {
+    let world = World::new();
+    let trial = world.program("bwrap", &["--ro-bind", "/", "/", "--unshare-pid", "--unshare-net", "--proc", "/proc", "true"]).output();
+    if trial.as_ref().is_ok_and(|trial| trial.status.success()) {
+        return Some(world);
+    }
+    assert!(std::env::var_os("BIU_TEST_SANDBOX").is_none(), "bubblewrap does not work: {trial:?}");
+    assert_eq!(world.outcomes([bash("touch ran")], &CONFINED), "error");
+    assert_has(&result(&world, 0), &["cannot be enforced"]);
+    None
+}
+
 fn result(world: &World, index: usize) -> String {
     world.model.last().results().swap_remove(index).0
 }
@@ -26,7 +39,7 @@ fn entries(folder: &Path) -> Vec<String> {
 
 #[test]
 fn cargo_and_git_work_unasked() {
-    let mut world = World::new();
+    let Some(mut world) = world_with_bubblewrap() else { return };
     let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
     world.env.insert("PATH", format!("{toolchain}:{}", world.env["PATH"]));
     world.write(
@@ -52,7 +65,7 @@ fn cargo_and_git_work_unasked() {
 
 #[test]
 fn a_write_outside_fails_and_the_model_and_the_user_learn_why() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     let background = call("Bash", json!({"command": "touch ~/b", "run_in_background": true}));
     let wait = bash("until grep -qr 'task_[e]nded' ~/.biu/sessions; do sleep 0.02; done");
     world.model.script([
@@ -73,7 +86,7 @@ fn settings_and_git_hooks_cannot_be_changed_made_or_moved_aside() {
     let attempts = "mkdir -p .biumind .claude .git/hooks; echo x > .biumind/settings.json; echo x > .claude/x; echo x > .mcp.json; \
         echo x > .git/hooks/pre-commit; echo x >> .git/config; ln .git/config hard && echo x >> hard; echo x > .git/commondir; \
         mv .git moved; mv .biumind moved; rmdir .claude; umount .git/hooks && touch .git/hooks/x; touch ran";
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     world.write("try.sh", attempts);
     assert_eq!(world.outcomes([bash("sh try.sh")], &CONFINED), "ok");
     assert_eq!(entries(&world.project), ["ran", "try.sh"]);
@@ -92,7 +105,7 @@ fn settings_and_git_hooks_cannot_be_changed_made_or_moved_aside() {
 
 #[test]
 fn a_path_stays_guarded_while_any_command_runs() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     let waiting = "touch started; until [ -e go ]; do sleep 0.02; done; mkdir -p .claude; touch .claude/x; touch tried";
     let calls = [
         call("Bash", json!({"command": waiting, "run_in_background": true})),
@@ -105,7 +118,8 @@ fn a_path_stays_guarded_while_any_command_runs() {
 
 #[test]
 fn the_network_is_closed_unless_a_call_is_granted_it() {
-    let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let Some(world) = world_with_bubblewrap() else { return };
+let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     world.write(
         "dial.sh",
@@ -129,7 +143,7 @@ fn the_network_is_closed_unless_a_call_is_granted_it() {
 
 #[test]
 fn a_unix_socket_of_the_host_is_out_of_reach() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     let listener = UnixListener::bind(world.project.join("daemon")).unwrap();
     listener.set_nonblocking(true).unwrap();
     let dial = "git credential-cache --socket \"$PWD/daemon\" exit";
@@ -146,7 +160,7 @@ fn a_unix_socket_of_the_host_is_out_of_reach() {
 
 #[test]
 fn leaving_the_sandbox_asks_whatever_the_rules_allow() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     world.settings(json!({"sandbox": {"enabled": true}, "permissions": {"allow": ["Bash"]}}));
     let escape =
         || call("Bash", json!({"command": "touch ~/a", "dangerously_disable_sandbox": true}));
@@ -159,7 +173,7 @@ fn leaving_the_sandbox_asks_whatever_the_rules_allow() {
 
 #[test]
 fn the_four_lists_open_and_close_paths() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     world.sh("mkdir -p ~/keys/public ~/cache/frozen; echo secret-text | tee ~/keys/a > token; echo public-text > ~/keys/public/b");
     world.settings(json!({"sandbox": {
         "fsReadDeny": ["~/keys", "${PROJECT_ROOT}/token"],
@@ -183,7 +197,7 @@ fn the_four_lists_open_and_close_paths() {
 
 #[test]
 fn an_untrusted_sandbox_confines_and_spares_no_prompt() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     world.write(
         ".biumind/settings.json",
         r#"{"sandbox": {"enabled": true, "fsWriteAllowExtra": ["~"]}}"#,
@@ -194,7 +208,7 @@ fn an_untrusted_sandbox_confines_and_spares_no_prompt() {
 
 #[test]
 fn a_command_is_refused_where_the_sandbox_cannot_be_enforced() {
-    let mut world = World::new();
+    let Some(mut world) = world_with_bubblewrap() else { return };
     world.sh("mkdir conf; ln -s conf .biumind");
     assert_eq!(world.outcomes([bash(": > ran")], &CONFINED), "error");
     assert_has(&result(&world, 0), &["cannot be enforced", ".biumind is a link"]);
@@ -212,7 +226,7 @@ fn a_command_is_refused_where_the_sandbox_cannot_be_enforced() {
 
 #[test]
 fn a_long_script_runs_and_a_crash_ends_even_a_daemon() {
-    let world = World::new();
+    let Some(world) = world_with_bubblewrap() else { return };
     let daemon = "setsid sh -c 'exec 9> lock; flock 9; echo > locked; sleep 600' &";
     world.model.script([bash(&format!("# {}\n{daemon} sleep 600", "x".repeat(200_000)))]);
     let biu = world.start(&CONFINED);

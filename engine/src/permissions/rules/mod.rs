@@ -107,8 +107,9 @@ impl std::str::FromStr for RuleText {
         }
         let content = match rest.split_at_checked(1) {
             Some(("(", inner)) => {
-                let is_closed =
-                    |inner: &&str| (inner.len() - inner.trim_end_matches('\\').len()) % 2 == 0;
+                let is_closed = |inner: &&str| {
+                    (inner.len() - inner.trim_end_matches('\\').len()).is_multiple_of(2)
+                };
                 let inner = inner.strip_suffix(')').filter(is_closed);
                 inner
                     .ok_or_else(|| malformed("does not end with its closing parenthesis"))?
