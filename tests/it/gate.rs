@@ -140,6 +140,7 @@ async fn rules_match_as_they_are_documented() {
         ("Read(~/docs/)", "Grep(~/docs/a)", "Read(~/docs2/a)"),
         ("Read(**/*.md)", "Read(/srv/a.md)", "Read(/srv/a.mdx)"),
         (r"Edit(app/\(auth\)/[a-c].ts)", "Edit(app/(auth)/b.ts)", "Edit(app/(auth)/d.ts)"),
+        ("Bash(make\u{a0}all)", "Bash(make all)", "Bash(make)"),
         ("bash:make", "Bash(make all)", "Bash(makeself)"),
         ("Bash(make && ./run > out)", "Bash(make && ./run > out)", "Bash(./run > out)"),
         (

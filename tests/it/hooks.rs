@@ -69,7 +69,7 @@ fn every_event_fires_in_order_with_its_fields() {
     for (index, pointer, expected) in [
         (0, "/model", json!(MODEL)),
         (1, "/prompt", json!("Do it.")),
-        (2, "/tool_input/file_path", json!("a")),
+        (2, "/tool_input/file_path", json!(world.project.join("a"))),
         (2, "/permission_mode", json!("acceptEdits")),
         (3, "/rule_decision", json!("allow")),
         (4, "/path", json!(world.project.join("a"))),
@@ -145,6 +145,12 @@ fn a_condition_picks_the_calls_and_bounds_what_a_hook_approves() {
     );
     let calls = ["touch a", "touch a && mkdir b", "ls; env git push", "mkdir b"].map(bash);
     assert_eq!(world.outcomes(calls, &[]), "ok asked denied asked");
+
+    let rewrite = printing(json!({"hookSpecificOutput": {"updatedInput": {"command": "mkdir c"}}}));
+    let world = with_hooks(
+        json!({"PreToolUse": [hook("Bash(touch:*)", &deciding("allow")), hook("", &rewrite)]}),
+    );
+    assert_eq!(world.outcomes([bash("touch a")], &[]), "asked");
 }
 
 #[test]
@@ -174,6 +180,7 @@ fn a_hook_that_hangs_floods_fails_or_is_malformed_is_named_and_approves_nothing(
         {"command": format!("{allow}; exit 1")},
         {"command": "no-such-program"},
         {"command": "echo '{broken'"},
+        {"command": printing(json!({"hookSpecificOutput": {"permissionDecision": "allow", "updatedInput": "x"}}))},
     ]}]}));
     world.model.script([call("Write", json!({"file_path": "a", "content": "x".repeat(1 << 20)}))]);
     let done = world.biu(&["-p", "Go."]).exits(3);
@@ -188,6 +195,7 @@ fn a_hook_that_hangs_floods_fails_or_is_malformed_is_named_and_approves_nothing(
         "status 1;",
         "status 127",
         "does not parse",
+        "is no object",
     ] {
         assert_has(&done.stderr, &[words]);
     }
@@ -258,11 +266,13 @@ fn a_hook_can_end_the_turn_and_speak_to_the_user() {
     let halt = printing(
         json!({"continue": false, "stopReason": "build-is-red", "systemMessage": "for-the-user"}),
     );
-    let world = with_hooks(json!({"PostToolUse": group("", &[&halt])}));
-    world.model.script([bash("ls"), bash("touch ran")]);
+    let world = with_hooks(
+        json!({"PostToolUse": group("", &[&halt]), "SessionStart": group("", &["echo cannot-block >&2; exit 2"])}),
+    );
+    world.model.script([bash("ls").and("Bash", json!({"command": "touch ran"}))]);
     assert_has(
         &world.biu(&["-p", "Go.", ALLOW]).exits(1).stderr,
-        &["for-the-user", "build-is-red"],
+        &["cannot-block", "for-the-user", "build-is-red"],
     );
     assert!(!world.has("ran"));
     assert_has(

@@ -13,7 +13,12 @@ const CONFINED: [&str; 2] = ["--sandbox", "--permission-mode=acceptEdits"];
 /// Where bubblewrap is missing or cannot work, all that is left to test is the refusal.
 fn world_with_bubblewrap() -> Option<World> {
     let world = World::new();
-    let trial = world.program("bwrap", &["--ro-bind", "/", "/", "--unshare-pid", "--unshare-net", "--proc", "/proc", "true"]).output();
+    let trial = world
+        .program(
+            "bwrap",
+            &["--ro-bind", "/", "/", "--unshare-pid", "--unshare-net", "--proc", "/proc", "true"],
+        )
+        .output();
     if trial.as_ref().is_ok_and(|trial| trial.status.success()) {
         return Some(world);
     }
@@ -104,6 +109,24 @@ fn settings_and_git_hooks_cannot_be_changed_made_or_moved_aside() {
 }
 
 #[test]
+fn git_cannot_be_sent_to_other_hooks_and_can_stash_new_files() {
+    let Some(mut world) = world_with_bubblewrap() else { return };
+    world.sh("git init -q; git config user.name Test; git config user.email test@example.com; mkdir sub; echo hook > sub/check
+        git add .; git commit -qm Start; git worktree add -q ~/other; ln -s ../../sub/check .git/hooks/pre-push");
+    let stash = "touch new; git stash -qu && git clean -fd && git stash pop -q";
+    let calls = ["cp new .git/worktrees/other/commondir", "cp new .git/hooks/pre-push"].map(bash);
+    assert_eq!(world.outcomes([bash(stash)].into_iter().chain(calls), &CONFINED), "ok error error");
+
+    world.settings(json!({"sandbox": {"fsWriteAllowExtra": [world.project.join(".git")]}}));
+    world.project.push("sub");
+    let calls = ["git commit -q --allow-empty -m Next", "git config a.b c"].map(bash);
+    assert_eq!(world.outcomes(calls, &CONFINED), "ok error");
+    world.write("../.git/commondir", "");
+    assert_eq!(world.outcomes([bash("true")], &CONFINED), "error");
+    assert_has(&result(&world, 0), &["commondir", "Remove it"]);
+}
+
+#[test]
 fn a_path_stays_guarded_while_any_command_runs() {
     let Some(world) = world_with_bubblewrap() else { return };
     let waiting = "touch started; until [ -e go ]; do sleep 0.02; done; mkdir -p .claude; touch .claude/x; touch tried";
@@ -119,7 +142,7 @@ fn a_path_stays_guarded_while_any_command_runs() {
 #[test]
 fn the_network_is_closed_unless_a_call_is_granted_it() {
     let Some(world) = world_with_bubblewrap() else { return };
-let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     world.write(
         "dial.sh",
@@ -176,7 +199,7 @@ fn the_four_lists_open_and_close_paths() {
     let Some(world) = world_with_bubblewrap() else { return };
     world.sh("mkdir -p ~/keys/public ~/cache/frozen; echo secret-text | tee ~/keys/a > token; echo public-text > ~/keys/public/b");
     world.settings(json!({"sandbox": {
-        "fsReadDeny": ["~/keys", "${PROJECT_ROOT}/token"],
+        "fsReadDeny": ["~/keys/**", "/**/.env", "${PROJECT_ROOT}/token"],
         "fsReadAllowWithinDeny": ["~/keys/public"],
         "fsWriteAllowExtra": ["${HOME}/cache", "~/cache/frozen", "relative"],
         "fsWriteDenyWithinAllow": ["~/cache/frozen", "${PROJECT_ROOT}/absent/file"],
@@ -187,23 +210,26 @@ fn the_four_lists_open_and_close_paths() {
         "cat ~/keys/public/b",
         "touch ~/cache/a",
         "touch ~/cache/frozen/a",
-        "mkdir -p absent && touch absent/file",
+        "mkdir -p absent/other",
+        "echo > absent/file",
     ];
-    assert_eq!(world.outcomes(calls.map(bash), &CONFINED[1..]), "error error ok ok error error");
+    assert_eq!(world.outcomes(calls.map(bash), &CONFINED[1..]), "error error ok ok error ok error");
     assert_has(&world.model.last().text, &["fsReadDeny", "public-text"]);
     assert_lacks(&world.model.last().text, "secret-text");
-    assert_has(&world.ask("/mode", &[]).stderr, &["\"relative\" is not absolute"]);
+    assert_has(&world.ask("/mode", &[]).stderr, &["has a pattern", "\"relative\" is not absolute"]);
 }
 
 #[test]
 fn an_untrusted_sandbox_confines_and_spares_no_prompt() {
     let Some(world) = world_with_bubblewrap() else { return };
-    world.write(
-        ".biumind/settings.json",
-        r#"{"sandbox": {"enabled": true, "fsWriteAllowExtra": ["~"]}}"#,
-    );
-    assert_eq!(world.outcomes([bash("touch ~/a")], &[CONFINED[1], ALLOW]), "asked");
-    assert!(!world.home.join("a").exists());
+    let host_file = world.write(Path::new(&world.env["TMPDIR"]).join("file"), "host-text");
+    let lists = json!({"fsWriteAllowExtra": ["~"], "fsReadDeny": ["${PROJECT_ROOT}/.claude"], "fsWriteDenyWithinAllow": ["/tmp", host_file]});
+    world.write(".biumind/settings.json", json!({"sandbox": lists}).to_string());
+    let attempts =
+        format!("touch ~/a; mkdir .claude; touch .claude/a; cat {}", host_file.display());
+    assert_eq!(world.outcomes([bash(&attempts)], &[CONFINED[1], ALLOW]), "asked");
+    assert!(!world.home.join("a").exists() && !world.has(".claude"));
+    assert_eq!(result(&world, 0).contains("host-text"), !host_file.starts_with("/tmp"));
 }
 
 #[test]

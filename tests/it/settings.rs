@@ -39,6 +39,7 @@ fn a_layer_that_does_not_parse_stops_the_start_and_names_its_line() {
         ("{\"permissions\": {\"deny\": [\"Read\"],\n\"deny\": []}}", "duplicate"),
         ("{\"sandbox\": {\"enabled\": \"yes\"}}", "line 1"),
         ("[]", "an object"),
+        ("{ // mine\n}", "no comments"),
         (&" ".repeat(2 << 20), "1 MiB"),
     ] {
         world.write(PROJECT, text);
@@ -87,6 +88,22 @@ async fn a_change_applies_at_once_and_a_broken_file_keeps_the_rules_in_force() {
 
     world.settings(json!({"sandbox": {"enabled": true}}));
     assert_has(&biu.explain("Bash(ls)").await.1, &["allow", "Bash(ls) is gone", "restarts"]);
+}
+
+#[tokio::test]
+async fn a_broken_layer_holds_back_neither_another_nor_a_loss_of_trust() {
+    let world = World::new();
+    world.write(PROJECT, r#"{"permissions": {"defaultMode": "bypass"}}"#);
+    let biu = Frontend::open(&world, None);
+    biu.command("/trust here").await;
+    world.write(LOCAL, "{");
+    world.settings(json!({"permissions": {"deny": ["Bash(ls)"]}}));
+    assert_eq!(
+        [biu.explain("Bash(ls)").await.0, biu.explain("Bash(make)").await.0],
+        ["deny", "allow"]
+    );
+    world.write(world.home.join(".biumind/trust.json"), "");
+    assert_eq!(biu.explain("Bash(make)").await.0, "ask");
 }
 
 #[test]

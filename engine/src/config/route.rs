@@ -270,9 +270,12 @@ impl Route {
             (name, vendor.map(|vendor| vendor.base)),
         ]);
         let base = parse_url(base.ok_or_else(|| {
-            ConfigError(format!(
-                "the provider \"{name}\" has no endpoint. Set {endpoint_key} in {file}, or choose \
-                 anthropic, openai, openrouter, deepseek or gemini."
+            let tables = config.providers.keys().map(String::as_str).filter(|other| *other != name);
+let mut others: Vec<_> = tables.chain(VENDORS.iter().map(|vendor| vendor.name)).collect();
+others.sort_unstable();
+others.dedup();
+ConfigError(format!(
+                "the provider \"{name}\" has no endpoint. Set {endpoint_key} in {file}, or choose from {}.", others.join(", ")
             ))
         })?)?;
 

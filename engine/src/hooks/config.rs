@@ -173,6 +173,10 @@ impl Hook {
         }
     }
 
+    pub(super) fn has_condition(&self) -> bool {
+        !matches!(self.condition, Condition::Always)
+    }
+
     pub(super) fn coverage(&self, action: Option<&Action>) -> Coverage {
         match (&self.condition, action) {
             (Condition::Always, _) => Coverage::All,

@@ -15,9 +15,19 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::Journal;
-use crate::permissions::{Action, Coverage, Gate};
+use crate::permissions::{Action, Coverage, Gate, Outcome};
 use crate::process::Supervisor;
 use crate::{Environment, lock};
+
+const BLOCKABLE: [&str; 7] = [
+    "PermissionRequest",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PreToolUse",
+    "Stop",
+    "UserPromptSubmit",
+];
 
 pub(crate) struct Hooks {
     pub(crate) all: Vec<Hook>,
@@ -85,13 +95,21 @@ impl Hooks {
         }
         let input = self.input(occasion.event, fields());
         let runs = hooks
-            .into_iter()
-            .map(|(hook, coverage)| self.run(hook, coverage, occasion, input.clone(), cancel));
+            .iter()
+            .map(|&(hook, coverage)| self.run(hook, coverage, occasion, input.clone(), cancel));
+        let responses =
+            futures::future::join_all(runs).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let last_rewriter = responses.iter().rposition(|each| each.input.is_some());
         let mut response = Response::default();
-        for each in futures::future::join_all(runs).await {
-            response.absorb(each?);
+        for (index, mut each) in responses.into_iter().enumerate() {
+            // Its condition was tried on a call that another hook has replaced.
+            let is_outdated =
+                hooks[index].0.has_condition() && last_rewriter.is_some_and(|last| last != index);
+            each.permission.take_if(|(outcome, _)| is_outdated && *outcome == Outcome::Allow);
+            response.absorb(each);
         }
-        for message in &response.messages {
+        let unheeded = response.block.iter().filter(|_| !BLOCKABLE.contains(&occasion.event));
+        for message in response.messages.iter().chain(unheeded) {
             self.journal.commit(Event::WarningRaised {
                 message: format!("a {} hook says: {message}", occasion.event),
             })?;
@@ -108,6 +126,10 @@ impl Hooks {
             text: format!("From the user's hook: {text}"),
         };
         response.context.iter().try_for_each(|text| self.journal.commit(news(text)).map(drop))
+    }
+
+    pub(crate) fn have_halted(&self) -> bool {
+        lock(&self.halt).is_some()
     }
 
     /// Why a hook has asked for the turn to end, if one has since the last look.

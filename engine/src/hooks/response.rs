@@ -55,6 +55,10 @@ impl Response {
             || is(&said["decision"], "block")
             || is(&specific["decision"]["behavior"], "deny")
             || permission == Some(Outcome::Deny);
+        let has_broken_input = !matches!(specific["updatedInput"], Value::Null | Value::Object(_));
+        if has_broken_input && !blocks && permission != Some(Outcome::Ask) {
+            return Err("printed an updatedInput that is no object".to_owned());
+        }
         Ok(Self {
             block: blocks.then(|| or_no_reason(&reason)),
             halt: (said["continue"] == false)

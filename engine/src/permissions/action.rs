@@ -33,7 +33,8 @@ pub(crate) enum Access {
 pub(crate) struct Target {
     /// Where it leads, through `..` and links.
     pub(crate) real: PathBuf,
-    pub(super) named: PathBuf,
+    /// Absolute, with its links still in it.
+    pub(crate) named: PathBuf,
 }
 
 pub(crate) struct Run {

@@ -3,6 +3,8 @@
 use super::policy::{Policy, Rights};
 
 const READ_ONLY: &str = "read-only file system";
+/// A longer output of a command that succeeded may well be quoting a log.
+const MAX_SKIMMED_BYTES: usize = 2000;
 const NETWORK_SIGNS: [&str; 12] = [
     "connection refused",
     "could not connect",
@@ -42,7 +44,9 @@ impl Suspicion {
         let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
         let cause = match () {
             // A script may go on after a write that failed.
-            () if shows(&[&format!(": {READ_ONLY}")]) => WRITING,
+            () if output.len() < MAX_SKIMMED_BYTES && shows(&[&format!(": {READ_ONLY}")]) => {
+                WRITING
+            }
             () if !has_failed => return None,
             () if shows(&[READ_ONLY, "resource busy"]) => WRITING,
             () if !self.has_network && shows(&NETWORK_SIGNS) => NETWORK,

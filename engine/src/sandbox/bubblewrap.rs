@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use tokio::sync::OnceCell;
 
-use super::placeholder::Placeholders;
+use super::placeholder::{self, Placeholders};
 use super::policy::{Policy, Rights};
 use super::{TEMP_FOLDERS, seccomp};
 use crate::Environment;
 use crate::process::Launch;
-use crate::workspace::real_path;
+use crate::workspace::{Repository, real_path};
 
 const ISOLATION: &str = "--ro-bind / / --unshare-pid --unshare-ipc --cap-drop ALL --seccomp 0";
 /// They come after any mount of `/`, and before those of paths below them.
@@ -38,10 +38,18 @@ impl Backend {
     ) -> Result<(), String> {
         let program = self.program.get_or_try_init(|| working_program(policy, env)).await?;
         let mut placeholders = Placeholders::default();
-        let needed = [env.home(), env.cwd()].into_iter().chain(launch.script_file());
-        let mounts = mounts(policy, needed, &mut placeholders)?;
+        let repository = Repository::around(env.cwd());
+        let git = repository
+            .iter()
+            .flat_map(|repository| [repository.work_tree().to_owned(), repository.common_dir()]);
+        let needed =
+            [env.home(), env.cwd()].into_iter().chain(launch.script_file()).map(Path::to_owned);
+        let mounts = mounts(policy, needed.chain(git), &mut placeholders)?;
         let mut arguments = Arguments::new(policy);
         arguments.mount(&mounts);
+        if let Ok(cover) = placeholder::cover(env) {
+            placeholders.paths().for_each(|path| arguments.add("--ro-bind", &[&cover, path]));
+        }
         launch.wrap(program.clone(), arguments.finish());
         launch.variables.push(("TMPDIR", TEMP_FOLDERS[0].into()));
         launch.input = Some(seccomp::filter()?.into());
@@ -78,30 +86,30 @@ async fn working_program(policy: &Policy, env: &Environment) -> Result<PathBuf, 
 }
 
 /// The policy's areas as paths that exist. `needed` stay readable where a private folder would hide them.
-fn mounts<'a>(
+fn mounts(
     policy: &Policy,
-    needed: impl Iterator<Item = &'a Path>,
+    needed: impl Iterator<Item = PathBuf>,
     placeholders: &mut Placeholders,
 ) -> Result<BTreeMap<PathBuf, Rights>, String> {
     let mut mounts = BTreeMap::new();
-    for path in needed.filter_map(|path| real_path(path).ok()).filter(|path| path.exists()) {
+    for path in needed.filter_map(|path| real_path(&path).ok()).filter(|path| path.exists()) {
         mounts
             .extend((policy.rights_at(&path) == Rights::Temporary).then_some((path, Rights::Read)));
-    }
-    for folder in policy.pinned_folders().into_iter().filter(|folder| folder.is_dir()) {
-        placeholders.watch_git_dir(&folder);
-        mounts.insert(folder, Rights::Write);
     }
     for (path, &rights) in &policy.areas {
         let is_in_the_open =
             path.parent().is_some_and(|folder| policy.rights_at(folder) == Rights::Write);
         let mount_point = match rights {
-            Rights::Read if is_in_the_open => placeholders
+            Rights::Read | Rights::Hidden if is_in_the_open => placeholders
                 .stand_in_for(path)
                 .map_err(|cause| format!("cannot guard {}: {cause}", path.display()))?,
             _ => Some(path.clone()).filter(|path| path.exists()),
         };
         mounts.extend(mount_point.map(|path| (path, rights)));
+    }
+    for folder in policy.pinned_folders().into_iter().filter(|folder| folder.is_dir()) {
+        placeholders.watch_git_dir(&folder)?;
+        mounts.entry(folder).or_insert(Rights::Write);
     }
     Ok(mounts)
 }

@@ -24,6 +24,7 @@ use crate::Environment;
 use crate::process::Launch;
 use crate::settings::SandboxSettings;
 
+const HAS_PRIVATE_TEMP: bool = cfg!(target_os = "linux");
 const TEMP_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
 
 pub(crate) struct Sandbox {
@@ -59,7 +60,7 @@ impl Sandbox {
 
 /// Whether a confined command finds a temporary folder of its own there.
 pub(crate) fn is_private(path: &Path, env: &Environment) -> bool {
-    cfg!(target_os = "linux")
+    HAS_PRIVATE_TEMP
         && TEMP_FOLDERS.iter().any(|folder| path.starts_with(folder))
         && !path.starts_with(env.home())
 }

@@ -1,17 +1,32 @@
 //! A mount needs something to cover, so a guarded path that is missing gets an empty folder for as
-//! long as a command runs. Git does not see it. Its sticky bit marks it as biu's, and each command
-//! holds a shared lock on it, since removing it would take the cover from all of them.
+//! long as a command runs. Its sticky bit marks it as biu's, and each command holds a shared lock
+//! on it, since removing it would take the cover from all of them.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use crate::Environment;
+
 const STICKY: u32 = 0o1000;
+
+/// What a command sees in a placeholder's stead. `git stash -u` and `git clean` would fail on an
+/// empty folder that they cannot remove, and leave alone one that ignores itself.
+pub(super) fn cover(env: &Environment) -> io::Result<PathBuf> {
+    let folder = env.data_dir().join("placeholder");
+    if !folder.join(".gitignore").exists() {
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        fs::write(folder.join(".gitignore"), "*\n")?;
+    }
+    Ok(folder)
+}
 
 #[derive(Default)]
 pub(super) struct Placeholders {
     locked: Vec<(PathBuf, File)>,
+    /// Ordinary folders that had to be made on the way to one.
+    parents: Vec<PathBuf>,
     /// Each would send git to other hooks and another config. No placeholder can stand there, as
     /// git would trip over it.
     must_not_appear: Vec<PathBuf>,
@@ -26,6 +41,14 @@ impl Placeholders {
             let is_placeholder = metadata.is_dir() && metadata.mode() & 0o7777 == STICKY | 0o700;
             let missing = path.ancestors().take_while(|place| *place != existing).last();
             match missing.filter(|_| metadata.is_dir() && !is_placeholder) {
+                // Half a `.git` is of no use, so that is covered whole.
+                Some(parent)
+                    if parent != path
+                        && !parent.ends_with(".git")
+                        && fs::create_dir(parent).is_ok() =>
+                {
+                    self.parents.push(parent.to_owned())
+                }
                 Some(missing) => match DirBuilder::new().mode(STICKY | 0o700).create(missing) {
                     Err(error)
                         if matches!(
@@ -48,14 +71,22 @@ impl Placeholders {
         }
     }
 
-    pub(super) fn watch_git_dir(&mut self, folder: &Path) {
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.locked.iter().map(|(folder, _)| &**folder)
+    }
+
+    pub(super) fn watch_git_dir(&mut self, folder: &Path) -> Result<(), String> {
         let pointer = folder.join("commondir");
-        if folder.join("HEAD").exists()
-            && pointer.symlink_metadata().is_err()
-            && folder.iter().any(|name| name == ".git")
-        {
-            self.must_not_appear.push(pointer);
+        let is_repository =
+            folder.join("objects").exists() && folder.iter().any(|name| name == ".git");
+        if is_repository && pointer.symlink_metadata().is_ok() {
+            return Err(format!(
+                "git did not make {}, which sends it to other hooks and config. Remove it",
+                pointer.display()
+            ));
         }
+        self.must_not_appear.extend(is_repository.then_some(pointer));
+        Ok(())
     }
 
     /// Returns false if another command has removed it meanwhile.
@@ -82,7 +113,8 @@ impl Drop for Placeholders {
         for pointer in &self.must_not_appear {
             let _ = fs::remove_file(pointer);
         }
-        for (folder, _) in self.locked.iter().filter(|(_, file)| file.try_lock().is_ok()) {
+        let unused = self.locked.iter().filter(|(_, file)| file.try_lock().is_ok());
+        for folder in unused.map(|(folder, _)| folder).chain(self.parents.iter().rev()) {
             let _ = fs::remove_dir(folder);
         }
     }

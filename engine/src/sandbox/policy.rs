@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Bounds;
+use super::{Bounds, HAS_PRIVATE_TEMP};
 use crate::settings::{GUARDED_NAMES, SandboxSettings};
-use crate::workspace::real_path;
+use crate::workspace::{Repository, real_path};
 
 pub(super) struct Policy {
     /// Real paths, each before those below it. All else can be read.
@@ -35,9 +35,14 @@ impl Policy {
         ]
         .concat();
         let writable = resolved(bounds.directories.iter().chain(&settings.write_allow))?;
-        let read_only = resolved(guarded.iter().chain(&settings.write_deny))?;
+        let mut read_only = resolved(guarded.iter().chain(&settings.write_deny))?;
         let (hidden, shown) = (resolved(&settings.read_deny)?, resolved(&settings.read_allow)?);
         let temporary = resolved(temp_folders)?;
+        // Anywhere else, an entry could only bring the host's files into a private folder.
+        let shared = temporary.iter().filter(|_| !HAS_PRIVATE_TEMP);
+        read_only.retain(|path| {
+            writable.iter().chain(shared.clone()).any(|root| path.starts_with(root))
+        });
         let rights_at = |path: &Path| {
             let depth = |list: &[PathBuf]| {
                 list.iter()
@@ -105,24 +110,27 @@ impl Policy {
 
 fn guarded_in(folder: &Path) -> Vec<PathBuf> {
     let mut guarded: Vec<_> = GUARDED_NAMES.iter().map(|name| folder.join(name)).collect();
-    let git = folder.join(".git");
-    guarded.extend(Some(git.join("config.worktree")).filter(|file| file.exists()));
-    // Each submodule has a config and hooks of its own, at any depth.
-    let mut pending = vec![git.join("modules")];
+    let mut pending =
+        Vec::from_iter(Repository::around(folder).map(|repository| repository.common_dir()));
+    // Each submodule has a git folder of its own, at any depth.
     while let Some(place) = pending.pop() {
-        if place.join("HEAD").exists() {
-            guarded.extend([place.join("config"), place.join("hooks")]);
-            pending.push(place.join("modules"));
-        } else {
-            let entries = fs::read_dir(place).into_iter().flatten().flatten();
-            pending.extend(
-                entries
-                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                    .map(|entry| entry.path()),
-            );
+        if !place.join("HEAD").exists() {
+            pending.extend(entries(&place).filter(|path| path.is_dir() && !path.is_symlink()));
+            continue;
         }
+        guarded.extend([place.join("config"), place.join("hooks")]);
+        guarded.extend(entries(&place.join("hooks")).filter(|hook| hook.is_symlink()));
+        let worktrees = entries(&place.join("worktrees")).chain([place.clone()]);
+        let pointers = worktrees
+            .flat_map(|git_dir| ["commondir", "config.worktree"].map(|name| git_dir.join(name)));
+        guarded.extend(pointers.filter(|file| file.exists()));
+        pending.extend(Some(place.join("modules")).filter(|modules| !modules.is_symlink()));
     }
     guarded
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn resolved<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>, String> {

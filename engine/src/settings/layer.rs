@@ -103,6 +103,15 @@ pub(super) fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path) -> R
     serde_json::from_str(text).map_err(|error| {
         let (line, column) = (error.line(), error.column());
         let problem = error.to_string().replace(&format!(" at line {line} column {column}"), "");
-        format!("{}, line {line}, column {column}: {problem:.300}", path.display())
+        let rest = text
+            .lines()
+            .nth(line.saturating_sub(1))
+            .and_then(|text| text.get(column.saturating_sub(1)..));
+        let hint = if rest.is_some_and(|rest| rest.starts_with(['/', '#'])) {
+            " (JSON has no comments)"
+        } else {
+            ""
+        };
+        format!("{}, line {line}, column {column}: {problem:.300}{hint}", path.display())
     })
 }

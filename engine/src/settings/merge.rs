@@ -171,7 +171,12 @@ impl<'a> Merge<'a> {
     fn absolute(&mut self, list: Option<Vec<String>>) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         for written in list.into_iter().flatten() {
-            match expand(&written, self.env) {
+            match expand(written.strip_suffix("/**").unwrap_or(&written), self.env) {
+                path if ["*", "${"].iter().any(|mark| path.to_string_lossy().contains(mark)) => {
+                    self.skip(&format!(
+                        "the sandbox path {written:?} has a pattern or an unset variable"
+                    ))
+                }
                 path if path.is_absolute() => paths.push(path),
                 _ => self.skip(&format!("the sandbox path {written:?} is not absolute")),
             }

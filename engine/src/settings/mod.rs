@@ -36,7 +36,7 @@ struct Sources {
     files: Vec<PathBuf>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Contents {
     texts: Vec<Result<String, String>>,
     is_trusted: bool,
@@ -45,6 +45,8 @@ struct Contents {
 struct Loaded {
     /// What was last read, whether or not it parsed.
     contents: Contents,
+    /// Each layer as it last parsed.
+    in_force: Contents,
     settings: Arc<Settings>,
     /// What reloading has found, and the user has not been told.
     news: Vec<String>,
@@ -67,7 +69,12 @@ impl SettingsStore {
         let settings = sources.merge(&contents);
         let settings =
             settings.map_err(|problem| ConfigError(format!("{problem}. Fix it and try again.")))?;
-        let loaded = Loaded { contents, settings: Arc::new(settings), news: Vec::new() };
+        let loaded = Loaded {
+            in_force: contents.clone(),
+            contents,
+            settings: Arc::new(settings),
+            news: Vec::new(),
+        };
         Ok(Self { sources, loaded: Mutex::new(loaded) })
     }
 
@@ -147,10 +154,20 @@ impl Sources {
 
 impl Loaded {
     fn replace(&mut self, sources: &Sources, contents: Contents) -> Result<(), String> {
-        let merged = sources.merge(&contents);
-        self.contents = contents;
-        let new =
-            merged.map_err(|problem| format!("{problem}. The earlier settings stay in force"))?;
+        // A layer that is broken must not hold back the others, or a loss of trust.
+        let mut problems = Vec::new();
+        for ((file, text), in_force) in
+            sources.files.iter().zip(&contents.texts).zip(&mut self.in_force.texts)
+        {
+            match text.clone().and_then(|text| layer::parse::<layer::Layer>(&text, file)) {
+                Ok(_) => in_force.clone_from(text),
+                Err(problem) => {
+                    problems.push(format!("{problem}. Its earlier settings stay in force"))
+                }
+            }
+        }
+        (self.in_force.is_trusted, self.contents) = (contents.is_trusted, contents);
+        let new = sources.merge(&self.in_force)?;
         let old = &self.settings;
         self.news
             .extend(new.notices.iter().filter(|notice| !old.notices.contains(notice)).cloned());
@@ -164,6 +181,6 @@ impl Loaded {
             self.news.push("changes to hooks, sandbox and env apply when biu restarts".to_owned());
         }
         self.settings = Arc::new(new);
-        Ok(())
+        if problems.is_empty() { Ok(()) } else { Err(problems.join(". ")) }
     }
 }

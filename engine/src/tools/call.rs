@@ -17,6 +17,17 @@ struct Attempt {
     opinion: Option<(Outcome, String)>,
 }
 
+impl Attempt {
+    /// A hook that guards a folder expects an absolute path, however the model spelled it.
+    fn shown_input(&self) -> JsonObject {
+        let mut input = self.input.clone();
+        if let (Some(path), Some(target)) = (input.get_mut("file_path"), self.action.target()) {
+            *path = target.named.to_string_lossy().into();
+        }
+        input
+    }
+}
+
 impl CallContext {
     pub(super) async fn run(&self, call: &ToolCall) -> ToolResult {
         let (tool, input) = self.accept(call)?;
@@ -29,7 +40,7 @@ impl CallContext {
         {
             self.tools.hooks.add_context(&response)?;
             self.obey_veto(&response, &attempt).await?;
-            if let Some(input) = response.input.filter(|input| *input != attempt.input) {
+            if let Some(input) = response.input.filter(|input| *input != attempt.shown_input()) {
                 let arguments = Value::from(input.clone()).to_string();
                 self.journal()
                     .commit(Event::CallRewritten { call: self.call.clone(), arguments })?;
@@ -82,6 +93,9 @@ impl CallContext {
     fn accept(&self, call: &ToolCall) -> Result<(&ToolEntry, JsonObject), ToolError> {
         if self.cancel.is_cancelled() {
             return Err(interrupted(NEVER_STARTED));
+        }
+        if self.tools.hooks.have_halted() {
+            return Err(interrupted("Not run: a hook has ended the turn."));
         }
         if call.cut_off {
             return Err(failed(
@@ -194,7 +208,7 @@ impl CallContext {
     ) -> Result<Option<Response>, ToolError> {
         let with_call = || {
             fields["tool_name"] = attempt.action.tool.into();
-            fields["tool_input"] = attempt.input.clone().into();
+            fields["tool_input"] = attempt.shown_input().into();
             fields["tool_use_id"] = self.call.as_str().into();
             fields
         };

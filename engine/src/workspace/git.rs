@@ -37,7 +37,7 @@ impl Repository {
     }
 
     /// What a linked worktree shares with the others.
-    pub(super) fn common_dir(&self) -> PathBuf {
+    pub(crate) fn common_dir(&self) -> PathBuf {
         self.git_dir.join(read_small(&self.git_dir.join("commondir")).unwrap_or_default().trim())
     }
 

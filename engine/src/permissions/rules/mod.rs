@@ -130,7 +130,10 @@ impl Rule {
     pub(crate) fn new(text: &RuleText, source: &str, env: &Environment) -> Self {
         let pattern = match (text.tool.as_str(), &text.content) {
             (_, None) => Pattern::WholeTool,
-            ("bash", Some(content)) => Pattern::Command(CommandPattern::new(content)),
+            ("bash", Some(content)) => {
+                // Copying from a web page brings no-break spaces, with which it would never match.
+                Pattern::Command(CommandPattern::new(&content.replace('\u{a0}', " ")))
+            }
             ("webfetch", Some(content)) => Pattern::Url(UrlPattern::new(&unescaped(content))),
             (_, Some(content)) => Pattern::Path(PathPattern::new(&unescaped(content), env)),
         };
