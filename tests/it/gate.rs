@@ -192,6 +192,18 @@ async fn remembering_grants_what_the_prompt_showed_and_no_more() {
         ),
         (bash("sh a.sh"), "Bash(sh a.sh)", "Bash(sh a.sh)", "Bash(sh a.sh b)"),
         (bash("rm -r a*"), r"Bash(rm -r a\\*)", "Bash(rm -r a*)", "Bash(rm -r ab)"),
+        (
+            bash("grep word ~/a"),
+            "Bash(grep word ~/a)",
+            "Bash(grep word ~/a)",
+            "Bash(grep word ~/b)",
+        ),
+        (
+            bash("git config a.b"),
+            "Bash(git config a.b)",
+            "Bash(git config a.b)",
+            "Bash(git config a.b c)",
+        ),
         (create("a"), "edits in the working directories", "Edit(b/c)", "Write(.env)"),
         (create(".env"), "project/.env)", "Write(.env)", "Write(a)"),
         (read("~/a"), "home/a)", "Read(~/a)", "Read(~/b)"),
@@ -220,7 +232,8 @@ async fn a_prompt_warns_of_a_risky_command() {
     let world = World::new();
     let biu = Frontend::open(&world, None);
     let risky = "git reset --hard|git push -f|git clean -fd|git checkout .|git restore .|git stash drop|git branch -D a|\
-        git commit --no-verify|git commit --amend|ls && rm -r a|psql -c 'DELETE FROM a'|kubectl delete pod a|terraform destroy";
+        git commit --no-verify|git commit --amend|ls && rm -r a|psql -c 'DELETE FROM a'|kubectl delete pod a|terraform destroy|\
+        psql <<EOF\nDROP TABLE a;\nEOF|psql --command='DROP TABLE a'|git commit -nm a";
     for command in risky.split('|') {
         assert_has(&biu.explain(&format!("Bash({command})")).await.1, &["Take care"]);
     }

@@ -70,10 +70,13 @@ fn sample_project() -> World {
         "docs/guide.md",
         ".env",
         "private/key.txt",
+        "target/secrets/key.txt",
     ] {
         world.write(file, "text\n");
     }
-    world.sh("git init -q && ln -s ~ door && ln -s private/key.txt shortcut");
+    world.sh(
+        "git init -q && echo target > .gitignore && ln -s ~ door && ln -s private/key.txt shortcut",
+    );
     world
 }
 
@@ -195,4 +198,5 @@ async fn a_huge_or_deeply_nested_command_asks() {
         assert_eq!(biu.explain(&nested("touch x")).await.0, "ask", "{opening}");
         assert_eq!(biu.explain(&nested("curl x")).await.0, "deny", "{opening}");
     }
+    assert_eq!(biu.explain(&format!("Bash(git {}status)", "-P ".repeat(40_000))).await.0, "ask");
 }

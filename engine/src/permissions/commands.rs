@@ -1,14 +1,11 @@
 //! A shell command as parts: the whole of it, each simple command, and each redirection.
 
-use std::path::Path;
-
 use biu_events::PermissionMode;
 
 use super::grant::Grant;
-use super::policy::{Cause, Outcome, Part, Policy, Verdict};
-use super::shell::{Command, Reach, Reading, Redirect, loose_commands, narrow_prefix, risk_of};
-use super::{Access, Action, Confinement, ReadFilter, Rule, Rules, Run, Target};
-use crate::workspace::git_hazard;
+use super::policy::{Cause, ONLY_READS, Outcome, Part, Policy, Verdict};
+use super::shell::{Command, loose_commands, narrow_prefix, risk_of, risk_of_sql};
+use super::{Confinement, Rule, Rules, Run};
 
 impl Policy<'_> {
     pub(super) fn decide_on_command(&self, run: &Run) -> Verdict {
@@ -91,7 +88,9 @@ impl Policy<'_> {
             deed: format!("it runs `{written}`"),
             ..Part::default()
         };
-        self.add_reading(command.reading(&self.authority.env), &mut part);
+        self.add_reading(command.reading(&self.authority.env), run, &mut part);
+        // A variable is no file of the project's, and may hold a key.
+        part.only_reads &= !run.script.feeds_variables || command.changes_directory();
         part.questioned = part.questioned.or_else(|| self.may_turn_out_forbidden(command));
 
         // A prefix says nothing of what the arguments hide.
@@ -120,91 +119,7 @@ impl Policy<'_> {
         ))
     }
 
-    fn add_reading(&self, reading: Reading, part: &mut Part) {
-        part.only_reads = reading.is_all;
-        for (path, reach) in reading.paths {
-            let Ok(target) = Target::of(&path) else {
-                part.only_reads = false;
-                continue;
-            };
-            let read = self.file(&Action::reading(target.clone()), &target);
-            if read.is_abroad && read.allowed.is_none() && read.granted.is_none() && part.only_reads
-            {
-                (part.only_reads, part.deed, part.novelty) = (false, read.deed, read.novelty);
-            }
-            part.denied = part.denied.take().or(read.denied);
-            part.questioned = part.questioned.take().or(read.questioned);
-            if part.denied.is_none() && part.questioned.is_none()
-                || self.mode == PermissionMode::BypassPermissions
-            {
-                self.add_reading_below(&target, reach, part);
-            }
-        }
-        let is_trusted = |folder: &Path| self.authority.settings.trust().of(folder).is_some();
-        let mut places = reading.git_places.iter().filter(|_| part.only_reads);
-        if let Some(hazard) = places.find_map(|place| git_hazard(place, is_trusted)) {
-            part.only_reads = false;
-            part.deed += &format!(", and {hazard}");
-        }
-    }
-
-    fn add_reading_below(&self, root: &Target, reach: Reach, part: &mut Part) {
-        let finding = format!("covers a path that may lie below {}", root.real.display());
-        let is_bypassed = self.mode == PermissionMode::BypassPermissions;
-        match reach {
-            Reach::Itself => {}
-            // Only git knows which paths its history holds.
-            Reach::History => {
-                if let Some(rule) = ReadFilter::new("Read", root, &self.rules.deny).first_rule() {
-                    part.is_abroad = true;
-                    part.deed += &format!(", and {}", Cause::of_rule(rule, &finding).reason);
-                }
-            }
-            // That mode never asks, and a deny rule must hold in it.
-            Reach::ContentsBelow if is_bypassed => {
-                let filter = ReadFilter::new("Read", root, &self.rules.deny);
-                let denied = filter
-                    .rule_of_an_existing_path()
-                    .map(|rule| Cause::of_rule(rule, &format!("{finding}; Grep leaves it out")));
-                part.denied = part.denied.take().or(denied);
-            }
-            Reach::NamesBelow if is_bypassed => {}
-            Reach::NamesBelow | Reach::ContentsBelow => {
-                let asked = self.rules.ask.iter().filter(|_| reach == Reach::ContentsBelow);
-                let filter = ReadFilter::new("Read", root, self.rules.deny.iter().chain(asked));
-                part.questioned =
-                    filter.rule_of_an_existing_path().map(|rule| Cause::of_rule(rule, &finding));
-            }
-        }
-    }
-
-    fn redirect(&self, redirect: &Redirect, run: &Run) -> Vec<Part> {
-        let targets = redirect.targets.as_ref().and_then(|paths| {
-            paths.iter().map(|path| Target::of(path).ok()).collect::<Option<Vec<_>>>()
-        });
-        let Some(targets) = targets else {
-            let verb = if redirect.writes { "changes" } else { "reads" };
-            let deed =
-                format!("it {verb} {:.200}, which is known only when it runs", redirect.written);
-            return vec![Part { deed, is_ordinary: self.is_confined(run), ..Part::default() }];
-        };
-        let part = |target: Target| {
-            let action = match redirect.writes {
-                true => Action { tool: "Write", access: Access::Edit(target.clone()) },
-                false => Action::reading(target.clone()),
-            };
-            let part = self.file(&action, &target);
-            let is_private = self.is_confined(run)
-                && crate::sandbox::is_private(&target.real, &self.authority.env);
-            match part.is_abroad && is_private {
-                true => Part { is_abroad: false, is_ordinary: true, novelty: None, ..part },
-                false => part,
-            }
-        };
-        targets.into_iter().map(part).collect()
-    }
-
-    fn is_confined(&self, run: &Run) -> bool {
+    pub(super) fn is_confined(&self, run: &Run) -> bool {
         run.confinement == Confinement::Full && self.authority.sandbox_spares_prompts
     }
 
@@ -213,7 +128,7 @@ impl Policy<'_> {
     }
 }
 
-/// Of equally strict ones, the first that a rule decided.
+/// Of equally strict ones, the first that a rule decided, else the first that does more than read.
 fn strictest(verdicts: Vec<Verdict>, run: &Run) -> Verdict {
     let mut grants = Vec::new();
     for verdict in verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Ask) {
@@ -223,10 +138,9 @@ fn strictest(verdicts: Vec<Verdict>, run: &Run) -> Verdict {
         };
         grants.extend((!grants.contains(grant)).then(|| grant.clone()));
     }
-    let deciding = verdicts
-        .into_iter()
-        .rev()
-        .max_by_key(|verdict| (verdict.outcome, verdict.cause.rule.is_some()));
+    let deciding = verdicts.into_iter().rev().max_by_key(|verdict| {
+        (verdict.outcome, verdict.cause.rule.is_some(), verdict.cause.reason != ONLY_READS)
+    });
     Verdict { grants, ..deciding.expect("the whole command is a part") }
 }
 
@@ -236,8 +150,13 @@ fn warnings(run: &Run) -> String {
         Confinement::Lifted => Some("dangerously_disable_sandbox runs it outside the sandbox"),
         Confinement::Full | Confinement::NoSandbox => None,
     };
-    let mut warnings: Vec<_> =
-        escape.into_iter().chain(run.script.commands.iter().filter_map(risk_of)).collect();
+    let in_documents =
+        run.text.split_once("<<").and_then(|(_, rest)| risk_of_sql(rest.split_once('\n')?.1));
+    let mut warnings: Vec<_> = escape
+        .into_iter()
+        .chain(run.script.commands.iter().filter_map(risk_of))
+        .chain(in_documents)
+        .collect();
     warnings.dedup();
     warnings.iter().map(|warning| format!(". Take care: {warning}")).collect()
 }

@@ -5,6 +5,7 @@
 
 mod action;
 mod authority;
+mod command_files;
 mod commands;
 mod files;
 mod gate;

@@ -10,6 +10,8 @@ use super::grant::Grant;
 use super::rules::Leaning;
 use super::{Access, Action, Rule, Rules};
 
+pub(super) const ONLY_READS: &str = "it only reads";
+
 /// All that one decision rests on.
 pub(super) struct Policy<'a> {
     pub(super) authority: &'a Authority,
@@ -144,7 +146,7 @@ impl Policy<'_> {
         } else if part.is_abroad {
             (Outcome::Ask, Cause::new(part.deed))
         } else if part.only_reads {
-            (Outcome::Allow, Cause::new("it only reads"))
+            (Outcome::Allow, Cause::new(ONLY_READS))
         } else if self.mode == PermissionMode::AcceptEdits && part.is_ordinary {
             (
                 Outcome::Allow,

@@ -1,15 +1,18 @@
 //! What lies below a folder and may not be read.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use ignore::WalkBuilder;
+
 use super::rules::Leaning;
+use super::shell::Reach;
 use super::{Access, Action, Rule, Target};
 
-/// A larger tree is taken to hold what the rule names.
+/// The contents of a larger tree are taken to hold what the rule names.
 const MAX_WALKED_ENTRIES: usize = 20_000;
 
+#[derive(Clone)]
 pub(crate) struct ReadFilter {
     tool: &'static str,
     root: Target,
@@ -45,27 +48,29 @@ impl ReadFilter {
     }
 
     /// Looks only into the folders where a rule could match.
-    pub(super) fn rule_of_an_existing_path(&self) -> Option<&Rule> {
-        let first = self.first_rule()?;
-        let (mut folders, mut walked) = (vec![self.root.real.clone()], 0);
-        while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-                let path = entry.path();
-                let reading = self.reading(&path);
-                walked += 1;
-                if let Some(rule) =
-                    self.rule_for(&reading).or((walked > MAX_WALKED_ENTRIES).then_some(first))
-                {
-                    return Some(rule);
-                }
-                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                if is_folder && self.rules.iter().any(|rule| rule.may_match_below(&reading, &path))
-                {
-                    folders.push(path);
-                }
-            }
+    pub(super) fn rule_of_an_existing_path(&self, reach: Reach) -> Option<&Rule> {
+        let (first, filter) = (self.first_rule()?, self.clone());
+        let obeys_ignore_files = reach == Reach::UnignoredContents;
+        let mut walk = WalkBuilder::new(&self.root.real);
+        walk.standard_filters(obeys_ignore_files).hidden(false).git_global(false);
+        if obeys_ignore_files {
+            walk.add_custom_ignore_filename(".rgignore");
         }
-        None
+        walk.filter_entry(move |entry| {
+            let (path, is_folder) =
+                (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
+            let is_skipped = obeys_ignore_files && entry.file_name() == ".git";
+            let may_hold = || {
+                filter.rules.iter().any(|rule| rule.may_match_below(&filter.reading(path), path))
+            };
+            !is_skipped && (!is_folder || may_hold() || filter.hides(path))
+        });
+        let mut entries = walk.build().flatten();
+        let found = entries
+            .by_ref()
+            .take(MAX_WALKED_ENTRIES)
+            .find_map(|entry| self.rule_for(&self.reading(entry.path())));
+        found.or_else(|| entries.next().filter(|_| reach != Reach::NamesBelow).map(|_| first))
     }
 
     fn reading(&self, path: &Path) -> Action {

@@ -14,6 +14,8 @@ pub(crate) struct PathPattern {
     /// First where the pattern really leads, then as it is written if that differs.
     forms: Vec<Form>,
     content: String,
+    /// It ends in a slash or a plain name, and so means all of a folder that it matches.
+    means_folders: bool,
 }
 
 #[derive(Debug)]
@@ -50,13 +52,26 @@ impl PathPattern {
                 folder: pattern.strip_suffix("/**").map(|folder| Glob::new(&text, folder)),
             }
         };
-        Self { forms: starts.iter().map(form).collect(), content: content.to_owned() }
+        Self {
+            forms: starts.iter().map(form).collect(),
+            content: content.to_owned(),
+            means_folders: !content
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .contains(['*', '?', '['])
+                && first_special.is_some(),
+        }
     }
 
     /// What permits is judged only by where a path really leads; what forbids also by its name.
     pub(super) fn matches(&self, target: &Target, leaning: Leaning) -> bool {
-        let by_name = || self.forms.iter().any(|form| form.matches(&target.named));
-        self.forms[0].matches(&target.real) || (leaning == Leaning::Forbids && by_name())
+        let levels = if self.means_folders && leaning == Leaning::Forbids { usize::MAX } else { 1 };
+        let holds = |form: &Form, path: &Path| {
+            path.ancestors().take(levels).any(|place| form.matches(place))
+        };
+        let by_name = || self.forms.iter().any(|form| holds(form, &target.named));
+        holds(&self.forms[0], &target.real) || (leaning == Leaning::Forbids && by_name())
     }
 
     pub(super) fn matches_text(&self, text: &str) -> bool {

@@ -117,11 +117,20 @@ impl Command {
             .is_some_and(|folder| ["", "/bin", "/usr/bin"].map(Path::new).contains(&folder))
     }
 
+    pub(super) fn only_sets_harmless_variables(&self) -> bool {
+        let is_harmless = |word: &Word| {
+            word.value()
+                .and(word.assigned_name())
+                .is_some_and(|name| HARMLESS_VARIABLES.contains(&name))
+        };
+        !self.arguments().is_empty() && self.arguments().iter().all(is_harmless)
+    }
+
     pub(super) fn is_plain(&self) -> bool {
         self.is_plainly_wrapped && self.is_standard()
     }
 
-    pub(super) fn changes_directory(&self) -> bool {
+    pub(crate) fn changes_directory(&self) -> bool {
         matches!(self.program(), "cd" | "pushd" | "popd" | "source" | ".")
     }
 
@@ -158,7 +167,9 @@ impl Command {
                 [joined(words, |word| &word.raw), joined(words, |word| &word.text), by_name(words)]
             })
             .collect();
-        all.push(by_name(&self.essence()));
+        let essence = self.essence();
+        all.push(by_name(&essence));
+        all.extend(wrappers::handed_on(&essence).into_iter().map(by_name));
         all.sort();
         all.dedup();
         all

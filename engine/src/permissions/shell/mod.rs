@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) use command::{Command, Spelling};
 pub(super) use readers::{Reach, Reading};
-pub(super) use risk::{narrow_prefix, risk_of};
+pub(super) use risk::{narrow_prefix, risk_of, risk_of_sql};
 use word::Word;
 
 use crate::Environment;
@@ -26,6 +26,8 @@ const MAX_LOOSE_WORDS: usize = 24;
 pub(super) struct Script {
     pub(super) commands: Vec<Command>,
     pub(super) redirects: Vec<Redirect>,
+    /// A here-document or here-string hands a variable to a command.
+    pub(super) feeds_variables: bool,
     /// Why the parts may not be all that it does.
     pub(super) doubt: Option<String>,
 }
@@ -34,6 +36,8 @@ pub(super) struct Redirect {
     pub(super) written: String,
     /// Each place that it may lead to. Absent when only running it would tell.
     pub(super) targets: Option<Vec<PathBuf>>,
+    /// Its path, if only the directory is not known.
+    pub(super) stray: Option<String>,
     pub(super) writes: bool,
 }
 

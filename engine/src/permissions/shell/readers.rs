@@ -15,6 +15,8 @@ const MAX_GLOB_ENTRIES: usize = 5000;
 pub(crate) struct Reading {
     /// Absolute, with links and `..` still in them.
     pub(crate) paths: Vec<(PathBuf, Reach)>,
+    /// Relative to a directory that is known only when it runs.
+    pub(crate) strays: Vec<String>,
     /// It does nothing else.
     pub(crate) is_all: bool,
     /// Where it runs git, whose repository can name programs for it to run.
@@ -23,9 +25,13 @@ pub(crate) struct Reading {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Reach {
+    /// No more than listing its folder shows.
+    Name,
     Itself,
     NamesBelow,
     ContentsBelow,
+    /// Apart from what ignore files name.
+    UnignoredContents,
     /// What the files below it hold in any commit.
     History,
 }
@@ -89,6 +95,7 @@ const RIPGREP: &str = "-0.FHIilNnoPqsSuUvwxc -ABCdegmMrtT= --case-sensitive --co
     --files --files-with-matches --files-without-match --fixed-strings --glob= --heading --hidden --iglob= \
     --ignore-case --json --line-number --max-columns= --max-count= --max-depth= --multiline --no-filename \
     --no-heading --no-ignore --only-matching --regexp= --smart-case --sort= --stats --type= --type-not= --word-regexp";
+const UNIGNORING: &str = "-. -g -u --files --glob --hidden --iglob --no-ignore";
 
 pub(super) fn reading_of(command: &Command, env: &Environment) -> Reading {
     let (program, places) = (command.program(), &command.places);
@@ -105,6 +112,7 @@ pub(super) fn reading_of(command: &Command, env: &Environment) -> Reading {
             }
             None => reading.is_all = false,
         },
+        "export" => reading.is_all = command.only_sets_harmless_variables(),
         "find" => {
             let expression = find::expression(command);
             let starts = reading.expand(expression.starts, places);
@@ -131,7 +139,7 @@ pub(super) fn reading_of(command: &Command, env: &Environment) -> Reading {
     reading
 }
 
-fn is_reader(program: &str) -> bool {
+pub(super) fn is_reader(program: &str) -> bool {
     let special = ": [ command date exit false git printf sed set test true uniq whoami";
     special.split(' ').chain(READERS.iter().map(|(name, ..)| *name)).any(|name| name == program)
 }
@@ -165,8 +173,14 @@ impl Reading {
                             .starts_with(['s', 'd'])
                     })
             }
-            ("test" | "[", [question, path] | [question, path, "]"]) => {
-                self.add(&[path], places, Reach::Itself);
+            (
+                "test" | "[",
+                ["!", question, path]
+                | ["!", question, path, "]"]
+                | [question, path]
+                | [question, path, "]"],
+            ) => {
+                self.add(&[path], places, Reach::Name);
                 ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L"].contains(question)
             }
             ("uniq", _) => {
@@ -201,11 +215,25 @@ impl Reading {
         };
         match kind {
             Words => {}
+            PatternAndFiles if program == "rg" && !sorted.has_any(UNIGNORING) => {
+                self.add_or_here(files, places, Reach::UnignoredContents)
+            }
             PatternAndFiles if recurses && !sorted.has_any("--files") => {
                 self.add_or_here(files, places, Reach::ContentsBelow)
             }
             _ if recurses => self.add_or_here(files, places, Reach::NamesBelow),
-            Listed => self.add_or_here(files, places, Reach::Itself),
+            Listed => {
+                let is_entered = |path: &&str| {
+                    !sorted.has_any("-d")
+                        && places
+                            .locate(path)
+                            .is_none_or(|all| all.iter().any(|path| path.is_dir()))
+                };
+                let (folders, names): (Vec<_>, Vec<_>) =
+                    files.iter().copied().partition(is_entered);
+                self.add(&names, places, Reach::Name);
+                self.add(if files.is_empty() { &["."] } else { &folders }, places, Reach::Itself);
+            }
             _ => self.add(files, places, Reach::Itself),
         }
         // Given folders, diff follows the links in them.
@@ -220,11 +248,13 @@ impl Reading {
         for path in paths.iter().filter(|path| **path != "/dev/null") {
             let located = places.locate(path);
             self.is_all &= located.is_some();
+            self.strays
+                .extend((located.is_none() && reach != Reach::Name).then(|| path.to_string()));
             self.paths.extend(located.into_iter().flatten().map(|path| (path, reach)));
         }
     }
 
-    /// The words as the program gets them. A glob's matches count as read, wherever they stand.
+    /// The words as the program gets them. A glob shows the names that it matches.
     fn expand<'a>(
         &mut self,
         words: impl IntoIterator<Item = &'a Word>,
@@ -241,11 +271,7 @@ impl Reading {
             self.is_all &=
                 matches.as_ref().is_some_and(|all| !all.iter().any(|name| name.starts_with('-')));
             let matches = matches.unwrap_or_default();
-            self.add(
-                &matches.iter().map(String::as_str).collect::<Vec<_>>(),
-                places,
-                Reach::Itself,
-            );
+            self.add(&matches.iter().map(String::as_str).collect::<Vec<_>>(), places, Reach::Name);
             // A quoted star is taken for a glob here, so the word may also stay as it is.
             let stays = matches.is_empty() || word.raw.contains(['\'', '"', '\\']);
             expanded.extend(stays.then(|| word.text.clone()).into_iter().chain(matches));

@@ -1,11 +1,14 @@
 //! Which commands deserve a warning, and how much "allow and remember" may cover.
 
 use super::Command;
+use super::readers::is_reader;
 
 /// The arguments of these are code or a destination, so no prefix says what they will do.
 const OPEN_ENDED: &str = "ash awk bash bun chmod chown cp curl dash dd deno doas env eval find fish gawk kill ksh ln lua mv \
     mysql nc node npx osascript perl php psql pwsh python rm rsync ruby scp sed sh source sqlite ssh sudo tclsh \
     uvx wget xargs zsh";
+/// With other arguments these run a command, or choose what later commands run.
+const OPEN_ACTIONS: &str = "bisect config difftool filter-branch rebase remote submodule";
 /// The arguments of these only choose what they work on.
 const SINGLE_PURPOSE: &str =
     "black eslint jest mkdir mypy prettier pyright pytest rspec rustfmt touch tsc vitest";
@@ -23,7 +26,7 @@ pub(crate) fn risk_of(command: &Command) -> Option<&'static str> {
     let is_forced = has_short('f') || words.iter().any(|word| word.starts_with("--force"));
     Some(match (command.program(), words.first().copied().unwrap_or_default()) {
         ("git", "reset") if has("--hard") => "it discards uncommitted changes",
-        ("git", "checkout" | "restore") if has(".") || is_forced => {
+        ("git", "checkout" | "restore") if has(".") || has("./") || is_forced => {
             "it discards uncommitted changes"
         }
         ("git", "push") if is_forced || words.iter().any(|word| word.starts_with('+')) => {
@@ -36,7 +39,7 @@ pub(crate) fn risk_of(command: &Command) -> Option<&'static str> {
         {
             "it deletes a branch that may be unmerged"
         }
-        ("git", action) if has("--no-verify") || (action == "commit" && has("-n")) => {
+        ("git", action) if has("--no-verify") || (action == "commit" && has_short('n')) => {
             "it skips the repository's hooks"
         }
         ("git", _) if has("--amend") => "it rewrites the last commit",
@@ -45,13 +48,20 @@ pub(crate) fn risk_of(command: &Command) -> Option<&'static str> {
         }
         ("kubectl", _) if has("delete") => "it deletes from a cluster",
         ("terraform", _) if has("destroy") || has("-destroy") => "it destroys infrastructure",
-        _ if words.iter().any(|word| is_destructive_sql(word)) => "it destroys data in a database",
-        _ => return None,
+        _ => {
+            return words.iter().find_map(|word| {
+                risk_of_sql(
+                    word.split_once('=')
+                        .filter(|_| word.starts_with("--"))
+                        .map_or(word, |(_, value)| value),
+                )
+            });
+        }
     })
 }
 
-fn is_destructive_sql(text: &str) -> bool {
-    text.to_lowercase().split(';').any(|statement| {
+pub(crate) fn risk_of_sql(text: &str) -> Option<&'static str> {
+    let destroys = text.to_lowercase().split(';').any(|statement| {
         let words: Vec<_> = statement.split_whitespace().collect();
         match words[..] {
             ["drop", "table" | "database" | "schema" | "index" | "view", _, ..] => true,
@@ -59,7 +69,8 @@ fn is_destructive_sql(text: &str) -> bool {
             ["delete", "from", ..] => !words.contains(&"where"),
             _ => false,
         }
-    })
+    });
+    destroys.then_some("it destroys data in a database")
 }
 
 /// Such as `cargo test`. Absent when only the exact command should be remembered.
@@ -70,6 +81,7 @@ pub(crate) fn narrow_prefix(command: &Command) -> Option<String> {
     if !command.is_plain()
         || family.is_empty()
         || is_one_of(OPEN_ENDED, family)
+        || (is_reader(command.program()) && family != "git")
         || risk_of(command).is_some()
     {
         return None;
@@ -81,6 +93,7 @@ pub(crate) fn narrow_prefix(command: &Command) -> Option<String> {
     };
     let length = match words[..] {
         [program, ..] if is_one_of(SINGLE_PURPOSE, program) => 1,
+        [_, action, ..] if is_one_of(OPEN_ACTIONS, action) => return None,
         ["cargo" | "go", "run", ..] => 2,
         // What follows these is the real command.
         [_, verb, name, ..] if is_one_of("compose dlx exec run x", verb) => (is_name(name)

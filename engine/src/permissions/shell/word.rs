@@ -56,7 +56,7 @@ impl Word {
     pub(super) fn read(raw: &str, holes: &[Hole], home: &Path) -> Option<Self> {
         let mut word = Self { raw: raw.to_owned(), text: String::new(), kind: Kind::Fixed };
         let (mut chars, mut holes) = (raw.char_indices().peekable(), holes.iter().peekable());
-        let (mut is_quoted, mut is_in_braces) = (false, false);
+        let (mut is_quoted, mut is_in_braces, last_closing) = (false, false, raw.rfind('}'));
         while let Some((at, c)) = chars.next() {
             let rest = &raw[at + c.len_utf8()..];
             if let Some(hole) = holes.next_if(|hole| hole.range.start == at) {
@@ -95,7 +95,11 @@ impl Word {
                 '~' if at == 0 => word.push("~", Kind::Unknown),
                 '*' | '?' => word.push(&raw[at..=at], Kind::Glob),
                 '[' if rest.contains(']') => word.push("[", Kind::Unknown),
-                ',' | '.' if is_in_braces && (c == ',' || rest.starts_with('.')) => {
+                ',' | '.'
+                    if is_in_braces
+                        && Some(at) < last_closing
+                        && (c == ',' || rest.starts_with('.')) =>
+                {
                     word.push(&raw[at..=at], Kind::Unknown)
                 }
                 _ => {

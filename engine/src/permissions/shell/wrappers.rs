@@ -22,13 +22,14 @@ pub(super) enum Nested {
 }
 
 /// Name, options, operands before the command, and whether it leaves the command's rights as they are.
-const WRAPPERS: [(&str, Syntax, usize, bool); 15] = [
+const WRAPPERS: [(&str, Syntax, usize, bool); 16] = [
     ("builtin", Syntax(""), 0, true),
     ("busybox", Syntax(""), 0, false),
     ("command", Syntax("-p"), 0, true),
     ("doas", Syntax("-n -u="), 0, false),
     ("env", Syntax("-i -u= --unset="), 0, true),
     ("exec", Syntax(""), 0, true),
+    ("gtimeout", TIMEOUT, 1, true),
     ("ionice", Syntax("-cn="), 0, true),
     ("nice", Syntax("-# -n="), 0, true),
     ("nohup", Syntax(""), 0, true),
@@ -36,9 +37,16 @@ const WRAPPERS: [(&str, Syntax, usize, bool); 15] = [
     ("stdbuf", Syntax("-ioe="), 0, true),
     ("sudo", Syntax("-EHn -ug="), 0, false),
     ("time", Syntax("-pv"), 0, true),
-    ("timeout", Syntax("-v -ks= --foreground --preserve-status --kill-after= --signal="), 1, true),
+    ("timeout", TIMEOUT, 1, true),
     ("xargs", Syntax("-0rtx -dnILPs= --null --no-run-if-empty"), 0, true),
 ];
+
+const TIMEOUT: Syntax = Syntax("-v -ks= --foreground --preserve-status --kill-after= --signal=");
+
+/// They run another program in an environment of their own. Allow rules judge them as they stand.
+const RUNNERS: &str = "bun x|bundle exec|bunx|conda run|git bisect run|git submodule foreach|npm exec|npx|pipenv run|\
+    pipx run|pnpm dlx|pnpm exec|poetry run|python -m|python3 -m|uv run|uvx|yarn dlx|yarn exec";
+const MAX_RUNNER_OPTIONS: usize = 16;
 
 /// They run their arguments as code, or change what later words mean, in ways not followed here.
 const OBSCURE: &str = "alias chroot chrt compgen coproc enable fc flock hash let ltrace mapfile nsenter \
@@ -64,7 +72,10 @@ pub(super) fn peel(words: &[Word]) -> Layer {
     {
         let mut sorted = Arguments::default();
         let own = syntax.leading(&texts, &mut sorted) + operands;
-        if sorted.has_stranger || arguments.iter().take(own).any(|word| word.kind != Kind::Fixed) {
+        if sorted.has_stranger
+            || (name == "env" && texts.get(own) == Some(&"-"))
+            || arguments.iter().take(own).any(|word| word.kind != Kind::Fixed)
+        {
             return unknown(format!("options of {name}"));
         }
         // `xargs -I X` puts its input wherever X stands, even in a script or the program's name.
@@ -91,6 +102,23 @@ pub(super) fn peel(words: &[Word]) -> Layer {
         }
         _ => Nested::Nothing,
     })
+}
+
+/// Each command that a runner may be handing on. Which of its options take a value is not known.
+pub(super) fn handed_on(words: &[Word]) -> Vec<&[Word]> {
+    let starts = |runner: &&str| {
+        let mut names = words.iter().map(|word| base_name(&word.text));
+        runner.split(' ').all(|name| names.next() == Some(name))
+    };
+    let Some(length) = RUNNERS.split('|').find(starts).map(|runner| runner.split(' ').count())
+    else {
+        return Vec::new();
+    };
+    let is_option = |at: usize| at >= length && words[at].text.starts_with('-');
+    let last = (length..words.len())
+        .find(|&at| !is_option(at) && !is_option(at - 1))
+        .unwrap_or(words.len() - 1);
+    (length..=last).take(MAX_RUNNER_OPTIONS).map(|at| &words[at..]).collect()
 }
 
 fn runs_code(word: &str) -> bool {

@@ -1,6 +1,8 @@
 //! The walk over bash's grammar. Only known shapes are accepted; any other raises a doubt, and the
 //! walk goes on, so that deny rules still see every command that it can find.
 
+mod redirects;
+
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
@@ -8,18 +10,18 @@ use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
 use super::word::{Hole, Kind, Word};
 use super::wrappers::Nested;
-use super::{Command, Places, Redirect, Script, find};
+use super::{Command, Places, Script, find};
 use crate::Environment;
 
 const MAX_DEPTH: usize = 150;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(1);
-const FREE_DEVICES: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
 const FILE_TESTS: [&str; 8] = ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L"];
 
 pub(super) fn parse(text: &str, env: &Environment) -> Script {
     let (mut script, places) = (Script::default(), Places::only(env.cwd()));
     let deadline = Instant::now() + MAX_PARSE_TIME;
-    Walk { source: text, env, script: &mut script, places, depth: 0, deadline }.run();
+    Walk { source: text, env, script: &mut script, places, last_in_list: None, depth: 0, deadline }
+        .run();
     script
 }
 
@@ -28,6 +30,8 @@ struct Walk<'a> {
     env: &'a Environment,
     script: &'a mut Script,
     places: Places,
+    /// Where the last statement of the list just walked began.
+    last_in_list: Option<Places>,
     depth: usize,
     deadline: Instant,
 }
@@ -159,12 +163,16 @@ impl<'a> Walk<'a> {
 
     fn list(&mut self, node: Node, trailing: Vec<Word>) -> OnSuccess {
         let [left, operator, right] = children(node)[..] else {
-            return self.sequence(node, trailing);
+            self.sequence(node, trailing);
+            self.last_in_list = None;
+            return None;
         };
         let narrowed = self.statement(left, Vec::new()).filter(|_| operator.kind() == "&&");
         let if_left_failed = self.places.clone();
         self.places = narrowed.unwrap_or_else(|| self.places.clone());
+        let start = self.places.clone();
         let on_success = self.statement(right, trailing).unwrap_or_else(|| self.places.clone());
+        self.last_in_list = Some(start);
         self.places = self.places.clone().or(if_left_failed);
         (operator.kind() == "&&").then_some(on_success)
     }
@@ -257,93 +265,17 @@ impl<'a> Walk<'a> {
 
     fn nested(&mut self, source: &str) -> Places {
         let (env, places, deadline) = (self.env, self.places.clone(), self.deadline);
-        let mut walk =
-            Walk { source, env, script: self.script, places, depth: self.depth + 10, deadline };
+        let mut walk = Walk {
+            source,
+            env,
+            script: self.script,
+            places,
+            last_in_list: None,
+            depth: self.depth + 10,
+            deadline,
+        };
         walk.deeper(Walk::run);
         walk.places
-    }
-
-    fn redirected(&mut self, node: Node, trailing: Vec<Word>) -> OnSuccess {
-        let body = node.child_by_field_name("body");
-        let redirects: Vec<_> =
-            named_children(node).into_iter().filter(|child| Some(*child) != body).collect();
-        // The grammar hangs the redirection of a list's last command on the whole list, so where
-        // it happens is known only after the walk, and its further words are needed before.
-        let mut arguments: Vec<_> = redirects
-            .iter()
-            .flat_map(|&redirect| further_words(redirect))
-            .map(|n| self.word(n))
-            .collect();
-        arguments.extend(trailing);
-        let on_success = match body {
-            Some(body) => self.statement(body, arguments),
-            None if arguments.is_empty() => None,
-            None => self.add_command(arguments),
-        };
-        let commands = self.script.commands.len();
-        redirects.into_iter().for_each(|redirect| self.redirect_alone(redirect));
-        on_success.filter(|_| commands == self.script.commands.len())
-    }
-
-    /// Returns the arguments that follow it.
-    fn redirect(&mut self, node: Node) -> Vec<Word> {
-        self.redirect_alone(node);
-        further_words(node).into_iter().map(|word| self.word(word)).collect()
-    }
-
-    fn redirect_alone(&mut self, node: Node) {
-        let operator =
-            children(node).into_iter().find(|child| !child.is_named()).map_or("", |op| op.kind());
-        match (node.kind(), node.child_by_field_name("destination")) {
-            ("heredoc_redirect", _) => self.heredoc(node),
-            ("herestring_redirect", _) => {
-                self.check_spacing(node);
-                named_children(node).into_iter().for_each(|text| drop(self.word(text)));
-            }
-            ("file_redirect", None) if operator.ends_with("&-") => {}
-            ("file_redirect", Some(destination)) if !operator.ends_with("&-") => {
-                self.check_spacing(node);
-                let target = self.word(destination);
-                let is_descriptor =
-                    target.value().is_some_and(|text| text == "-" || text.parse::<u8>().is_ok());
-                let is_free = (operator.ends_with('&') && is_descriptor)
-                    || destination.kind() == "process_substitution";
-                if self.text(node).contains('\n') {
-                    self.doubt("unusual spacing");
-                }
-                if !is_free {
-                    self.add_redirect(&target, operator.contains('>'));
-                }
-            }
-            _ => self.search(node, "an unusual redirection"),
-        }
-    }
-
-    fn add_redirect(&mut self, target: &Word, writes: bool) {
-        if !target.value().is_some_and(|path| FREE_DEVICES.contains(&path)) {
-            let targets = target.value().and_then(|path| self.places.locate(path));
-            self.script.redirects.push(Redirect { written: target.raw.clone(), targets, writes });
-        }
-    }
-
-    fn heredoc(&mut self, node: Node) {
-        let start = children(node).into_iter().find(|child| child.kind() == "heredoc_start");
-        let start = start.map_or("", |start| self.text(start));
-        for child in named_children(node) {
-            match child.kind() {
-                "heredoc_start" | "heredoc_end" | "file_descriptor" => {}
-                "heredoc_body" => {
-                    let lines = &self.source[line_start(self.source, child.start_byte())..];
-                    let length = lines.len() - (self.source.len() - node.end_byte());
-                    let is_tabbed = self.text(node).starts_with("<<-");
-                    if !is_plain_heredoc(start, lines, length, is_tabbed) {
-                        self.search(child, "a here-document that may run commands");
-                    }
-                }
-                "file_redirect" if self.redirect(child).is_empty() => {}
-                _ => drop(self.statement(child, Vec::new())),
-            }
-        }
     }
 
     fn word(&mut self, node: Node) -> Word {
@@ -420,7 +352,10 @@ impl<'a> Walk<'a> {
             let is_false_comment = child.kind() == "comment"
                 && !before.is_empty()
                 && !before.ends_with([' ', '\t', '\n', ';']);
-            if !is_blank || is_false_comment {
+            let is_dash = node.kind() == "redirected_statement"
+                && node.child(1) == Some(child)
+                && self.is_dropped_dash(end, child);
+            if !(is_blank || is_dash) || is_false_comment {
                 self.doubt("unusual spacing");
             }
             end = child.end_byte();
@@ -436,15 +371,6 @@ fn named_children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
-/// In `git >log push`, the grammar gives the redirection two destinations.
-fn further_words(redirect: Node) -> Vec<Node> {
-    redirect.children_by_field_name("destination", &mut redirect.walk()).skip(1).collect()
-}
-
-fn line_start(text: &str, at: usize) -> usize {
-    text[..at].rfind('\n').map_or(0, |end| end + 1)
-}
-
 /// `$name`, or `${name}` with at most a default or a pattern in plain words.
 fn is_plain_variable(text: &str) -> bool {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
@@ -455,22 +381,4 @@ fn is_plain_variable(text: &str) -> bool {
     let is_harmless = operation.is_empty()
         || [":-", ":+", "-", "#", "%", "/"].iter().any(|op| operation.starts_with(op));
     operation != inner && is_harmless && !operation.contains(|c| "$`'\"\\(){}[<>\n".contains(c))
-}
-
-/// Whether the first `length` bytes of `lines` are only text, and end where bash would end them.
-fn is_plain_heredoc(start: &str, lines: &str, length: usize, is_tabbed: bool) -> bool {
-    let quoted =
-        ['\'', '"'].iter().find_map(|&quote| start.strip_prefix(quote)?.strip_suffix(quote));
-    let delimiter = quoted.unwrap_or(start);
-    let mut end = 0;
-    let is_last = |line: &str| {
-        end += line.len() + 1;
-        delimiter == if is_tabbed { line.trim_start_matches('\t') } else { line }
-    };
-    let ends_right = lines.split('\n').any(is_last) && end == length + 1;
-    let expands =
-        || ["`", "$(", "${", "$[", "\\\n"].iter().any(|mark| lines[..length].contains(mark));
-    delimiter.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        && ends_right
-        && (quoted.is_some() || !expands())
 }
