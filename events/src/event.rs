@@ -276,7 +276,7 @@ pub enum TurnEnd {
     RepeatedFailure,
     OutputLimit,
     Refused,
-    /// A hook dropped the message that would have opened it.
+    /// A hook ended it, or dropped the message that would have opened it.
     Blocked,
     #[serde(other)]
     Failed,

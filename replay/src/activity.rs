@@ -91,6 +91,10 @@ impl Activity {
         &self.queue
     }
 
+    pub fn queued(&self, uuid: &MessageId) -> Option<&QueuedMessage> {
+        self.queue.iter().find(|queued| queued.uuid == *uuid)
+    }
+
     /// What a turn that stops early still owes: a result for each call, and its queue back.
     pub fn closing_events(&self) -> Vec<(Option<AgentId>, Event)> {
         let results = self.calls.iter().map(|open| {

@@ -1,6 +1,6 @@
 //! `/add-dir` and `/remove-dir`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use biu_events::{CommandOutput, Event};
 
@@ -26,15 +26,10 @@ fn add_folder(session: &Session, written: &str, remembers: bool) -> CommandResul
     let (authority, env) = (&session.tools.gate.authority, &session.tools.env);
     let folder = settings::folder(written, env).map_err(|problem| usage(format!("{problem}.")))?;
     // One that only this run has can still be remembered.
-    let covering = match remembers {
-        true => {
-            [vec![env.cwd().to_owned()], authority.settings.current().directories.clone()].concat()
-        }
-        false => authority.directories(),
-    };
-    if let Some(cover) = covering
-        .iter()
-        .find(|cover| folder.starts_with(cover) && authority.directories().contains(cover))
+    let saved = &authority.settings.current().directories;
+    let counts = |cover: &PathBuf| !remembers || cover == env.cwd() || saved.contains(cover);
+    if let Some(cover) =
+        authority.directories().iter().find(|cover| folder.starts_with(cover) && counts(cover))
     {
         return Err(usage(format!(
             "{} is already covered by the working directory {}.",
@@ -43,8 +38,7 @@ fn add_folder(session: &Session, written: &str, remembers: bool) -> CommandResul
         )));
     }
     let file = remembers.then(|| authority.settings.remember_directory(&folder)).transpose()?;
-    session.journal.commit(Event::DirectoryAdded { path: folder.as_path().into() })?;
-    authority.add_directory(&folder);
+    session.tools.gate.add_directory(&folder)?;
     let output = CommandOutput::text(match &file {
         Some(file) => format!("Added {}, and saved it in {}.", folder.display(), file.display()),
         None => format!("Added {} for this run.", folder.display()),

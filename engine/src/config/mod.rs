@@ -120,7 +120,7 @@ impl Config {
     }
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     let text = io::read_to_string(std::fs::File::open(path)?.take(MAX_CONFIG_BYTES + 1))?;
     if text.len() as u64 > MAX_CONFIG_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB"));

@@ -271,11 +271,13 @@ impl Route {
         ]);
         let base = parse_url(base.ok_or_else(|| {
             let tables = config.providers.keys().map(String::as_str).filter(|other| *other != name);
-let mut others: Vec<_> = tables.chain(VENDORS.iter().map(|vendor| vendor.name)).collect();
-others.sort_unstable();
-others.dedup();
-ConfigError(format!(
-                "the provider \"{name}\" has no endpoint. Set {endpoint_key} in {file}, or choose from {}.", others.join(", ")
+            let mut others: Vec<_> = tables.chain(VENDORS.iter().map(|v| v.name)).collect();
+            others.sort_unstable();
+            others.dedup();
+            let others = others.join(", ");
+            ConfigError(format!(
+                "the provider \"{name}\" has no endpoint. Set {endpoint_key} in {file}, or choose \
+                 from {others}."
             ))
         })?)?;
 

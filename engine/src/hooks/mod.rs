@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::journal::Journal;
 use crate::permissions::{Action, Coverage, Gate, Outcome};
 use crate::process::Supervisor;
+use crate::settings::HookSetting;
 use crate::{Environment, lock};
 
 const BLOCKABLE: [&str; 7] = [
@@ -63,18 +64,15 @@ impl<'a> Occasion<'a> {
 
 impl Hooks {
     pub(crate) fn new(
+        settings: &[HookSetting],
         gate: Arc<Gate>,
         journal: Journal,
         supervisor: Supervisor,
         env: Environment,
         notices: &mut Vec<String>,
     ) -> Self {
-        let settings = gate.authority.settings.current();
-        let all = settings
-            .hooks
-            .iter()
-            .flat_map(|setting| config::read(setting, &env, notices))
-            .collect();
+        let all =
+            settings.iter().flat_map(|setting| config::read(setting, &env, notices)).collect();
         Self { all, gate, journal, supervisor, env, halt: Mutex::default() }
     }
 

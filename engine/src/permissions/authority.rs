@@ -1,7 +1,7 @@
 //! What the user has let biu do: the settings, and what this run has added to them.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use biu_events::PermissionMode;
 
@@ -12,7 +12,7 @@ use crate::settings::{Settings, SettingsStore};
 use crate::{Environment, lock};
 
 pub(crate) struct Authority {
-    pub(crate) settings: Arc<SettingsStore>,
+    pub(crate) settings: SettingsStore,
     pub(super) env: Environment,
     pub(super) edit_scope: EditScope,
     pub(super) sandbox_spares_prompts: bool,
@@ -39,7 +39,7 @@ pub(super) struct Given {
 
 impl Authority {
     pub(crate) fn new(
-        settings: Arc<SettingsStore>,
+        settings: SettingsStore,
         env: Environment,
         edit_scope: EditScope,
         sandbox_spares_prompts: bool,
@@ -110,7 +110,7 @@ impl Authority {
 
 impl Given {
     fn mode(&self, settings: &Settings) -> PermissionMode {
-        self.mode.or(settings.mode.as_ref().map(|(mode, _)| *mode)).unwrap_or_default()
+        self.mode.or(settings.mode).unwrap_or_default()
     }
 
     fn directories(&self, settings: &Settings, env: &Environment) -> Vec<PathBuf> {

@@ -93,6 +93,12 @@ impl Gate {
         true
     }
 
+    pub(crate) fn add_directory(&self, folder: &Path) -> Result<(), LogError> {
+        self.journal.commit(Event::DirectoryAdded { path: folder.into() })?;
+        self.authority.add_directory(folder);
+        Ok(())
+    }
+
     /// What reloading the settings has found.
     pub(crate) fn announce_settings_news(&self) -> Result<(), LogError> {
         let mut news = self.authority.settings.take_news().into_iter();
@@ -118,8 +124,7 @@ impl Gate {
         match verdict.novelty {
             Some(Novelty::Host(host)) => lock(&self.authority.given).hosts.push(host),
             Some(Novelty::Folder(folder)) if answer == (Answer::Suggestion { index: 0 }) => {
-                self.journal.commit(Event::DirectoryAdded { path: folder.as_path().into() })?;
-                self.authority.add_directory(&folder);
+                self.add_directory(&folder)?;
             }
             _ => {}
         }

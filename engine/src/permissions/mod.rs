@@ -1,7 +1,8 @@
 //! The one gate that every tool call passes.
 //!
 //! A call is taken apart into parts (`files`, `commands`), each is weighed in the same order
-//! (`policy`), and the strictest verdict stands. Only `gate` has state, asks, or writes to the log.
+//! (`policy`), and the strictest verdict stands. `authority` keeps what the user has given, and
+//! only `gate` asks or writes to the log.
 
 mod action;
 mod authority;

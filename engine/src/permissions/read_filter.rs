@@ -7,7 +7,7 @@ use ignore::WalkBuilder;
 
 use super::rules::Leaning;
 use super::shell::Reach;
-use super::{Access, Action, Rule, Target};
+use super::{Access, Action, Rule, Rules, Target};
 
 /// The contents of a larger tree are taken to hold what the rule names.
 const MAX_WALKED_ENTRIES: usize = 20_000;
@@ -81,6 +81,6 @@ impl ReadFilter {
     }
 
     fn rule_for(&self, reading: &Action) -> Option<&Rule> {
-        self.rules.iter().map(|rule| &**rule).find(|rule| rule.matches(reading, Leaning::Forbids))
+        Rules::find(&self.rules, |rule| rule.matches(reading, Leaning::Forbids))
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Target;
+use crate::is_listed;
 use crate::workspace::real_path;
 
 const NAMES: &str = ".aws .bash_profile .bashrc .biu .biumind .claude .git .gnupg .mcp.json .netrc \
@@ -25,7 +26,6 @@ pub(super) fn is_sensitive(target: &Target, guarded: &[PathBuf]) -> bool {
 fn has_sensitive_name(path: &Path) -> bool {
     // Some file systems ignore case.
     let path = path.to_string_lossy().to_lowercase().replace("/.biumind/worktrees/", "/");
-    let is_listed = |list: &str, name: &str| list.split(' ').any(|listed| listed == name);
     let name = path.rsplit('/').next().unwrap_or_default();
     path.split('/').any(|name| is_listed(NAMES, name))
         || is_listed(FILE_NAMES, name)

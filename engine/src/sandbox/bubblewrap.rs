@@ -59,9 +59,10 @@ impl Backend {
 }
 
 async fn working_program(policy: &Policy, env: &Environment) -> Result<PathBuf, String> {
-    let installed = env.programs_named("bwrap").filter_map(|program| program.canonicalize().ok());
+    let mut installed =
+        env.programs_named("bwrap").filter_map(|program| program.canonicalize().ok());
     // A confined command could have put any other there.
-    let program = { installed }.find(|program| policy.rights_at(program) != Rights::Write);
+    let program = installed.find(|program| policy.rights_at(program) != Rights::Write);
     let program = program
         .ok_or("bubblewrap (bwrap) is not on the PATH, outside the writable folders. Install it")?;
     let mut trial = Arguments::new(policy);

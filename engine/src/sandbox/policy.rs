@@ -52,9 +52,7 @@ impl Policy {
             };
             if depth(&hidden) > depth(&shown) && depth(&hidden) >= depth(&writable) {
                 Rights::Hidden
-            } else if depth(&writable) > depth(&read_only)
-                && (depth(&writable) >= depth(&hidden) || depth(&shown) >= depth(&hidden))
-            {
+            } else if depth(&writable) > depth(&read_only) {
                 Rights::Write
             } else if temporary.iter().any(|folder| folder == path)
                 && depth(&temporary) > depth(&read_only)

@@ -121,7 +121,7 @@ impl Actor {
         let is_screened = self.session.screens_messages();
         let opening = |state: &SessionState| match is_screened {
             false => Some(Event::UserMessage { uuid: uuid.clone(), content, images: Vec::new() }),
-            true if state.activity.queue().is_empty() => Some(Event::MessageQueued {
+            true if state.activity.queued(&uuid).is_none() => Some(Event::MessageQueued {
                 uuid: uuid.clone(),
                 content,
                 delivery: Delivery::AfterTurn,
@@ -135,9 +135,7 @@ impl Actor {
         }
         self.drafts.clear();
         let cancel = CancellationToken::new();
-        let unscreened = self.journal().read(|state| {
-            state.activity.queue().iter().find(|queued| queued.uuid == uuid).cloned()
-        });
+        let unscreened = self.journal().read(|state| state.activity.queued(&uuid).cloned());
         let task = tokio::spawn(turn::run(self.session.clone(), unscreened, cancel.clone()));
         self.turn = Some(RunningTurn { task, cancel });
         Ok(Reply::TurnStarted { uuid, turn })
@@ -169,9 +167,8 @@ impl Actor {
 
     fn withdraw(&self, uuid: MessageId) -> Result<Reply, Refusal> {
         let event = Event::MessageWithdrawn { uuid: uuid.clone(), cause: Withdrawal::User };
-        let is_queued = |state: &SessionState| {
-            self.turn.is_some() && state.activity.queue().iter().any(|queued| queued.uuid == uuid)
-        };
+        let is_queued =
+            |state: &SessionState| self.turn.is_some() && state.activity.queued(&uuid).is_some();
         let withdrawn = self.journal().commit_from(|state| is_queued(state).then_some(event))?;
         withdrawn.map(|_| Reply::Done).ok_or_else(|| stale("that message is no longer queued"))
     }

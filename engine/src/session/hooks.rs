@@ -3,7 +3,6 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::providers::ModelReply;
 use biu_events::{Block, Event, LogError, NewsTopic, TurnEnd, Withdrawal};
 use biu_replay::{QueuedMessage, SessionState};
 use serde_json::{Value, json};
@@ -12,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::Session;
 use super::turn::{Stop, Turn};
 use crate::hooks::{Occasion, Response};
+use crate::providers::ModelReply;
 
 /// A `Stop` hook that never relents would spend without end.
 const MAX_STOP_BLOCKS: u32 = 8;
@@ -80,8 +80,7 @@ impl Turn {
                 images: Vec::new(),
             },
         };
-        let still_waits =
-            |state: &SessionState| state.activity.queue().iter().any(|queued| queued.uuid == uuid);
+        let still_waits = |state: &SessionState| state.activity.queued(&uuid).is_some();
         Ok(match (journal.commit_from(|state| still_waits(state).then_some(event))?, veto) {
             (None, _) => Admission::TakenBack,
             (_, Some(message)) => Admission::Dropped(message),

@@ -32,7 +32,7 @@ use crate::hooks::Hooks;
 use crate::journal::{Journal, Storage};
 use crate::permissions::{EditScope, Gate};
 use crate::process::Supervisor;
-use crate::settings::{SettingsStore, Trust};
+use crate::settings::{Settings, SettingsStore, Trust};
 use crate::tools::{self, Background, ToolEntry, Toolbox};
 use crate::{Environment, RouteFlags};
 
@@ -65,7 +65,7 @@ pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle,
     let (trust, mut notices) = (Trust::new(&env), Vec::new());
     let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
     let mut setup = Setup::new(env, config.clone(), trust, options, notices)?;
-    let models = Models::new(&config, setup.settings.current().model.clone(), options, &setup.env);
+    let models = Models::new(&config, setup.settings.model.clone(), options, &setup.env);
     setup.resumed = Resumed::load(options.resume.as_ref(), &setup.env, &mut setup.notices)?;
     setup.start(options, Replies::Live(Box::new(models)), EditScope::Anywhere)
 }
@@ -102,7 +102,9 @@ struct Setup {
     offered: Vec<ToolEntry>,
     resumed: Resumed,
     notices: Vec<String>,
-    settings: Arc<SettingsStore>,
+    store: SettingsStore,
+    /// What is fixed for the run comes from this one look.
+    settings: Arc<Settings>,
 }
 
 impl Setup {
@@ -113,17 +115,11 @@ impl Setup {
         options: &SessionOptions,
         mut notices: Vec<String>,
     ) -> Result<Self, Refusal> {
-        let (offered, settings) =
-            (offered_tools(options)?, Arc::new(SettingsStore::open(&env, config, trust)?));
-        let current = settings.current();
-        notices.extend_from_slice(&current.notices);
-        Ok(Self {
-            env: env.with_variables(&current.env),
-            offered,
-            resumed: Resumed::default(),
-            notices,
-            settings,
-        })
+        let (offered, store) = (offered_tools(options)?, SettingsStore::open(&env, config, trust)?);
+        let settings = store.current();
+        notices.extend_from_slice(&settings.notices);
+        let env = env.with_variables(&settings.env);
+        Ok(Self { env, offered, resumed: Resumed::default(), notices, store, settings })
     }
 
     fn start(
@@ -132,9 +128,16 @@ impl Setup {
         replies: Replies,
         edit_scope: EditScope,
     ) -> Result<SessionHandle, Refusal> {
-        let Self { env, offered, resumed: Resumed { chain, state }, mut notices, settings } = self;
-        let (authority, sandbox) =
-            permissions::set_up(settings, &env, options, edit_scope, &state)?;
+        let Self { env, offered, resumed: Resumed { chain, state }, mut notices, store, settings } =
+            self;
+        let (authority, sandbox) = permissions::set_up(
+            store,
+            settings.sandbox.clone(),
+            &env,
+            options,
+            edit_scope,
+            &state,
+        )?;
         let storage = match options.no_log {
             false => Storage::lasting(env.sessions(), env.blobs()),
             true => Storage::temporary(env.blobs()).map_err(|cause| {
@@ -150,6 +153,7 @@ impl Setup {
         let tools = Arc::new(Toolbox {
             offered,
             hooks: Hooks::new(
+                &settings.hooks,
                 gate.clone(),
                 journal.clone(),
                 supervisor.clone(),

@@ -1,7 +1,5 @@
 //! A run's permissions: what its options ask for, and what the log and the model learn of them.
 
-use std::sync::Arc;
-
 use biu_events::{Event, LogError, NewsTopic, PermissionMode, Refusal, RefusalKind};
 use biu_replay::SessionState;
 
@@ -9,7 +7,7 @@ use super::{Session, SessionOptions};
 use crate::Environment;
 use crate::permissions::{Authority, EditScope};
 use crate::sandbox::Sandbox;
-use crate::settings::{self, SettingsStore};
+use crate::settings::{self, SandboxSettings, SettingsStore};
 
 const PLAN_ON: &str =
     "Plan mode is on: read, and answer with a plan. Whatever changes anything is refused.";
@@ -18,21 +16,19 @@ const SANDBOX: &str = "Commands run in a sandbox. They can write only in the wor
     /tmp, which may start empty each time, and they have no network unless you set allow_network.";
 
 pub(super) fn set_up(
-    store: Arc<SettingsStore>,
+    store: SettingsStore,
+    sandbox: SandboxSettings,
     env: &Environment,
     options: &SessionOptions,
     edit_scope: EditScope,
     resumed: &SessionState,
 ) -> Result<(Authority, Option<Sandbox>), Refusal> {
-    let sandbox = store.current().sandbox.clone();
     let authority =
         Authority::new(store, env.clone(), edit_scope, sandbox.spares_prompts || options.sandbox);
     let still_plans = Some(resumed.mode).filter(|mode| *mode == PermissionMode::Plan);
-    options
-        .permission_mode
-        .or(still_plans)
-        .into_iter()
-        .for_each(|mode| authority.choose_mode(mode));
+    if let Some(mode) = options.permission_mode.or(still_plans) {
+        authority.choose_mode(mode);
+    }
     for written in &options.directories {
         let folder = settings::folder(written, env).map_err(|problem| {
             Refusal::new(RefusalKind::Usage, format!("--add-dir: {problem}."))

@@ -1,17 +1,15 @@
 //! One `settings.json`, as it is written.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
 use std::path::Path;
-use std::{fmt, fs};
+use std::{fmt, fs, io};
 
 use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::config::read_text;
 use crate::permissions::RuleText;
-
-const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object")]
@@ -83,11 +81,7 @@ pub(super) fn read(path: &Path) -> Result<String, String> {
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let text = io::read_to_string(fs::File::open(path)?.take(MAX_BYTES + 1))?;
-        match text.len() as u64 {
-            0..=MAX_BYTES => Ok(text),
-            _ => Err(io::Error::other("it is larger than 1 MiB")),
-        }
+        read_text(path)
     };
     read().or_else(|cause| match cause.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Ok(String::new()),

@@ -16,8 +16,7 @@ use crate::permissions::{Rule, RuleText, Rules};
 pub(crate) struct Settings {
     pub(crate) is_trusted: bool,
     pub(crate) rules: Rules,
-    /// With the file that sets it.
-    pub(crate) mode: Option<(PermissionMode, String)>,
+    pub(crate) mode: Option<PermissionMode>,
     pub(crate) directories: Vec<PathBuf>,
     /// Of every layer, trusted or not: trust is asked when one would run.
     pub(crate) hooks: Vec<HookSetting>,
@@ -123,7 +122,7 @@ impl<'a> Merge<'a> {
             self.settings.notices.push(format!("{}: {problem}. Using default", self.source));
             PermissionMode::Default
         });
-        self.settings.mode = Some((mode, self.source.clone()));
+        self.settings.mode = Some(mode);
     }
 
     fn directory(&mut self, written: &str) {

@@ -12,8 +12,7 @@ use crate::Environment;
 use crate::workspace::{Repository, real_path, replace_whole};
 
 pub(super) fn add_directory(file: &Path, folder: &Path, env: &Environment) -> Result<(), String> {
-    let folder =
-        folder.to_str().ok_or("JSON cannot hold that folder's name, which is not UTF-8")?;
+    let folder = as_json_text(folder)?;
     // A repository could point it at the user's own layer, or at any other file.
     if !real_path(file).is_ok_and(|real| real.starts_with(env.cwd())) {
         return Err(format!(
@@ -38,6 +37,10 @@ pub(super) fn add_directory(file: &Path, folder: &Path, env: &Environment) -> Re
         let _ = repository.exclude("**/.biumind/settings.local.json");
     }
     Ok(())
+}
+
+pub(super) fn as_json_text(folder: &Path) -> Result<&str, &'static str> {
+    folder.to_str().ok_or("JSON cannot hold that folder's name, which is not UTF-8")
 }
 
 /// `mode` is for a file that does not exist yet. Other biu processes wait their turn.

@@ -75,8 +75,7 @@ impl Trust {
     }
 
     pub(crate) fn add(&self, folder: &Path) -> Result<(), String> {
-        let folder =
-            folder.to_str().ok_or("JSON cannot hold that folder's name, which is not UTF-8")?;
+        let folder = rewrite::as_json_text(folder)?;
         self.update(|trusted| trusted.extend([folder.to_owned()]))
     }
 

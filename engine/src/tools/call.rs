@@ -36,7 +36,7 @@ impl CallContext {
             Attempt { action: Action { tool: tool.name, access }, input, opinion: None };
         let mut verdict = self.decide(&attempt);
         if verdict.outcome != Outcome::Deny
-            && let Some(response) = self.fire("PreToolUse", &attempt, json!({})).await?
+            && let Some(response) = self.fire("PreToolUse", &attempt, || json!({})).await?
         {
             self.tools.hooks.add_context(&response)?;
             self.obey_veto(&response, &attempt).await?;
@@ -51,7 +51,7 @@ impl CallContext {
             verdict = self.decide(&attempt);
         }
         let decision =
-            json!({"rule_decision": verdict.outcome.name(), "reason": verdict.cause.reason});
+            || json!({"rule_decision": verdict.outcome.name(), "reason": verdict.cause.reason});
         if let Some(response) = self
             .fire("PermissionRequest", &attempt, decision)
             .await?
@@ -74,7 +74,7 @@ impl CallContext {
         if let Some(target) =
             attempt.action.target().filter(|_| self.seen_version(&attempt.action) != version_before)
         {
-            self.fire("FileChanged", &attempt, json!({"path": target.real.to_string_lossy()}))
+            self.fire("FileChanged", &attempt, || json!({"path": target.real.to_string_lossy()}))
                 .await?;
         }
         self.review(&attempt, result).await
@@ -165,7 +165,7 @@ impl CallContext {
                 self.fire(
                     "PermissionDenied",
                     attempt,
-                    json!({"denial_source": source, "reason": reason}),
+                    || json!({"denial_source": source, "reason": reason}),
                 )
                 .await?;
                 // A hook's reason often says what to do instead.
@@ -186,10 +186,7 @@ impl CallContext {
             Err(ToolError::Result(CallOutcome::Error, output)) => ("PostToolUseFailure", output),
             Err(_) => return result,
         };
-        if !self.tools.hooks.listen_to(Occasion::of_call(event, &self.call, &attempt.action)) {
-            return result;
-        }
-        let fields = result_fields(&attempt.action, &output.text, result.is_err());
+        let fields = || result_fields(&attempt.action, &output.text, result.is_err());
         let Some(response) = self.fire(event, attempt, fields).await? else { return result };
         self.tools.hooks.add_context(&response)?;
         match response.block {
@@ -204,9 +201,10 @@ impl CallContext {
         &self,
         event: &'static str,
         attempt: &Attempt,
-        mut fields: Value,
+        fields: impl FnOnce() -> Value,
     ) -> Result<Option<Response>, ToolError> {
         let with_call = || {
+            let mut fields = fields();
             fields["tool_name"] = attempt.action.tool.into();
             fields["tool_input"] = attempt.shown_input().into();
             fields["tool_use_id"] = self.call.as_str().into();

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::Repository;
 use super::git::read_small;
+use crate::is_listed;
 
 const MAX_INDEX_BYTES: u64 = 256 << 20;
 /// A submodule's mode, as the index stores it.
@@ -43,7 +44,6 @@ fn runs_nothing(repository: &Repository) -> bool {
     else {
         return false;
     };
-    let is_listed = |list: &str, name: &str| list.split_whitespace().any(|listed| listed == name);
     let is_harmless = |key: &str| {
         is_listed(HARMLESS_KEYS, key)
             || key.split('.').next().is_some_and(|section| is_listed(HARMLESS_SECTIONS, section))

@@ -2,6 +2,7 @@
 
 use super::word::{Kind, Word};
 use super::{Command, Places};
+use crate::is_listed;
 
 const SWITCHES: &str = "! ( ) -a -and -depth -empty -executable -false -ls -mount -not -o -or -print -print0 \
     -prune -quit -readable -true -writable -xdev";
@@ -31,9 +32,7 @@ pub(super) fn expression(command: &Command) -> Expression<'_> {
     let mut expression = Expression { starts, actions: Vec::new(), is_understood: true };
     let mut rest = rest.iter();
     while let Some(word) = rest.next() {
-        let is_one_of = |names: &str| {
-            word.value().is_some_and(|word| names.split(' ').any(|name| name == word))
-        };
+        let is_one_of = |names: &str| word.value().is_some_and(|word| is_listed(names, word));
         if is_one_of("-exec -ok -execdir -okdir") {
             let found = |word: &Word| Word {
                 kind: if word.text.contains("{}") { Kind::Unknown } else { word.kind },

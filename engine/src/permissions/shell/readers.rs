@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use super::options::{Arguments, Syntax};
 use super::word::{Kind, Word};
 use super::{Command, Places, find, git};
-use crate::Environment;
 use crate::permissions::rules::Glob;
+use crate::{Environment, is_listed};
 
 const MAX_GLOB_ENTRIES: usize = 5000;
+pub(super) const FILE_TESTS: [&str; 8] = ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L"];
 
 #[derive(Default)]
 pub(crate) struct Reading {
@@ -141,7 +142,7 @@ pub(super) fn reading_of(command: &Command, env: &Environment) -> Reading {
 
 pub(super) fn is_reader(program: &str) -> bool {
     let special = ": [ command date exit false git printf sed set test true uniq whoami";
-    special.split(' ').chain(READERS.iter().map(|(name, ..)| *name)).any(|name| name == program)
+    is_listed(special, program) || READERS.iter().any(|(name, ..)| *name == program)
 }
 
 impl Reading {
@@ -181,7 +182,7 @@ impl Reading {
                 | [question, path, "]"],
             ) => {
                 self.add(&[path], places, Reach::Name);
-                ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L"].contains(question)
+                FILE_TESTS.contains(question)
             }
             ("uniq", _) => {
                 // Its second operand is its output.

@@ -2,6 +2,7 @@
 
 use super::Command;
 use super::readers::is_reader;
+use crate::is_listed;
 
 /// The arguments of these are code or a destination, so no prefix says what they will do.
 const OPEN_ENDED: &str = "ash awk bash bun chmod chown cp curl dash dd deno doas env eval find fish gawk kill ksh ln lua mv \
@@ -75,12 +76,11 @@ pub(crate) fn risk_of_sql(text: &str) -> Option<&'static str> {
 
 /// Such as `cargo test`. Absent when only the exact command should be remembered.
 pub(crate) fn narrow_prefix(command: &Command) -> Option<String> {
-    let is_one_of = |names: &str, name: &str| names.split(' ').any(|known| known == name);
     // `python3.12` is `python`.
     let family = command.program().trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     if !command.is_plain()
         || family.is_empty()
-        || is_one_of(OPEN_ENDED, family)
+        || is_listed(OPEN_ENDED, family)
         || (is_reader(command.program()) && family != "git")
         || risk_of(command).is_some()
     {
@@ -92,15 +92,15 @@ pub(crate) fn narrow_prefix(command: &Command) -> Option<String> {
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
     };
     let length = match words[..] {
-        [program, ..] if is_one_of(SINGLE_PURPOSE, program) => 1,
-        [_, action, ..] if is_one_of(OPEN_ACTIONS, action) => return None,
+        [program, ..] if is_listed(SINGLE_PURPOSE, program) => 1,
+        [_, action, ..] if is_listed(OPEN_ACTIONS, action) => return None,
         ["cargo" | "go", "run", ..] => 2,
         // What follows these is the real command.
-        [_, verb, name, ..] if is_one_of("compose dlx exec run x", verb) => (is_name(name)
-            && !is_one_of(OPEN_ENDED, name.trim_end_matches(char::is_numeric)))
+        [_, verb, name, ..] if is_listed("compose dlx exec run x", verb) => (is_name(name)
+            && !is_listed(OPEN_ENDED, name.trim_end_matches(char::is_numeric)))
         .then_some(3)?,
         ["gh" | "aws" | "gcloud", group, action, ..] if is_name(group) && is_name(action) => 3,
-        [_, action, ..] if is_name(action) && !is_one_of("compose dlx exec run x", action) => 2,
+        [_, action, ..] if is_name(action) && !is_listed("compose dlx exec run x", action) => 2,
         _ => return None,
     };
     Some(words[..length].join(" "))

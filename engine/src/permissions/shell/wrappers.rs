@@ -3,6 +3,7 @@
 use super::base_name;
 use super::options::{Arguments, Syntax};
 use super::word::{Kind, Word};
+use crate::is_listed;
 
 pub(super) enum Layer {
     /// Its first `length` words run the rest.
@@ -64,7 +65,6 @@ pub(super) fn peel(words: &[Word]) -> Layer {
     let Some(name) = program.value().map(base_name) else {
         return unknown("a program whose name is known only when it runs".to_owned());
     };
-    let is_one_of = |names: &str| names.split(' ').any(|known| known == name);
     let texts: Vec<_> = arguments.iter().map(|word| word.text.as_str()).collect();
     let is_lookup = name == "command" && matches!(texts.first(), Some(&("-v" | "-V")));
     if let Some((_, syntax, operands, is_harmless)) =
@@ -94,8 +94,10 @@ pub(super) fn peel(words: &[Word]) -> Layer {
         }
     }
     Layer::Program(match name {
-        _ if is_one_of(OBSCURE) || is_one_of(KEYWORDS) => Nested::Unknown(name.to_owned()),
-        _ if is_one_of(SHELLS) => shell(name, arguments, &texts),
+        _ if is_listed(OBSCURE, name) || is_listed(KEYWORDS, name) => {
+            Nested::Unknown(name.to_owned())
+        }
+        _ if is_listed(SHELLS, name) => shell(name, arguments, &texts),
         "eval" => script(arguments, None),
         "source" | "." if !arguments.first().is_some_and(is_script_file) => {
             Nested::Unknown("a script that is made as it runs".to_owned())
@@ -122,7 +124,7 @@ pub(super) fn handed_on(words: &[Word]) -> Vec<&[Word]> {
 }
 
 fn runs_code(word: &str) -> bool {
-    SHELLS.split(' ').any(|shell| shell == base_name(word))
+    is_listed(SHELLS, base_name(word))
 }
 
 fn shell(name: &str, arguments: &[Word], texts: &[&str]) -> Nested {

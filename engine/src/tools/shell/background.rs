@@ -113,9 +113,9 @@ impl LiveTask {
             End::Stopped => (TaskStatus::Killed, None),
         };
         lock(&self.lines).flush();
-        let ending = lock(&self.lines).last(BLAMED_LINES);
-        if let Some(blame) =
-            suspicion.and_then(|suspicion| suspicion.explain(&ending, status == TaskStatus::Failed))
+        let ending = || lock(&self.lines).last(BLAMED_LINES);
+        if let Some(blame) = suspicion
+            .and_then(|suspicion| suspicion.explain(&ending(), status == TaskStatus::Failed))
         {
             sink(format!("[{blame}]\n").as_bytes());
             let _ = journal.commit(Event::WarningRaised { message: format!("{task}: {blame}") });

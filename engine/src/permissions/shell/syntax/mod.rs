@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, Parser, Tree};
 
+use super::readers::FILE_TESTS;
 use super::word::{Hole, Kind, Word};
 use super::wrappers::Nested;
 use super::{Command, Places, Script, find};
@@ -15,7 +16,6 @@ use crate::Environment;
 
 const MAX_DEPTH: usize = 150;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(1);
-const FILE_TESTS: [&str; 8] = ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L"];
 
 pub(super) fn parse(text: &str, env: &Environment) -> Script {
     let (mut script, places) = (Script::default(), Places::only(env.cwd()));
