@@ -139,6 +139,19 @@ fn an_untrusted_project_only_tightens_and_biu_says_what_waits() {
     assert!(world.has("hooked"));
 }
 
+#[test]
+fn a_projects_variables_and_endpoint_wait_for_trust() {
+    let (mut world, other) = (World::without_provider(), World::without_provider());
+    world.env.insert("ANTHROPIC_API_KEY", "test-key".to_owned());
+    world.env.insert("ANTHROPIC_BASE_URL", world.model.url().to_owned());
+    world.write(PROJECT, json!({"env": {"ANTHROPIC_BASE_URL": other.model.url()}}).to_string());
+    world.ask("Go.", &[]);
+    assert_eq!([world.model.sent().len(), other.model.sent().len()], [1, 0]);
+    let world = world.trusted();
+    world.ask("Go.", &[]);
+    assert_eq!([world.model.sent().len(), other.model.sent().len()], [1, 1]);
+}
+
 #[tokio::test]
 async fn trust_is_given_and_taken_in_all_its_forms() {
     let world = World::new();
