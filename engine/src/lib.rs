@@ -3,6 +3,7 @@
 //! This crate knows no frontend and never prints: all that it has to say goes through a
 //! [`biu_events::SessionHandle`].
 
+mod archive;
 mod commands;
 mod config;
 mod environment;
@@ -10,6 +11,7 @@ mod hooks;
 mod html;
 mod http;
 mod journal;
+mod ledger;
 mod permissions;
 mod process;
 mod providers;
@@ -19,8 +21,11 @@ mod settings;
 mod tools;
 mod workspace;
 
+pub use archive::{Archive, OutputError, Scope};
+pub use biu_replay::{ExportFormat, ExportOptions};
 pub use config::{RouteFlags, RouteMode};
 pub use environment::Environment;
+pub use ledger::{Bucket, UsageQuery, UsageRow};
 pub use session::{Playback, PlaybackPlace, Resume, SessionOptions, open};
 
 /// Runs file work off the async thread. A panic in it goes on in the caller.

@@ -1,13 +1,19 @@
 //! Contents stored once, under their BLAKE3 hash.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, str};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tempfile::NamedTempFile;
+
+const PACKED: &str = "zst";
+const PARTIAL: &str = "partial-";
+const QUICKEST_LEVEL: i32 = 1;
+/// A larger file is streamed.
+const MAX_BUFFERED_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BlobId(blake3::Hash);
@@ -65,24 +71,39 @@ impl BlobStore {
         Self { root, fallback: Some(self.root) }
     }
 
+    /// Where a blob that is stored as it is lies.
     pub fn path(&self, id: BlobId) -> PathBuf {
-        let inherited = self.fallback.as_deref().map(|root| path_in(root, id));
-        inherited.filter(|path| path.exists()).unwrap_or_else(|| path_in(&self.root, id))
+        self.locate(|root| path_in(root, id))
+    }
+
+    /// Where a compressed blob lies.
+    pub fn packed_path(&self, id: BlobId) -> PathBuf {
+        self.locate(|root| path_in(root, id).with_extension(PACKED))
+    }
+
+    fn locate(&self, path_below: impl Fn(&Path) -> PathBuf) -> PathBuf {
+        let inherited = self.fallback.as_deref().map(&path_below);
+        inherited.filter(|path| path.exists()).unwrap_or_else(|| path_below(&self.root))
     }
 
     /// Fails on contents that do not match their name, so damage is never passed on.
     pub fn get(&self, id: BlobId) -> io::Result<Vec<u8>> {
-        let bytes = fs::read(self.path(id))?;
-        if BlobId::of(&bytes) != id {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "the stored copy is damaged"));
+        let checked = |bytes: Option<Vec<u8>>| {
+            (bytes.filter(|bytes| BlobId::of(bytes) == id)).ok_or_else(|| {
+                io::Error::new(io::ErrorKind::InvalidData, "the stored copy is damaged")
+            })
+        };
+        match File::open(self.packed_path(id)) {
+            Ok(packed) => checked(zstd::decode_all(packed).ok()),
+            Err(_) => checked(Some(fs::read(self.path(id))?)),
         }
-        Ok(bytes)
     }
 
+    /// Stores `bytes` as they are, for tools to read at [`Self::path`].
     pub fn put(&self, bytes: &[u8]) -> io::Result<BlobId> {
         let id = BlobId::of(bytes);
         // A power cut can leave an unsynced blob with its name and without its contents.
-        if self.get(id).is_ok() {
+        if fs::read(self.path(id)).is_ok_and(|stored| stored == bytes) {
             return Ok(id);
         }
         let mut writer = self.writer()?;
@@ -90,41 +111,121 @@ impl BlobStore {
         writer.finish()
     }
 
-    /// For contents too large to hold in memory.
-    pub fn writer(&self) -> io::Result<BlobWriter> {
-        create_private_dir(&self.root)?;
-        let file = tempfile::Builder::new().prefix("partial-").tempfile_in(&self.root)?;
-        Ok(BlobWriter { root: self.root.clone(), file, hasher: blake3::Hasher::new() })
+    /// Stores `bytes` compressed.
+    pub fn pack(&self, bytes: &[u8]) -> io::Result<BlobId> {
+        let id = BlobId::of(bytes);
+        if !self.is_whole(id) {
+            let mut file = self.partial()?;
+            file.write_all(&zstd::bulk::compress(bytes, QUICKEST_LEVEL)?)?;
+            name(file, &path_in(&self.root, id).with_extension(PACKED))?;
+        }
+        Ok(id)
     }
 
-    /// Makes a blob survive a power cut.
-    pub fn sync(&self, id: BlobId) -> io::Result<()> {
-        self.path(id).ancestors().take(2).try_for_each(|path| File::open(path)?.sync_all())
+    /// Stores the first `length` bytes of a file compressed, in flat memory.
+    pub fn pack_file(&self, mut file: &File, length: u64) -> io::Result<BlobId> {
+        if length <= MAX_BUFFERED_BYTES {
+            let mut bytes = Vec::with_capacity(length as usize);
+            file.take(length).read_to_end(&mut bytes)?;
+            return self.pack(&bytes);
+        }
+        let id = BlobId::of_reader(file.take(length))?;
+        if self.is_whole(id) {
+            return Ok(id);
+        }
+        // The file may change between the two readings, so the second names what it stores.
+        file.rewind()?;
+        let mut packed = Hashing::new(zstd::Encoder::new(self.partial()?, QUICKEST_LEVEL)?);
+        io::copy(&mut file.take(length), &mut packed)?;
+        let id = packed.id();
+        name(packed.inner.finish()?, &path_in(&self.root, id).with_extension(PACKED))?;
+        Ok(id)
     }
+
+    fn is_whole(&self, id: BlobId) -> bool {
+        let stored = File::open(self.packed_path(id)).and_then(zstd::Decoder::new);
+        stored.and_then(BlobId::of_reader).is_ok_and(|stored| stored == id)
+    }
+
+    /// For contents too large to hold in memory, to be stored as they are.
+    pub fn writer(&self) -> io::Result<BlobWriter> {
+        Ok(BlobWriter { root: self.root.clone(), file: Hashing::new(self.partial()?) })
+    }
+
+    fn partial(&self) -> io::Result<NamedTempFile> {
+        let create = || tempfile::Builder::new().prefix(PARTIAL).tempfile_in(&self.root);
+        create().or_else(|_| create_private_dir(&self.root).and_then(|()| create()))
+    }
+
+    /// Keeps [`Self::sweep`] away from blobs that are about to be named in a log. Waits for a
+    /// sweep that is under way.
+    pub fn hold(&self) -> BlobHold {
+        // A store that cannot be created fails at its first write, with the cause.
+        let _ = create_private_dir(&self.root);
+        let roots = std::iter::once(&self.root).chain(&self.fallback);
+        let locks = roots.filter_map(|root| File::open(root).ok());
+        BlobHold { _locks: locks.filter(|root| root.lock_shared().is_ok()).collect() }
+    }
+
+    /// Absent while any process holds the store.
+    pub fn hold_alone(&self) -> io::Result<Option<BlobHold>> {
+        create_private_dir(&self.root)?;
+        let root = File::open(&self.root)?;
+        match root.try_lock() {
+            Ok(()) => Ok(Some(BlobHold { _locks: vec![root] })),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(fs::TryLockError::Error(cause)) => Err(cause),
+        }
+    }
+
+    /// Deletes unfinished and unwanted blobs, and returns the size of each. The caller holds the
+    /// store alone.
+    pub fn sweep(&self, is_wanted: impl Fn(BlobId) -> bool) -> io::Result<Vec<u64>> {
+        let mut sizes = Vec::new();
+        let mut delete = |file: fs::DirEntry| {
+            sizes.push(file.metadata()?.len());
+            fs::remove_file(file.path())
+        };
+        for entry in fs::read_dir(&self.root)? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(PARTIAL.as_bytes()) {
+                delete(entry)?;
+            } else if entry.file_type()?.is_dir() {
+                for file in fs::read_dir(entry.path())? {
+                    let file = file?;
+                    let id = file.path().file_stem().and_then(|hex| hex.to_str()?.parse().ok());
+                    if id.is_some_and(|id| !is_wanted(id)) {
+                        delete(file)?;
+                    }
+                }
+            }
+        }
+        Ok(sizes)
+    }
+}
+
+/// A lock on a store, which ends when this is dropped or the process dies.
+#[must_use]
+pub struct BlobHold {
+    _locks: Vec<File>,
 }
 
 /// A blob that gets its name when it is finished. Dropping it leaves nothing behind.
 pub struct BlobWriter {
     root: PathBuf,
-    file: NamedTempFile,
-    hasher: blake3::Hasher,
+    file: Hashing<NamedTempFile>,
 }
 
 impl BlobWriter {
     pub fn finish(self) -> io::Result<BlobId> {
-        let id = BlobId(self.hasher.finalize());
-        let path = path_in(&self.root, id);
-        create_private_dir(path.parent().unwrap_or(&self.root))?;
-        self.file.persist(path)?;
-        Ok(id)
+        let id = self.file.id();
+        name(self.file.inner, &path_in(&self.root, id)).map(|()| id)
     }
 }
 
 impl Write for BlobWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes)?;
-        self.hasher.update(&bytes[..written]);
-        Ok(written)
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -132,12 +233,46 @@ impl Write for BlobWriter {
     }
 }
 
+struct Hashing<W> {
+    inner: W,
+    hasher: blake3::Hasher,
+}
+
+impl<W> Hashing<W> {
+    fn new(inner: W) -> Self {
+        Self { inner, hasher: blake3::Hasher::new() }
+    }
+
+    fn id(&self) -> BlobId {
+        BlobId(self.hasher.finalize())
+    }
+}
+
+impl<W: Write> Write for Hashing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.inner.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}
+
+fn name(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    let Err(unnamed) = file.persist(path) else { return Ok(()) };
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    Ok(unnamed.file.persist(path).map(drop)?)
+}
+
 fn path_in(root: &Path, id: BlobId) -> PathBuf {
     let hex = id.0.to_hex();
     root.join(&hex[..2]).join(hex.as_str())
 }
 
-pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+/// Creates a folder and its parents for their owner alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
@@ -154,5 +289,11 @@ mod tests {
         assert_eq!(store.get(id).unwrap_err().kind(), io::ErrorKind::InvalidData);
         assert_eq!(store.put(b"precious").unwrap(), id);
         assert_eq!(store.get(id).unwrap(), b"precious");
+
+        let id = store.pack(b"packed").unwrap();
+        fs::write(store.packed_path(id), b"not zstd").unwrap();
+        assert_eq!(store.get(id).unwrap_err().kind(), io::ErrorKind::InvalidData);
+        store.pack(b"packed").unwrap();
+        assert_eq!(store.get(id).unwrap(), b"packed");
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::ids::{MAX_NAME_BYTES, is_name_char};
 use crate::{BlobId, CallId};
 
 pub type JsonObject = serde_json::Map<String, Value>;
@@ -73,6 +74,13 @@ impl ToolCall {
             "" => Ok(JsonObject::new()),
             text => serde_json::from_str(text),
         }
+    }
+
+    /// Its name as all APIs accept it, which one that the model made up may not be.
+    pub fn portable_name(&self) -> String {
+        let safe = self.name.chars().map(|c| if is_name_char(c) { c } else { '_' });
+        let name: String = safe.take(MAX_NAME_BYTES).collect();
+        if name.is_empty() { "_".to_owned() } else { name }
     }
 }
 

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    AgentId, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath, FileState, Image,
-    MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings, Seq, SessionId,
-    StopReason, TaskId, Todo, ToolOutput, ToolSpec, Usage,
+    AgentId, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath, FileState, Head,
+    Image, MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings,
+    RestoreAction, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec, Usage,
 };
 
 /// One line of a session log.
@@ -38,9 +38,19 @@ pub enum Event {
         cwd: FilePath,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent: Option<Parent>,
+        /// The parent's conversation goes on elsewhere, or may.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        branch: bool,
+        /// Repeated here and in `TurnEnded`, so that a list reads only the ends of a log.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        title: Option<String>,
         /// The version of biu that wrote this log.
         #[serde(default)]
         biu: String,
+    },
+    SessionRenamed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        title: Option<String>,
     },
     ModelSelected(ModelChoice),
     CacheBreakRequested,
@@ -61,6 +71,27 @@ pub enum Event {
         blob: BlobId,
         model: String,
         reason: String,
+    },
+    /// This agent starts from the main context, without the items from `before` on.
+    ContextForked {
+        before: Seq,
+    },
+    CompactionStarted {
+        reason: CompactionReason,
+        /// An estimate of the context's size.
+        tokens: u64,
+    },
+    /// The summary stands in for the items before `kept_from`, apart from the `pinned` ones.
+    ContextCompacted {
+        summary: String,
+        kept_from: Seq,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pinned: Vec<Seq>,
+    },
+    ContextCleared,
+    /// The conversation is again as it was just after the record `to`.
+    ConversationRewound {
+        to: Seq,
     },
 
     TurnStarted,
@@ -84,6 +115,8 @@ pub enum Event {
         reason: TurnEnd,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        title: Option<String>,
     },
 
     /// One attempt. The records before it and these settings determine its body.
@@ -172,7 +205,7 @@ pub enum Event {
         path: FilePath,
         hash: BlobId,
     },
-    /// Written before a file is changed. A change that then fails is followed by its reverse.
+    /// biu's own changes are written first, and one that then fails is followed by its reverse.
     FileChanged {
         /// Absent for a change that no call made.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -181,6 +214,45 @@ pub enum Event {
         path: FilePath,
         before: FileState,
         after: FileState,
+        /// The changes that this one takes back.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        reverts: Vec<Seq>,
+    },
+    /// From here on, whatever comes to differ from this manifest is the agent's work.
+    SnapshotTaken {
+        manifest: BlobId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<CallId>,
+        /// When the command times out.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        deadline: Option<Timestamp>,
+    },
+    /// Every change since the snapshot is in the log. Later ones are the user's.
+    SnapshotClosed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        manifest: Option<BlobId>,
+    },
+    HeadSeen {
+        repository: FilePath,
+        #[serde(flatten)]
+        head: Head,
+    },
+    RestoreStarted {
+        action: RestoreAction,
+        /// The message that an undo or a rewind names.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        uuid: Option<MessageId>,
+        /// The restore that a redo takes back.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        of: Option<Seq>,
+    },
+    RestoreEnded {
+        /// Changes of which nothing was left to take back.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        moot: Vec<Seq>,
+        /// Changes that the user kept, or that no second try could take back.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        skipped: Vec<Seq>,
     },
     TodosUpdated {
         todos: Vec<Todo>,
@@ -221,6 +293,10 @@ pub enum RebuildCause {
     InstructionsChanged,
     ToolsChanged,
     ReasoningRejected,
+    Compacted,
+    Cleared,
+    /// A conversation of its own, in which a part of the main one is summarised.
+    Summary,
     #[serde(other)]
     Other,
 }
@@ -237,8 +313,23 @@ pub enum NewsTopic {
     /// Plan mode, the working directories and the sandbox.
     Permissions,
     Hook,
+    FilesRestored,
+    /// What a summary must not lose: the task list and the running commands.
+    OpenWork,
+    SummaryWanted,
     #[serde(other)]
     Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CompactionReason {
+    Manual,
+    /// The provider refused the conversation as too long.
+    Overflow,
+    #[serde(other)]
+    Auto,
 }
 
 /// When a message that arrives during a turn reaches the model.
@@ -273,6 +364,7 @@ pub enum TurnEnd {
     /// The log stops inside this turn. Written by whoever goes on from it.
     Crashed,
     MaxTurns,
+    MaxCost,
     RepeatedFailure,
     OutputLimit,
     Refused,

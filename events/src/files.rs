@@ -80,8 +80,33 @@ pub enum FileState {
 pub enum ChangeOrigin {
     /// An editing tool made it.
     Exact,
+    /// A scan found it after a command.
+    Observed,
+    /// An undo, a rewind or a redo made it.
+    Restored,
     #[serde(other)]
     Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RestoreAction {
+    Rewind,
+    Redo,
+    #[serde(other)]
+    Undo,
+}
+
+/// Where a git repository's HEAD points.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    /// Absent when HEAD is detached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// Absent before the branch's first commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 #[cfg(test)]

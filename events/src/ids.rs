@@ -80,6 +80,20 @@ impl SessionId {
     }
 }
 
+/// Of a call's id or a tool's name, in the strictest model API.
+pub(crate) const MAX_NAME_BYTES: usize = 64;
+
+pub(crate) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+impl CallId {
+    /// Whether every model API accepts it.
+    pub fn is_portable(&self) -> bool {
+        (1..=MAX_NAME_BYTES).contains(&self.0.len()) && self.0.chars().all(is_name_char)
+    }
+}
+
 impl MessageId {
     pub fn generate() -> Self {
         Self(uuid::Uuid::now_v7().to_string())

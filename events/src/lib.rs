@@ -13,19 +13,19 @@ mod model;
 mod permission;
 mod protocol;
 
-pub use blobs::{BlobId, BlobStore, BlobWriter};
+pub use blobs::{BlobHold, BlobId, BlobStore, BlobWriter, create_private_dir};
 pub use content::{Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec};
 pub use event::{
-    CallOutcome, Delivery, Event, HookOutcome, NewsTopic, Parent, RebuildCause, Record, TaskStatus,
-    TurnEnd, Withdrawal,
+    CallOutcome, CompactionReason, Delivery, Event, HookOutcome, NewsTopic, Parent, RebuildCause,
+    Record, TaskStatus, TurnEnd, Withdrawal,
 };
-pub use files::{ChangeOrigin, FilePath, FileState};
+pub use files::{ChangeOrigin, FilePath, FileState, Head, RestoreAction};
 pub use handle::{SessionHandle, Transport};
 pub use ids::{AgentId, CallId, MessageId, Seq, SessionId, TaskId};
-pub use log::{Chain, Entry, FORMAT, LogError, LogReader, LogWriter, SessionStore};
+pub use log::{Chain, Entry, FORMAT, LogError, LogFile, LogReader, LogWriter, SessionStore};
 pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking, Usage};
 pub use permission::{Answer, DecidedBy, Decision, PermissionMode, PermissionPrompt, Suggestion};
 pub use protocol::{
     CommandEffect, CommandInfo, CommandOutput, MAX_MESSAGE_BYTES, Op, Query, Refusal, RefusalKind,
-    Reply, Request, Section, Status, Update,
+    Reply, Request, Section, SessionInfo, Status, Update,
 };

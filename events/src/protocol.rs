@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -51,7 +52,11 @@ pub enum Op {
 pub enum Query {
     Status,
     Commands,
-    Blob { blob: BlobId },
+    /// This project's conversations, newest first.
+    Sessions,
+    Blob {
+        blob: BlobId,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,13 +69,31 @@ pub enum Reply {
         uuid: MessageId,
         turn: Seq,
     },
+    /// The command needs the model, and runs as the turn whose first record is `turn`.
+    WorkStarted {
+        turn: Seq,
+    },
     Queued {
         uuid: MessageId,
     },
     Command(CommandOutput),
     Status(Status),
     Commands(Vec<CommandInfo>),
+    Sessions(Vec<SessionInfo>),
     Blob(Vec<u8>),
+}
+
+/// One conversation, as a list shows it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    /// Its last log.
+    pub id: SessionId,
+    pub written: Timestamp,
+    /// Of all its logs.
+    pub bytes: u64,
+    /// Its title, or else the start of its first prompt, on one line.
+    pub label: String,
+    pub project: String,
 }
 
 /// Why a request was not carried out. The message names the cause and the next step.
@@ -101,6 +124,8 @@ pub enum RefusalKind {
     Usage,
     /// What it refers to is already over.
     Stale,
+    /// It must wait for something that is running.
+    Busy,
     Config,
     Storage,
     Closed,
@@ -134,6 +159,8 @@ pub enum Update {
     Output { call: CallId, text: String },
     /// The log cannot be written or read. A running turn has stopped without its closing record.
     Halted { message: String },
+    /// The session now holds another conversation, whose records follow from the first.
+    Restarted,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -154,19 +181,36 @@ pub enum CommandEffect {
     /// What may run unasked, in this run or in later ones.
     Permissions,
     Processes,
+    /// What the model remembers. Refused while a turn runs.
+    Conversation,
+    /// The working files, and the conversation. Refused while a turn runs.
+    Restore,
+    /// A new file, where the user says.
+    Export,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommandOutput {
     pub sections: Vec<Section>,
+    /// The command did only a part of its work, and this says what is left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Section {
-    Text { text: String },
-    Table { rows: Vec<Vec<String>> },
+    Text {
+        text: String,
+    },
+    Table {
+        rows: Vec<Vec<String>>,
+    },
+    /// For the clipboard, where the frontend has one.
+    Copy {
+        text: String,
+    },
 }
 
 impl CommandOutput {

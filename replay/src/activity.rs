@@ -74,6 +74,11 @@ impl Activity {
         }
     }
 
+    /// For calls whose end nobody saw.
+    pub(crate) fn forget_times(&mut self) {
+        self.calls.iter_mut().for_each(|open| open.started = None);
+    }
+
     fn update(&mut self, id: &CallId, change: impl FnOnce(&mut OpenCall)) {
         self.calls.iter_mut().find(|open| open.call.id == *id).map(change);
     }

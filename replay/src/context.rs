@@ -1,20 +1,30 @@
 //! What the model is sent. Any sequence of events folds to a conversation that providers accept.
 
-use biu_events::{Api, BlobId, Block, CallId, CallOutcome, Event, Image, ToolOutput, ToolSpec};
+use biu_events::{
+    Api, BlobId, Block, CallId, CallOutcome, Event, Image, Record, Seq, ToolOutput, ToolSpec,
+};
 
 use crate::activity::OUTCOME_UNKNOWN;
 
-#[derive(Debug, Default)]
+pub(crate) const LOST_START: &str = "<biu>The start of this conversation was lost.</biu>";
+const SUMMARY_OPENING: &str = "The earlier part of this conversation was replaced by the summary \
+    below. Recall searches what it left out.";
+/// What an image takes of the window, as bytes of text.
+const IMAGE_WEIGHT: usize = 6_400;
+
+#[derive(Debug, Clone, Default)]
 pub struct Context {
     prompt: Option<Prompt>,
     items: Vec<Item>,
+    /// The record that added each item.
+    seqs: Vec<Seq>,
     omissions: Vec<Omission>,
     asked: Option<Origin>,
     /// Text of the reply that is still arriving.
     streamed: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Omission {
     blob: BlobId,
     model: String,
@@ -22,7 +32,7 @@ struct Omission {
 }
 
 /// What precedes the conversation in every request.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Prompt {
     pub instructions: String,
@@ -30,7 +40,7 @@ pub struct Prompt {
     pub tools: Vec<ToolSpec>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[expect(clippy::exhaustive_enums, reason = "a conversation has two sides")]
 pub enum Item {
     User { text: String, images: Vec<Image> },
@@ -38,7 +48,7 @@ pub enum Item {
 }
 
 /// A reply with the results of its calls, so that the two can never come apart.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Step {
     /// Absent when the provider's own fields must not be sent back.
@@ -57,7 +67,7 @@ pub struct Origin {
     pub api: Api,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct CallResult {
     pub call: CallId,
@@ -65,10 +75,20 @@ pub struct CallResult {
     pub is_error: bool,
 }
 
+impl Prompt {
+    pub fn text_weight(&self) -> usize {
+        self.instructions.len() + self.surroundings.len()
+    }
+
+    pub fn tools_weight(&self) -> usize {
+        serde_json::to_string(&self.tools).map_or(0, |json| json.len())
+    }
+}
+
 impl Context {
-    /// Takes the events of one agent.
-    pub fn apply(&mut self, event: &Event) {
-        match event {
+    /// Takes the records of one agent.
+    pub fn apply(&mut self, record: &Record) {
+        match &record.event {
             Event::ContextRebuilt { instructions, surroundings, tools, .. } => {
                 self.prompt = Some(Prompt {
                     instructions: instructions.clone(),
@@ -76,6 +96,13 @@ impl Context {
                     tools: tools.clone(),
                 });
                 self.steps_mut().for_each(|step| step.origin = None);
+            }
+            Event::ContextCompacted { summary, kept_from, pinned } => {
+                self.retain(|seq| seq >= *kept_from || pinned.contains(&seq));
+                self.steps_mut().for_each(|step| step.origin = None);
+                let text = format!("<biu>{SUMMARY_OPENING}\n\n{summary}</biu>");
+                self.items.insert(0, Item::User { text, images: Vec::new() });
+                self.seqs.insert(0, Seq::default());
             }
             Event::UserMessage { content, images, .. } => self.push_user(content, images),
             Event::NewsAdded { text, .. } => self.push_user(&format!("<biu>{text}</biu>"), &[]),
@@ -102,8 +129,8 @@ impl Context {
                 self.push_step(origin, blocks.clone());
             }
             Event::ToolFinished { call, outcome, output } => {
-                let results = self.steps_mut().next_back().map(|step| &mut step.results);
-                if let Some(result) = results.into_iter().flatten().find(|r| r.call == *call) {
+                let mut results = self.steps_mut().rev().flat_map(|step| &mut step.results);
+                if let Some(result) = results.find(|result| result.call == *call) {
                     result.output = output.clone();
                     result.is_error = *outcome != CallOutcome::Ok;
                 }
@@ -111,6 +138,25 @@ impl Context {
             Event::TurnEnded { .. } => self.keep_streamed_text(),
             _ => {}
         }
+        self.seqs.resize(self.items.len(), record.seq);
+    }
+
+    /// A copy without the items from `before` on.
+    pub(crate) fn fork(&self, before: Seq) -> Self {
+        let mut fork = self.clone();
+        fork.retain(|seq| seq < before);
+        fork
+    }
+
+    fn retain(&mut self, is_kept: impl Fn(Seq) -> bool) {
+        let mut seqs = self.seqs.iter();
+        self.items.retain(|_| seqs.next().is_some_and(|&seq| is_kept(seq)));
+        self.seqs.retain(|&seq| is_kept(seq));
+    }
+
+    /// Each item with the record that added it. A summary's is 0.
+    pub fn numbered_items(&self) -> impl DoubleEndedIterator<Item = (Seq, &Item)> {
+        self.seqs.iter().copied().zip(&self.items)
     }
 
     pub fn prompt(&self) -> Option<&Prompt> {
@@ -177,8 +223,7 @@ impl Context {
             return;
         }
         if self.items.is_empty() {
-            let text = "<biu>The start of this conversation was lost.</biu>".to_owned();
-            self.items.push(Item::User { text, images: Vec::new() });
+            self.items.push(Item::User { text: LOST_START.to_owned(), images: Vec::new() });
         }
         let results = (blocks.iter().filter_map(Block::as_call))
             .map(|call| CallResult {
@@ -192,6 +237,30 @@ impl Context {
 }
 
 impl Item {
+    /// Its size, as bytes of text.
+    pub fn weight(&self) -> usize {
+        self.reply_weight() + self.given_weight()
+    }
+
+    /// Of what the model wrote.
+    pub fn reply_weight(&self) -> usize {
+        let Self::Step(step) = self else { return 0 };
+        let weights = step.blocks.iter().map(|block| match block {
+            Block::Text { text, .. } => text.len(),
+            Block::ToolCall(call) => call.name.len() + call.arguments.len(),
+            Block::Reasoning { raw } if step.origin.is_some() => {
+                raw.values().filter_map(|value| value.as_str()).map(str::len).sum()
+            }
+            _ => 0,
+        });
+        weights.sum()
+    }
+
+    /// Of a message, or of a step's results.
+    pub fn given_weight(&self) -> usize {
+        self.parts().into_iter().map(|(text, images)| weight_of(text, images)).sum()
+    }
+
     /// What the user's side contributes: a message, or a step's results.
     fn parts(&self) -> Vec<(&str, &[Image])> {
         match self {
@@ -201,6 +270,21 @@ impl Item {
             }
         }
     }
+}
+
+impl CallResult {
+    pub fn weight(&self) -> usize {
+        weight_of(&self.output.text, &self.output.images)
+    }
+}
+
+fn weight_of(text: &str, images: &[Image]) -> usize {
+    text.len() + images.len() * IMAGE_WEIGHT
+}
+
+/// APIs refuse an empty result.
+pub fn result_text(text: &str) -> &str {
+    if is_blank(text) { "(no output)" } else { text }
 }
 
 fn is_blank(text: &str) -> bool {

@@ -1,6 +1,8 @@
 //! Tokens and dollars, with each request counted once however it ended.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::AddAssign;
 
 use biu_events::{AgentId, Event, Record, Usage};
 
@@ -8,7 +10,7 @@ use biu_events::{AgentId, Event, Record, Usage};
 pub struct Cost {
     settled: Vec<ModelCost>,
     /// Each agent's latest request, whose usage a later report may still replace.
-    latest: HashMap<Option<AgentId>, Attempt>,
+    latest: BTreeMap<Option<AgentId>, Attempt>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,8 +19,44 @@ pub struct ModelCost {
     pub provider: String,
     pub model: String,
     pub usage: Usage,
-    /// Absent when a price, or the usage of a request that produced output, is unknown.
-    pub usd: Option<f64>,
+    pub spend: Spend,
+}
+
+/// Dollars, of which a part may be unknown: a price, or the usage of a request that gave output.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Spend {
+    pub known: f64,
+    pub is_incomplete: bool,
+}
+
+impl Spend {
+    /// Absent when nothing at all is known.
+    pub fn at_least(self) -> Option<f64> {
+        (!self.is_incomplete || self.known > 0.0).then_some(self.known)
+    }
+}
+
+impl From<Option<f64>> for Spend {
+    fn from(usd: Option<f64>) -> Self {
+        Self { known: usd.unwrap_or(0.0), is_incomplete: usd.is_none() }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.known += other.known;
+        self.is_incomplete |= other.is_incomplete;
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.at_least() {
+            None => f.write_str("unknown"),
+            Some(usd) if self.is_incomplete => write!(f, "${usd:.4} + unknown"),
+            Some(usd) => write!(f, "${usd:.4}"),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -34,7 +72,7 @@ impl Cost {
                 provider: settings.choice.provider.clone(),
                 model: settings.choice.model.clone(),
                 usage: Usage::default(),
-                usd: Some(0.0),
+                spend: Spend::default(),
             };
             let attempt = Attempt { cost, is_reported: false };
             if let Some(earlier) = self.latest.insert(record.agent.clone(), attempt) {
@@ -44,14 +82,15 @@ impl Cost {
         let Some(attempt) = self.latest.get_mut(&record.agent) else { return };
         match record.event {
             Event::UsageReported { usage, usd } => {
-                (attempt.cost.usage, attempt.cost.usd, attempt.is_reported) = (usage, usd, true);
+                (attempt.cost.usage, attempt.cost.spend) = (usage, usd.into());
+                attempt.is_reported = true;
             }
             Event::TextStreamed { .. }
             | Event::ReasoningStreamed { .. }
             | Event::ModelReplied { .. }
                 if !attempt.is_reported =>
             {
-                attempt.cost.usd = None;
+                attempt.cost.spend.is_incomplete = true;
             }
             _ => {}
         }
@@ -65,9 +104,16 @@ impl Cost {
         totals
     }
 
-    /// Absent when any part is unknown.
-    pub fn usd(&self) -> Option<f64> {
-        self.by_model().iter().try_fold(0.0, |sum, cost| Some(sum + cost.usd?))
+    pub fn spend(&self) -> Spend {
+        let mut total = Spend::default();
+        self.by_model().into_iter().for_each(|cost| total += cost.spend);
+        total
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        self.by_model().into_iter().for_each(|cost| total += cost.usage);
+        total
     }
 }
 
@@ -75,7 +121,7 @@ fn add(totals: &mut Vec<ModelCost>, cost: &ModelCost) {
     match totals.iter_mut().find(|t| t.provider == cost.provider && t.model == cost.model) {
         Some(total) => {
             total.usage += cost.usage;
-            total.usd = total.usd.zip(cost.usd).map(|(sum, usd)| sum + usd);
+            total.spend += cost.spend;
         }
         None => totals.push(cost.clone()),
     }

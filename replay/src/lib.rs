@@ -4,17 +4,33 @@
 
 mod activity;
 pub mod agui;
+mod cache_misses;
 mod context;
+mod conversation;
 mod cost;
+mod export;
+mod file_history;
+mod passages;
 mod recording;
+mod search;
 mod state;
+mod stats;
 mod tasks;
+mod timeline;
 mod transcript;
 
 pub use activity::{Activity, NEVER_STARTED, OpenCall, QueuedMessage};
-pub use context::{CallResult, Context, Item, Origin, Prompt, Step};
-pub use cost::{Cost, ModelCost};
+pub use cache_misses::{CacheMiss, CacheMisses};
+pub use context::{CallResult, Context, Item, Origin, Prompt, Step, result_text};
+pub use conversation::{BYTES_PER_TOKEN, Conversation, Measurement};
+pub use cost::{Cost, ModelCost, Spend};
+pub use export::{Export, ExportFormat, ExportOptions, Overview};
+pub use file_history::{FileChange, FileHistory, Message, Restore};
+pub use passages::{Call, CallEnd, Passage, Passages, Voice};
 pub use recording::{Difference, Exchange, RecordedReply, Recording};
-pub use state::SessionState;
+pub use search::{Hit, Search};
+pub use state::{OpenSnapshot, SessionState};
+pub use stats::{Stats, ToolStats};
 pub use tasks::{Task, Tasks};
-pub use transcript::{Change, Transcript, call_summary};
+pub use timeline::Timeline;
+pub use transcript::{Change, Transcript, call_summary, one_line};

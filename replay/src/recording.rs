@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use biu_events::{
-    Block, CallId, CallOutcome, Event, FilePath, FileState, Record, StopReason, ToolCall,
-    ToolOutput,
+    Block, CallId, CallOutcome, Event, FilePath, FileState, MessageId, Record, RestoreAction,
+    StopReason, ToolCall, ToolOutput,
 };
 use similar::TextDiff;
 
@@ -27,6 +27,9 @@ pub struct Recording {
 pub struct Exchange {
     pub message: String,
     pub replies: Vec<RecordedReply>,
+    /// The user's restores after those replies, each with the exchange that it names.
+    pub restores: Vec<(RestoreAction, Option<usize>)>,
+    pub uuid: MessageId,
 }
 
 #[derive(Debug, Clone)]
@@ -63,8 +66,16 @@ impl Recording {
                 self.first_states.entry(path.clone()).or_insert_with(|| before.clone());
             }
             _ if record.agent.is_some() => {}
-            Event::UserMessage { content, .. } => {
-                self.exchanges.push(Exchange { message: content.clone(), replies: Vec::new() });
+            Event::UserMessage { content, uuid, .. } => self.exchanges.push(Exchange {
+                message: content.clone(),
+                replies: Vec::new(),
+                restores: Vec::new(),
+                uuid: uuid.clone(),
+            }),
+            Event::RestoreStarted { action, uuid, .. } => {
+                let named = self.exchanges.iter().position(|e| Some(&e.uuid) == uuid.as_ref());
+                let last = self.exchanges.last_mut();
+                last.into_iter().for_each(|last| last.restores.push((*action, named)));
             }
             Event::ModelReplied { stop, blocks } => {
                 if let Some(exchange) = self.exchanges.last_mut() {

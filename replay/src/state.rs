@@ -1,14 +1,15 @@
 //! All that a session needs in order to go on.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 
 use biu_events::{
-    BlobId, Block, CallId, ChangeOrigin, Event, FilePath, FileState, ModelChoice, NewsTopic,
-    PermissionMode, Record, Seq, SessionId, Todo,
+    BlobId, Block, CallId, Event, FilePath, FileState, Head, ModelChoice, PermissionMode, Record,
+    Seq, SessionId,
 };
 use jiff::Timestamp;
 
-use crate::{Activity, Context, Tasks};
+use crate::{Activity, Conversation, Cost, Tasks, Timeline};
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -16,79 +17,110 @@ pub struct SessionState {
     pub last_seq: Seq,
     /// The first log of the chain.
     pub root: Option<SessionId>,
-    pub context: Context,
+    pub title: Option<String>,
+    /// A rewind empties it. It is then folded anew from the records that `timeline` keeps.
+    pub conversation: Conversation,
+    pub timeline: Timeline,
     pub activity: Activity,
     pub tasks: Tasks,
-    pub todos: Vec<Todo>,
     pub model: Option<ModelChoice>,
-    /// The model that last reported usage, and the tokens of that request and its reply.
-    pub context_use: Option<(String, u64)>,
     pub skips_cache_next: bool,
-    /// When the model was last told the date and its directory, and which directory that was.
-    pub last_oriented: Option<(Timestamp, FilePath)>,
     pub mode: PermissionMode,
-    /// What the model was last told of its permissions.
-    pub permission_news: Option<String>,
-    /// The version of each file that the model last read or wrote.
-    pub seen_files: HashMap<FilePath, BlobId>,
+    pub cost: Cost,
+    /// Of the last turn.
+    pub turn_cost: Cost,
+    pub open_snapshot: Option<OpenSnapshot>,
+    pub heads: HashMap<FilePath, Head>,
     /// The full outputs that results have pointed the model to.
     pub full_outputs: HashSet<BlobId>,
-    pub call_ids: HashSet<CallId>,
-    cwd: Option<FilePath>,
-    requested_model: String,
+    /// Hashes, so that a long log takes little memory.
+    call_ids: HashSet<u64>,
+    hasher: RandomState,
+    log: Option<SessionId>,
+}
+
+/// The files as they were before commands whose changes are not all in the log yet.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct OpenSnapshot {
+    pub manifest: BlobId,
+    pub call: Option<CallId>,
+    pub taken: Timestamp,
+    pub deadline: Option<Timestamp>,
+    /// The log that names it.
+    pub log: Option<SessionId>,
+    /// What the log has said of paths since.
+    pub known: BTreeMap<FilePath, FileState>,
 }
 
 impl SessionState {
     pub fn apply(&mut self, record: &Record) {
         self.last_seq = self.last_seq.max(record.seq);
+        self.conversation.apply(record);
+        self.timeline.apply(record);
         self.activity.apply(record);
         self.tasks.apply(&record.event);
+        self.cost.apply(record);
+        self.turn_cost.apply(record);
+        self.follow_files(record);
         match &record.event {
             Event::ModelReplied { blocks, .. } => {
                 let calls = blocks.iter().filter_map(Block::as_call);
-                self.call_ids.extend(calls.map(|call| call.id.clone()));
+                self.call_ids.extend(calls.map(|call| self.hasher.hash_one(&call.id)));
             }
             Event::ToolFinished { output, .. } => self.full_outputs.extend(output.full_output),
             _ => {}
         }
         if record.agent.is_none() {
-            self.apply_to_main_conversation(record);
+            self.apply_to_main_conversation(&record.event);
         }
     }
 
-    fn apply_to_main_conversation(&mut self, record: &Record) {
-        self.context.apply(&record.event);
-        match &record.event {
-            Event::SessionStarted { id, cwd, .. } => {
+    pub fn has_used(&self, call: &CallId) -> bool {
+        self.call_ids.contains(&self.hasher.hash_one(call))
+    }
+
+    fn apply_to_main_conversation(&mut self, event: &Event) {
+        match event {
+            Event::SessionStarted { id, title, .. } => {
                 self.root.get_or_insert_with(|| id.clone());
-                self.cwd = Some(cwd.clone());
+                self.log = Some(id.clone());
+                self.title = title.clone().or(self.title.take());
             }
-            Event::ContextRebuilt { .. }
-            | Event::NewsAdded { topic: NewsTopic::Surroundings, .. } => {
-                self.last_oriented = self.cwd.clone().map(|cwd| (record.ts, cwd));
-            }
-            Event::NewsAdded { topic: NewsTopic::Permissions, text } => {
-                self.permission_news = Some(text.clone());
-            }
+            Event::SessionRenamed { title } => self.title.clone_from(title),
+            Event::ConversationRewound { .. } => self.conversation = Conversation::default(),
+            Event::TurnStarted => self.turn_cost = Cost::default(),
             Event::ModeChanged { mode } => self.mode = *mode,
             Event::ModelSelected(choice) => self.model = Some(choice.clone()),
-            Event::ModelRequested(settings) => {
-                self.requested_model.clone_from(&settings.choice.model);
-            }
-            Event::UsageReported { usage, .. } => {
-                self.context_use = Some((self.requested_model.clone(), usage.total()));
-            }
             Event::CacheBreakRequested => self.skips_cache_next = true,
             Event::ModelReplied { .. } => self.skips_cache_next = false,
-            Event::TodosUpdated { todos } => self.todos.clone_from(todos),
-            Event::FileRead { path, hash, .. }
-            | Event::FileChanged {
-                origin: ChangeOrigin::Exact,
-                path,
-                after: FileState::File { hash, .. },
-                ..
-            } => {
-                self.seen_files.insert(path.clone(), *hash);
+            _ => {}
+        }
+    }
+
+    fn follow_files(&mut self, record: &Record) {
+        match &record.event {
+            Event::SnapshotTaken { manifest, call, deadline } => {
+                self.open_snapshot = Some(OpenSnapshot {
+                    manifest: *manifest,
+                    call: call.clone(),
+                    taken: record.ts,
+                    deadline: *deadline,
+                    log: self.log.clone(),
+                    known: BTreeMap::new(),
+                });
+            }
+            // The commands that were running where a branch starts went on without it.
+            Event::SnapshotClosed { .. } | Event::SessionStarted { branch: true, .. } => {
+                self.open_snapshot = None;
+            }
+            Event::FileChanged { path, after, .. } => {
+                if let Some(open) = &mut self.open_snapshot {
+                    open.known.insert(path.clone(), after.clone());
+                }
+            }
+            Event::HeadSeen { repository, head } => {
+                self.heads.insert(repository.clone(), head.clone());
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use biu_events::{
     TurnEnd,
 };
 
-use crate::Activity;
+use crate::{Activity, BYTES_PER_TOKEN};
 
 #[derive(Debug, Default)]
 pub struct Transcript {
@@ -73,7 +73,14 @@ impl Transcript {
                 Some(Change::Notice(text.to_owned()))
             }
             Event::WarningRaised { message } => Some(Change::Notice(message.clone())),
-            Event::TurnEnded { reason, message } => {
+            Event::CompactionStarted { tokens, .. } => {
+                Some(Change::Notice(format!("compacting a conversation of about {tokens} tokens")))
+            }
+            Event::ContextCompacted { summary, .. } => {
+                let tokens = summary.len() as u64 / BYTES_PER_TOKEN;
+                Some(Change::Notice(format!("compacted it to a summary of about {tokens} tokens")))
+            }
+            Event::TurnEnded { reason, message, .. } => {
                 Some(Change::TurnEnded { reason: *reason, message: message.as_deref() })
             }
             _ => None,
@@ -112,6 +119,7 @@ pub fn call_summary(call: &ToolCall) -> String {
         "Bash" => "command",
         "BashOutput" | "KillBash" => "task_id",
         "Glob" | "Grep" => "pattern",
+        "Recall" => "query",
         "WebFetch" => "url",
         _ => "file_path",
     };
@@ -119,4 +127,21 @@ pub fn call_summary(call: &ToolCall) -> String {
         Some(subject) => format!("{}({subject})", call.name),
         None => call.name.clone(),
     }
+}
+
+/// The start of `text` in at most `limit` bytes, with single spaces for all white space.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let mut line = String::new();
+    for word in text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty())
+    {
+        line.extend([
+            if line.is_empty() { "" } else { " " },
+            &word[..word.ceil_char_boundary(limit + 1)],
+        ]);
+        if line.len() > limit {
+            line.truncate(line.floor_char_boundary(limit.saturating_sub('…'.len_utf8())));
+            return line + "…";
+        }
+    }
+    line
 }

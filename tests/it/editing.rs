@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
+use biu_events::BlobStore;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -29,7 +30,8 @@ fn each_change_is_logged_with_what_is_needed_to_take_it_back() {
 
     let contents = |state: &Value| {
         let hash = state["hash"].as_str().unwrap();
-        world.read(world.home.join(".biu/blobs").join(&hash[..2]).join(hash))
+        let stored = BlobStore::new(world.home.join(".biu/blobs")).get(hash.parse().unwrap());
+        String::from_utf8(stored.unwrap()).unwrap()
     };
     let [edited, folder, created] = &world.records("file_changed")[..] else {
         panic!("not three changes")
@@ -139,11 +141,12 @@ fn edits_apply_in_order_and_a_multi_edit_is_all_or_nothing() {
 #[test]
 fn a_change_that_cannot_be_stored_is_not_made_and_the_user_is_told() {
     let world = World::new();
-    let old = "x\n".repeat(100_000) + "end\n";
+    let old = incompressible(200_000) + "\n-end-\n";
     world.write("big", &old);
-    world
-        .model
-        .script([call("Read", json!({"file_path": "big", "limit": 1})), edit("big", "end", "new")]);
+    world.model.script([
+        call("Read", json!({"file_path": "big", "limit": 1})),
+        edit("big", "-end-", "new"),
+    ]);
     let done = world.biu_with_file_limit(64, &["-p", "Go.", ALLOW]).exits(0);
     assert_has(&done.stderr, &["big was not changed", "cannot be stored"]);
     assert_eq!(world.read("big"), old);

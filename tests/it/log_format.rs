@@ -42,7 +42,7 @@ async fn resume(world: &World, id: &str) {
     });
     handle.op(Op::Send { text: "Go on.".into(), delivery: Delivery::Steer }).await.unwrap();
     while let Update::Record(record) = updates.next().await.unwrap() {
-        if let Event::TurnEnded { reason, message } = &record.event {
+        if let Event::TurnEnded { reason, message, .. } = &record.event {
             return assert_eq!(*reason, TurnEnd::Answered, "{message:?}");
         }
     }

@@ -36,8 +36,7 @@ fn logs_and_blobs_are_for_their_owner_only() {
     let world = World::new();
     world.act([call("Write", json!({"file_path": "a", "content": "secret"}))]);
     let hash = world.records("file_changed")[0]["after"]["hash"].as_str().unwrap().to_owned();
-    let blob = world.home.join(".biu/blobs").join(&hash[..2]).join(&hash);
-    for file in [world.log(), blob] {
+    for file in [world.log(), world.blob(&hash)] {
         let modes: Vec<_> = file
             .ancestors()
             .take(3)

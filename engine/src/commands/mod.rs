@@ -1,17 +1,24 @@
 //! Slash commands. One table serves every frontend: a new command is a handler and a row.
 
+mod context;
+mod cost;
 mod directories;
+mod export;
 mod model;
+mod overview;
 mod permissions;
+mod restore;
+mod sessions;
+mod table;
 mod tasks;
 mod todo;
 mod trust;
 
 use std::path::Path;
 
-use biu_events::{CommandEffect, CommandInfo, CommandOutput, Refusal, RefusalKind};
-use futures::FutureExt;
+use biu_events::{CommandEffect, CommandInfo, CommandOutput, Record, Refusal, RefusalKind};
 use futures::future::BoxFuture;
+use table::COMMANDS;
 
 use crate::session::Session;
 
@@ -22,7 +29,18 @@ struct Command {
     arguments: &'static str,
     help: &'static str,
     effect: CommandEffect,
-    handler: for<'a> fn(&'a Session, &'a Arguments<'a>) -> BoxFuture<'a, Handled>,
+    handler: Handler,
+}
+
+enum Handler {
+    Output(for<'a> fn(&'a Session, &'a Arguments<'a>) -> BoxFuture<'a, Handled>),
+    /// It needs the model, so it runs as a turn that can be followed and interrupted.
+    Compact,
+}
+
+pub(crate) enum Outcome {
+    Output(CommandOutput),
+    Compact { focus: String },
 }
 
 struct Arguments<'a> {
@@ -32,113 +50,6 @@ struct Arguments<'a> {
 
 /// Absent when the arguments do not fit the command.
 type Handled = Option<CommandResult>;
-
-const COMMANDS: &[Command] = &[
-    Command {
-        name: "help",
-        arguments: "",
-        help: "List the commands",
-        effect: CommandEffect::None,
-        handler: |_, given| async { given.words.is_empty().then(|| Ok(help())) }.boxed(),
-    },
-    Command {
-        name: "model",
-        arguments: "[<id>]",
-        help: "Show the model, or switch it for this conversation",
-        effect: CommandEffect::Session,
-        handler: |session, given| model::model(session, &given.words).boxed(),
-    },
-    Command {
-        name: "effort",
-        arguments: "[high|medium|low|<model-id>]",
-        help: "Show or switch the tier, which sets the model and its reasoning effort",
-        effect: CommandEffect::Session,
-        handler: |session, given| model::effort(session, &given.words).boxed(),
-    },
-    Command {
-        name: "fast",
-        arguments: "",
-        help: "Switch to the quickest, cheapest tier, like /effort low",
-        effect: CommandEffect::Session,
-        handler: |session, given| model::fast(session, &given.words).boxed(),
-    },
-    Command {
-        name: "break-cache",
-        arguments: "",
-        help: "Send the next request without the prompt cache, for debugging",
-        effect: CommandEffect::Session,
-        handler: |session, given| {
-            async { given.words.is_empty().then(|| model::break_cache(session)) }.boxed()
-        },
-    },
-    Command {
-        name: "todo",
-        arguments: "",
-        help: "Show the model's task list",
-        effect: CommandEffect::None,
-        handler: |session, given| {
-            async { given.words.is_empty().then(|| Ok(todo::show(session))) }.boxed()
-        },
-    },
-    Command {
-        name: "tasks",
-        arguments: "[list|output <id> [n]|kill <id>|killall]",
-        help: "Manage background commands",
-        effect: CommandEffect::Processes,
-        handler: |session, given| tasks::tasks(session, &given.words).boxed(),
-    },
-    Command {
-        name: "permissions",
-        arguments: "[explain <Tool(subject)>]",
-        help: "Show the mode and the rules, or what they decide for one call",
-        effect: CommandEffect::None,
-        handler: |session, given| async { permissions::permissions(session, given) }.boxed(),
-    },
-    Command {
-        name: "mode",
-        arguments: "[<mode>]",
-        help: "Show or switch the permission mode",
-        effect: CommandEffect::Permissions,
-        handler: |session, given| async { permissions::mode(session, given) }.boxed(),
-    },
-    Command {
-        name: "add-dir",
-        arguments: "<path> [--remember]",
-        help: "Add a working directory, for this run or for good",
-        effect: CommandEffect::Permissions,
-        handler: |session, given| async { directories::add(session, given) }.boxed(),
-    },
-    Command {
-        name: "remove-dir",
-        arguments: "<path>",
-        help: "Take a working directory away for this run",
-        effect: CommandEffect::Permissions,
-        handler: |session, given| async { directories::remove(session, given) }.boxed(),
-    },
-    Command {
-        name: "trust",
-        arguments: "[here|session|add <path>|remove <path>]",
-        help: "Show or change the folders whose settings and hooks count",
-        effect: CommandEffect::Permissions,
-        handler: |session, given| async { trust::trust(session, given) }.boxed(),
-    },
-    Command {
-        name: "hooks",
-        arguments: "[<event>]",
-        help: "List the hooks",
-        effect: CommandEffect::None,
-        handler: |session, given| async { permissions::hooks(session, given) }.boxed(),
-    },
-    Command {
-        name: "reload",
-        arguments: "",
-        help: "Read the settings again",
-        effect: CommandEffect::Permissions,
-        handler: |session, given| {
-            async { given.words.is_empty().then(|| permissions::reload(session)) }.boxed()
-        },
-    },
-];
 
 /// A slash command as it was typed.
 pub(crate) struct Typed<'a> {
@@ -157,12 +68,30 @@ pub(crate) fn parse(text: &str) -> Option<Typed<'_>> {
     is_command.then_some(Typed { name, arguments })
 }
 
-pub(crate) async fn run(session: &Session, typed: Typed<'_>) -> CommandResult {
+pub(crate) async fn run(
+    session: &Session,
+    typed: Typed<'_>,
+    is_turn_running: bool,
+) -> Result<Outcome, Refusal> {
     let command = find(typed.name).ok_or_else(|| unknown(typed.name))?;
+    if is_turn_running
+        && matches!(command.effect, CommandEffect::Conversation | CommandEffect::Restore)
+    {
+        let message = format!(
+            "/{} must wait until the turn has ended. Interrupt it, or try again then.",
+            command.name
+        );
+        return Err(Refusal::new(RefusalKind::Busy, message));
+    }
     let text = typed.arguments.trim();
-    let arguments = Arguments { text, words: text.split_whitespace().collect() };
-    let handled = (command.handler)(session, &arguments).await;
-    handled.unwrap_or_else(|| Err(usage(format!("usage: {}", command.synopsis()))))
+    let Handler::Output(handler) = command.handler else {
+        return Ok(Outcome::Compact { focus: text.to_owned() });
+    };
+    let handled =
+        handler(session, &Arguments { text, words: text.split_whitespace().collect() }).await;
+    handled
+        .unwrap_or_else(|| Err(usage(format!("usage: {}", command.synopsis()))))
+        .map(Outcome::Output)
 }
 
 pub(crate) fn table() -> Vec<CommandInfo> {
@@ -182,6 +111,13 @@ impl Command {
 }
 
 impl<'a> Arguments<'a> {
+    /// The words as a shell would split them. A lone apostrophe is part of its word.
+    fn quoted_words(&self) -> Vec<String> {
+        // A shell would take `#` for the start of a comment.
+        let split = shlex::split(self.text).filter(|_| self.text.contains(['"', '\'', '\\']));
+        split.unwrap_or_else(|| self.words.iter().map(|&word| word.to_owned()).collect())
+    }
+
     fn after_first_word(&self) -> &'a str {
         self.text.split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start())
     }
@@ -216,4 +152,19 @@ fn unknown(name: &str) -> Refusal {
 
 fn usage(message: String) -> Refusal {
     Refusal::new(RefusalKind::Usage, message)
+}
+
+/// Folds the session's whole chain from the disk, off the async thread.
+async fn fold<T: Send + 'static>(
+    session: &Session,
+    mut state: T,
+    apply: fn(&mut T, &Record),
+) -> Result<T, Refusal> {
+    let chain = session.journal.chain();
+    Ok(crate::blocking(move || chain.fold(|record| apply(&mut state, record)).map(|_| state))
+        .await?)
+}
+
+fn labelled(rows: impl IntoIterator<Item = (&'static str, String)>) -> Vec<Vec<String>> {
+    rows.into_iter().map(|(label, value)| vec![label.to_owned(), value]).collect()
 }

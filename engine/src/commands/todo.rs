@@ -5,7 +5,8 @@ use biu_events::{CommandOutput, Todo, TodoStatus};
 use crate::session::Session;
 
 pub(super) fn show(session: &Session) -> CommandOutput {
-    let rows: Vec<_> = session.journal.read(|state| state.todos.iter().map(row).collect());
+    let rows: Vec<_> =
+        session.journal.read(|state| state.conversation.todos.iter().map(row).collect());
     if rows.is_empty() {
         CommandOutput::text("The task list is empty.")
     } else {

@@ -28,6 +28,7 @@ pub(crate) struct Config {
     #[serde(skip)]
     pub(crate) path: PathBuf,
     pub(crate) default: Defaults,
+    pub(crate) compaction: Compaction,
     pub(crate) models: BTreeMap<String, ModelFacts>,
     pub(crate) permissions: PermissionsTable,
     providers: BTreeMap<String, ProviderTable>,
@@ -44,6 +45,25 @@ pub(crate) struct Defaults {
     provider: Option<String>,
     #[serde(deserialize_with = "filled")]
     pub(crate) model: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub(crate) struct Compaction {
+    pub(crate) auto: bool,
+    #[serde(deserialize_with = "percent")]
+    pub(crate) at_percent: u64,
+}
+
+impl Default for Compaction {
+    fn default() -> Self {
+        Self { auto: true, at_percent: 85 }
+    }
+}
+
+fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    let percent = u64::deserialize(input).ok().filter(|percent| (1..=100).contains(percent));
+    percent.ok_or_else(|| serde::de::Error::custom("at_percent is a whole number from 1 to 100"))
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -5,7 +5,7 @@ mod process;
 mod response;
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use biu_events::{CallId, Event, HookOutcome, LogError, NewsTopic};
 pub(crate) use config::Hook;
@@ -78,6 +78,11 @@ impl Hooks {
 
     pub(crate) fn listen_to(&self, occasion: Occasion) -> bool {
         !self.matching(occasion).is_empty()
+    }
+
+    /// Absent when no hook matches.
+    pub(crate) fn longest_timeout(&self, occasion: Occasion) -> Option<Duration> {
+        self.matching(occasion).into_iter().map(|(hook, _)| hook.timeout).max()
     }
 
     /// Runs the matching hooks side by side, and waits for all. Absent when none matches.

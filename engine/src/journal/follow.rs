@@ -16,6 +16,7 @@ const RECORDS_PER_READ: usize = 64;
 struct Subscription {
     stored: Chain,
     last: Seq,
+    restarts: u64,
     halted: Option<String>,
     live: Option<LiveUpdates>,
 }
@@ -30,10 +31,14 @@ impl Journal {
         let journal = self.clone();
         // Subscribing before the first poll spares a prompt follower the trip to the disk.
         let mut subscription = journal.subscribe();
-        let mut next = from;
+        let (mut next, mut known_restarts) = (from, subscription.restarts);
         stream! {
             loop {
-                let Subscription { stored, last, halted, live } = subscription;
+                let Subscription { stored, last, restarts, halted, live } = subscription;
+                if std::mem::replace(&mut known_restarts, restarts) != restarts {
+                    next = Seq::FIRST;
+                    yield Update::Restarted;
+                }
                 if next <= last {
                     for await update in read_stored(stored, next) {
                         yield update;
@@ -54,18 +59,17 @@ impl Journal {
 
     fn subscribe(&self) -> Subscription {
         let inner = self.lock();
-        let (mut stored, last) = (inner.chain.clone(), inner.state.last_seq);
-        stored.cut_after(last);
+        let (stored, last, restarts) = (inner.stored(), inner.state.last_seq, inner.restarts);
         let live = inner.live.as_ref().map(|live| LiveUpdates {
             records: live.records.subscribe(),
             output: live.output.subscribe(),
         });
-        Subscription { stored, last, halted: inner.halted.clone(), live }
+        Subscription { stored, last, restarts, halted: inner.halted.clone(), live }
     }
 }
 
 impl LiveUpdates {
-    /// Absent when this follower has lagged or the session has closed.
+    /// Absent when this follower has lagged, or the session has closed or restarted.
     async fn next(&mut self, wanted: &mut Seq) -> Option<Update> {
         loop {
             let update = tokio::select! {

@@ -1,6 +1,7 @@
 //! The one way to change a session's state: append, fold, publish.
 
 mod follow;
+mod resumed;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -11,6 +12,7 @@ use biu_events::{
 };
 use biu_replay::SessionState;
 use jiff::Timestamp;
+pub(crate) use resumed::{Resumed, file_history, state_of};
 use tempfile::TempDir;
 use tokio::sync::broadcast;
 
@@ -24,6 +26,7 @@ pub(crate) struct Journal(Arc<Shared>);
 struct Shared {
     inner: Mutex<Inner>,
     storage: Storage,
+    cwd: PathBuf,
 }
 
 /// Where a session's log and blobs go.
@@ -53,8 +56,11 @@ impl Storage {
 struct Inner {
     state: SessionState,
     chain: Chain,
+    id: SessionId,
     path: PathBuf,
     header: Event,
+    /// How many conversations the session has held before this one.
+    restarts: u64,
     /// Absent until the first change, so that a run that only looks leaves no log.
     writer: Option<LogWriter>,
     /// Absent once the session is closed.
@@ -75,24 +81,42 @@ enum Durability {
 }
 
 impl Journal {
-    /// Goes on from `chain`, whose records `state` has folded.
-    pub(crate) fn new(storage: Storage, cwd: &Path, mut chain: Chain, state: SessionState) -> Self {
-        chain.cut_after(state.last_seq);
-        let id = SessionId::generate(Timestamp::now());
-        let path = storage.sessions.log_path(cwd, &id);
-        let header = Event::SessionStarted {
-            format: FORMAT,
-            id,
-            cwd: cwd.into(),
-            parent: chain.tip_id().map(|id| Parent { id, seq: state.last_seq }),
-            biu: env!("CARGO_PKG_VERSION").to_owned(),
-        };
-        let live = Some(Live {
-            records: broadcast::Sender::new(RECORD_BACKLOG),
-            output: broadcast::Sender::new(OUTPUT_BACKLOG),
-        });
-        let inner = Inner { state, chain, path, header, writer: None, live, halted: None };
-        Self(Arc::new(Shared { inner: Mutex::new(inner), storage }))
+    pub(crate) fn new(storage: Storage, cwd: &Path, resumed: Resumed) -> Self {
+        let inner = Mutex::new(Inner::new(&storage, cwd, resumed));
+        Self(Arc::new(Shared { inner, storage, cwd: cwd.to_owned() }))
+    }
+
+    /// Leaves this conversation for another. Followers start again from its first record.
+    pub(crate) fn restart(&self, resumed: Resumed) {
+        let mut inner = self.lock();
+        let restarts = inner.restarts + 1;
+        *inner = Inner { restarts, ..Inner::new(&self.0.storage, &self.0.cwd, resumed) };
+    }
+
+    /// Where the log and the blobs are, if they will not outlive the session.
+    pub(crate) fn scratch(&self) -> Option<&Path> {
+        self.0.storage.scratch.as_ref().map(TempDir::path)
+    }
+
+    pub(crate) fn log_folder(&self) -> PathBuf {
+        self.0.storage.sessions.folder(&self.0.cwd)
+    }
+
+    /// The log that this session writes, or would.
+    pub(crate) fn own_id(&self) -> SessionId {
+        self.lock().id.clone()
+    }
+
+    /// The resumed log, for as long as this session has added nothing to it and is no branch.
+    pub(crate) fn untouched_parent(&self) -> Option<SessionId> {
+        let inner = self.lock();
+        let is_branch = matches!(inner.header, Event::SessionStarted { branch: true, .. });
+        inner.chain.tip_id().filter(|_| inner.writer.is_none() && !is_branch)
+    }
+
+    /// The records so far, to read from the disk.
+    pub(crate) fn chain(&self) -> Chain {
+        self.lock().stored()
     }
 
     pub(crate) fn blobs(&self) -> &BlobStore {
@@ -113,7 +137,11 @@ impl Journal {
     }
 
     pub(crate) fn commit(&self, event: Event) -> Result<Seq, LogError> {
-        self.lock_open()?.append(None, event, Durability::SurvivesCrash)
+        self.commit_as(None, event)
+    }
+
+    pub(crate) fn commit_as(&self, agent: Option<&AgentId>, event: Event) -> Result<Seq, LogError> {
+        self.lock_open()?.append(agent.cloned(), event, Durability::SurvivesCrash)
     }
 
     /// Commits the event that `decide` derives, if any, before the state can change again.
@@ -130,6 +158,23 @@ impl Journal {
     /// Like [`Self::commit`], and returns only when the log is on the disk.
     pub(crate) fn commit_synced(&self, event: Event) -> Result<Seq, LogError> {
         self.lock_open()?.append(None, event, self.fullest_durability())
+    }
+
+    /// Creates the log if need be, and returns when it is on the disk.
+    pub(crate) fn sync(&self) -> Result<(), LogError> {
+        let mut inner = self.lock_open()?;
+        inner.writer.iter_mut().filter(|_| self.scratch().is_none()).try_for_each(LogWriter::sync)
+    }
+
+    /// Makes the conversation what it was just after `to`. It reads the whole chain.
+    pub(crate) fn rewind_conversation(&self, to: Seq) -> Result<(), LogError> {
+        let (mut inner, event) = (self.lock_open()?, Event::ConversationRewound { to });
+        let mut timeline = inner.state.timeline.clone();
+        timeline.apply(&inner.next_record(None, event.clone()));
+        let conversation = resumed::conversation_on(&timeline, &inner.stored())?;
+        inner.append(None, event, Durability::SurvivesCrash)?;
+        inner.state.conversation = conversation;
+        Ok(())
     }
 
     /// Opens a turn, after closing one whose end the log could not take.
@@ -190,6 +235,36 @@ impl Journal {
 }
 
 impl Inner {
+    fn new(
+        storage: &Storage,
+        cwd: &Path,
+        Resumed { mut chain, state, is_branch }: Resumed,
+    ) -> Self {
+        chain.cut_after(state.last_seq);
+        let id = SessionId::generate(Timestamp::now());
+        let path = storage.sessions.log_path(cwd, &id);
+        let header = Event::SessionStarted {
+            format: FORMAT,
+            id: id.clone(),
+            cwd: cwd.into(),
+            parent: chain.tip_id().map(|id| Parent { id, seq: state.last_seq }),
+            branch: is_branch,
+            title: state.title.clone(),
+            biu: env!("CARGO_PKG_VERSION").to_owned(),
+        };
+        let live = Some(Live {
+            records: broadcast::Sender::new(RECORD_BACKLOG),
+            output: broadcast::Sender::new(OUTPUT_BACKLOG),
+        });
+        Self { state, chain, id, path, header, restarts: 0, writer: None, live, halted: None }
+    }
+
+    fn stored(&self) -> Chain {
+        let mut stored = self.chain.clone();
+        stored.cut_after(self.state.last_seq);
+        stored
+    }
+
     /// Creates the log, unless it exists.
     fn open(&mut self) -> Result<(), LogError> {
         if self.writer.is_some() {
@@ -232,7 +307,8 @@ impl Inner {
         if reason != TurnEnd::Answered {
             self.close_open_work()?;
         }
-        self.append(None, Event::TurnEnded { reason, message }, durability).map(drop)
+        let title = self.state.title.clone();
+        self.append(None, Event::TurnEnded { reason, message, title }, durability).map(drop)
     }
 
     fn append(

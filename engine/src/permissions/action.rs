@@ -7,7 +7,7 @@ use reqwest::Url;
 
 use super::shell::Script;
 use crate::Environment;
-use crate::workspace::{real_path, without_dots};
+use crate::workspace::{git_hazard, real_path, without_dots};
 
 pub(crate) struct Action {
     pub(crate) tool: &'static str,
@@ -89,6 +89,16 @@ impl Run {
         // The shell gets the command as it is, and takes fewer characters for spaces than `trim`.
         let text = command.trim_matches([' ', '\t', '\n']).to_owned();
         Self { script: Script::parse(command, env), text, confinement }
+    }
+
+    /// Whether it provably changes no file.
+    pub(crate) fn only_reads(&self, env: &Environment) -> bool {
+        let Script { commands, redirects, doubt, .. } = &self.script;
+        let is_inert = |place: &PathBuf| git_hazard(place, |_| false).is_none();
+        let mut readings = commands.iter().map(|command| command.reading(env));
+        doubt.is_none()
+            && !redirects.iter().any(|redirect| redirect.writes)
+            && readings.all(|reading| reading.is_all && reading.git_places.iter().all(is_inert))
     }
 }
 

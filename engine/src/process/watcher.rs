@@ -2,8 +2,10 @@
 //! That works even for `kill -9`, and unlike a parent-death signal it reaches grandchildren.
 
 use std::io::{self, PipeWriter, Write};
+use std::path::Path;
 use std::process::Stdio;
 
+use biu_events::SessionId;
 use tokio::process::{Child, Command};
 
 use super::Family;
@@ -14,10 +16,11 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    pub(super) fn start() -> io::Result<Self> {
+    pub(super) fn start(log_folder: &Path) -> io::Result<Self> {
         let (reader, pipe) = io::pipe()?;
         let child = Command::new("/bin/sh")
             .args(["-c", include_str!("watcher.sh"), "biu-watcher"])
+            .arg(log_folder)
             .env_clear()
             .current_dir("/")
             .stdin(reader)
@@ -48,9 +51,10 @@ impl Watcher {
         unsafe { command.pre_exec(announce) }.spawn()
     }
 
-    pub(super) fn watch_only(&mut self, families: &[Family]) {
+    pub(super) fn watch_only(&mut self, families: &[Family], noted_log: Option<&SessionId>) {
         let ids: String = families.iter().map(|family| format!(" {family}")).collect();
+        let log = noted_log.map_or("", SessionId::as_str);
         // A watcher that has died is replaced at the next command.
-        let _ = self.pipe.write_all(format!("={ids}\n").as_bytes());
+        let _ = self.pipe.write_all(format!("={ids}\n! {log}\n").as_bytes());
     }
 }

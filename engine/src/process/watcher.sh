@@ -1,16 +1,20 @@
 # Reads the ids of the sessions to watch until biu's end of the pipe closes, then ends them.
-sessions=
+# If it was given a log's id, it notes the time of that beside the log, in the folder $1.
+folder=$1 sessions='' log=''
 while read -r change ids; do
   case $change in
     +) sessions="$sessions $ids" ;;
     =) sessions=$ids ;;
+    !) log=$ids ;;
   esac
 done
-[ -n "$sessions" ] || exit 0
 
+# Fails when there was nothing to signal.
 signal_all() {
-  signal=$1
-  for id in $sessions; do kill -s "$signal" -- "-$id"; done
+  signal=$1 found=false
+  for id in $sessions; do
+    kill -s "$signal" -- "-$id" && [ ! -d /proc/self ] && found=true
+  done
   for process in /proc/[0-9]*; do
     read -r stat <"$process/stat" || continue
     # shellcheck disable=SC2086 # After the name come the state, parent, group and session.
@@ -18,10 +22,19 @@ signal_all() {
     case " $sessions " in
       *" $3 "*) ;;
       *" $4 "*) kill -s "$signal" "${process#/proc/}" ;;
+      *) continue ;;
     esac
+    [ "$1" = Z ] || found=true
   done
+  $found
 }
 
-signal_all TERM
-sleep 0.3
-signal_all KILL
+if [ -n "$sessions" ] && signal_all TERM; then
+  for pause in 0.01 0.03 0.06 0.2; do
+    sleep "$pause"
+    signal_all 0 || break
+  done
+  signal_all KILL
+fi
+umask 077
+[ -z "$log" ] || : >"$folder/$log.ended"

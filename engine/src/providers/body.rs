@@ -2,20 +2,33 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use biu_events::{BlobStore, Image, JsonObject, RequestSettings, ToolCall, ToolSpec};
-use biu_replay::{Context, Step};
+use biu_events::{
+    AgentId, BlobStore, Image, JsonObject, RequestSettings, SessionId, ToolCall, ToolSpec,
+};
+use biu_replay::{Context, SessionState, Step};
 use serde_json::Value;
 
 /// All that a request's body is made from. The same values give the same bytes.
 pub(crate) struct ModelRequest<'a> {
-    pub(crate) settings: &'a RequestSettings,
-    pub(crate) context: &'a Context,
-    pub(crate) blobs: &'a BlobStore,
+    pub(super) settings: &'a RequestSettings,
+    pub(super) context: &'a Context,
+    pub(super) blobs: &'a BlobStore,
     /// The same for all requests of a conversation, so that they reach the same cache.
-    pub(crate) cache_key: &'a str,
+    pub(super) cache_key: &'a str,
 }
 
-impl ModelRequest<'_> {
+impl<'a> ModelRequest<'a> {
+    /// The next request of the main conversation, or of `agent`.
+    pub(crate) fn new(
+        settings: &'a RequestSettings,
+        state: &'a SessionState,
+        agent: Option<&AgentId>,
+        blobs: &'a BlobStore,
+    ) -> Self {
+        let cache_key = state.root.as_ref().map_or("", SessionId::as_str);
+        Self { settings, context: state.conversation.context_of(agent), blobs, cache_key }
+    }
+
     pub(crate) fn body(&self) -> Vec<u8> {
         (super::Wire::of(self.settings.api).body)(self)
     }
@@ -82,19 +95,4 @@ pub(super) fn with_extra(mut block: Value, extra: &JsonObject, is_own: bool) -> 
 /// The model's own text, unless servers would choke on it.
 pub(super) fn arguments(call: &ToolCall) -> &str {
     if call.arguments.trim().is_empty() || call.input().is_err() { "{}" } else { &call.arguments }
-}
-
-/// The call's name as all APIs accept it, which one that the model made up may not be.
-pub(super) fn tool_name(call: &ToolCall) -> String {
-    let safe = call.name.chars().map(|c| if is_name_char(c) { c } else { '_' });
-    Some(safe.take(64).collect::<String>()).filter(|name| !name.is_empty()).unwrap_or("_".into())
-}
-
-pub(super) fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
-
-/// APIs refuse an empty result.
-pub(super) fn result_text(text: &str) -> &str {
-    if text.trim().is_empty() { "(no output)" } else { text }
 }

@@ -7,11 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::sse::{SseEvent, SseParser};
-use super::{ProviderError, Wire, body};
+use super::{ProviderError, Wire};
 
 /// Ends a stream that never would, and keeps each reply within a line of the log.
 const MAX_STREAM_BYTES: usize = 128 << 20;
-const MAX_CALL_ID: usize = 64;
 
 /// The events of one API.
 pub(super) trait Decoder: Send {
@@ -125,17 +124,19 @@ fn dispatch(
 }
 
 impl ModelReply {
-    /// Replaces each call id that is missing, already `taken`, or one that an API would refuse.
-    pub(crate) fn with_usable_call_ids(mut self, taken: &HashSet<CallId>, request: Seq) -> Self {
+    /// Replaces each call id that is missing, already taken, or one that an API would refuse.
+    pub(crate) fn with_usable_call_ids(
+        mut self,
+        is_taken: impl Fn(&CallId) -> bool,
+        request: Seq,
+    ) -> Self {
         let mut in_reply = HashSet::new();
         for (index, block) in self.blocks.iter_mut().enumerate() {
             let Block::ToolCall(ToolCall { id, .. }) = block else { continue };
-            let is_valid = (1..=MAX_CALL_ID).contains(&id.as_str().len())
-                && id.as_str().chars().all(body::is_name_char);
-            let mut candidate = is_valid.then(|| id.clone());
+            let mut candidate = Some(id.clone()).filter(CallId::is_portable);
             let mut suffix = index;
             *id = loop {
-                match candidate.filter(|id| !taken.contains(id) && in_reply.insert(id.clone())) {
+                match candidate.filter(|id| !is_taken(id) && in_reply.insert(id.clone())) {
                     Some(id) => break id,
                     None => candidate = Some(CallId::new(format!("call_{request}_{suffix}"))),
                 }

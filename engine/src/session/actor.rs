@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use biu_events::{
-    BlobId, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal, RefusalKind, Reply,
-    Request, Status, TurnEnd, Withdrawal,
+    BlobId, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal,
+    RefusalKind, Reply, Request, Seq, Status, TurnEnd, Withdrawal,
 };
 use biu_replay::SessionState;
 use tokio::sync::mpsc;
@@ -12,10 +12,12 @@ use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use super::transport::Envelope;
-use super::turn::{self, Stop};
+use super::turn::{self, Stop, Work};
 use super::{Replies, Session};
-use crate::commands;
+use crate::commands::{self, Outcome};
 use crate::journal::Journal;
+use crate::ledger::{Ledger, OpenBill};
+use crate::{Scope, archive, blocking};
 
 pub(super) struct Actor {
     session: Arc<Session>,
@@ -27,6 +29,8 @@ pub(super) struct Actor {
 struct RunningTurn {
     task: JoinHandle<Result<(), Stop>>,
     cancel: CancellationToken,
+    /// Absent in a replay, which costs nothing.
+    bill: Option<OpenBill>,
 }
 
 type TurnOutcome = Result<Result<(), Stop>, JoinError>;
@@ -71,7 +75,12 @@ impl Actor {
     async fn answer(&mut self, request: Request) -> Result<Reply, Refusal> {
         match request {
             Request::Op(Op::Submit { text, delivery }) => match commands::parse(&text) {
-                Some(typed) => commands::run(&self.session, typed).await.map(Reply::Command),
+                Some(typed) => {
+                    match commands::run(&self.session, typed, self.turn.is_some()).await? {
+                        Outcome::Output(output) => Ok(Reply::Command(output)),
+                        Outcome::Compact { focus } => self.compact(focus).await,
+                    }
+                }
                 None => self.send(text, delivery).await,
             },
             Request::Op(Op::Send { text, delivery }) => self.send(text, delivery).await,
@@ -86,6 +95,12 @@ impl Actor {
             }
             Request::Query(Query::Status) => Ok(Reply::Status(self.status())),
             Request::Query(Query::Commands) => Ok(Reply::Commands(commands::table())),
+            Request::Query(Query::Sessions) => {
+                let env = self.session.tools.env.clone();
+                Ok(Reply::Sessions(
+                    blocking(move || archive::conversations(&env, Scope::Project).0).await,
+                ))
+            }
             Request::Query(Query::Blob { blob }) => self.blob(blob),
             _ => Err(Refusal::new(RefusalKind::Usage, "this biu does not know that request")),
         }
@@ -115,6 +130,17 @@ impl Actor {
         self.start_turn(uuid, content)
     }
 
+    async fn compact(&mut self, focus: String) -> Result<Reply, Refusal> {
+        if !self.session.has_anything_to_compact() {
+            return Ok(Reply::Command(CommandOutput::text("There is nothing to compact yet.")));
+        }
+        let models = self.session.models()?;
+        models.check_fit(&models.current(self.journal()).await?, self.journal())?;
+        let turn = self.journal().begin_turn()?;
+        self.spawn_turn(turn, Work::Compact { focus });
+        Ok(Reply::WorkStarted { turn })
+    }
+
     fn start_turn(&mut self, uuid: MessageId, content: String) -> Result<Reply, Refusal> {
         let turn = self.journal().begin_turn()?;
         // Until hooks have seen it, a message is in the log and not in the conversation.
@@ -134,16 +160,24 @@ impl Actor {
             return Err(refusal);
         }
         self.drafts.clear();
-        let cancel = CancellationToken::new();
         let unscreened = self.journal().read(|state| state.activity.queued(&uuid).cloned());
-        let task = tokio::spawn(turn::run(self.session.clone(), unscreened, cancel.clone()));
-        self.turn = Some(RunningTurn { task, cancel });
+        self.spawn_turn(turn, Work::Answer { unscreened });
         Ok(Reply::TurnStarted { uuid, turn })
+    }
+
+    fn spawn_turn(&mut self, turn: Seq, work: Work) {
+        let log = self.journal().log_path().filter(|_| self.session.models().is_ok());
+        let bill = log.map(|log| Ledger::new(&self.session.tools.env).open_bill(&log, turn));
+        let cancel = CancellationToken::new();
+        let task = tokio::spawn(turn::run(self.session.clone(), work, cancel.clone()));
+        self.turn = Some(RunningTurn { task, cancel, bill });
     }
 
     /// The actor writes a turn's last record, so whoever has seen it finds the session idle.
     fn end_turn(&mut self, outcome: TurnOutcome) {
-        let was_interrupted = self.turn.take().is_some_and(|turn| turn.cancel.is_cancelled());
+        let turn = self.turn.take();
+        let was_interrupted = turn.as_ref().is_some_and(|turn| turn.cancel.is_cancelled());
+        turn.and_then(|turn| turn.bill).into_iter().for_each(|bill| self.settle(bill));
         let Stop { reason, message } = match outcome {
             // An interrupt that comes just too late must still keep the queue from starting.
             Ok(Ok(())) if was_interrupted => Stop::INTERRUPTED,
@@ -153,6 +187,16 @@ impl Actor {
         };
         if let Err(error) = self.journal().end_turn(reason, message) {
             self.journal().halt(error.to_string());
+        }
+    }
+
+    fn settle(&self, bill: OpenBill) {
+        let (costs, spend) =
+            self.journal().read(|state| (state.turn_cost.by_model(), state.turn_cost.spend()));
+        self.session.budget.add_ended_turn(spend);
+        if let Err(error) = bill.settle(&costs) {
+            // If the log is full too, the turn's last record fails next, and says so.
+            let _ = self.journal().commit(Event::WarningRaised { message: error.to_string() });
         }
     }
 

@@ -18,6 +18,11 @@ impl Turn {
     /// Logs one result for each call, in call order.
     pub(super) async fn run_calls(&mut self, calls: &[&ToolCall]) -> Result<(), Stop> {
         let (tools, cancel) = (self.session.tools.clone(), self.cancel.clone());
+        let blobs = tools.journal.blobs().clone();
+        let _until_the_results_name_them = match calls {
+            [] => None,
+            _ => Some(crate::blocking(move || blobs.hold()).await),
+        };
         let (calls, excess) = calls.split_at(calls.len().min(MAX_CALLS_PER_REPLY));
         for batch in calls.chunk_by(|a, b| is_parallel(&tools, a) && is_parallel(&tools, b)) {
             let runs: Vec<_> = batch.iter().map(|call| tools.run(call, &cancel).boxed()).collect();

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering;
 
-use biu_events::{Block, Event, LogError, NewsTopic, TurnEnd, Withdrawal};
+use biu_events::{Block, CompactionReason, Event, LogError, NewsTopic, TurnEnd, Withdrawal};
 use biu_replay::{QueuedMessage, SessionState};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -53,11 +53,44 @@ impl Turn {
         if session.has_started.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
-        let source = if session.is_resumed { "resume" } else { "startup" };
+        let is_resumed = session.is_resumed.load(Ordering::Relaxed);
+        self.announce_source(if is_resumed { "resume" } else { "startup" }).await
+    }
+
+    async fn announce_source(&self, source: &str) -> Result<(), LogError> {
+        let session = &self.session;
         let fields = || json!({"model": session.model_name(), "source": source});
         let response =
             session.fire(Occasion::keyed("SessionStart", source), fields, &self.cancel).await?;
         session.tools.hooks.add_context(&response)
+    }
+
+    /// Returns a hook's objection.
+    pub(super) async fn announce_compaction(
+        &self,
+        reason: CompactionReason,
+        count: usize,
+    ) -> Result<Option<String>, LogError> {
+        let fields = || json!({"reason": reason, "message_count": count});
+        let response = self
+            .session
+            .fire(Occasion::keyed("PreCompact", trigger(reason)), fields, &self.cancel)
+            .await?;
+        Ok(response.veto().map(str::to_owned))
+    }
+
+    /// `counts` are of the context's items, before and after.
+    pub(super) async fn announce_compacted(
+        &self,
+        reason: CompactionReason,
+        summary: &str,
+        counts: (usize, usize),
+    ) -> Result<(), LogError> {
+        let fields = || json!({"summary": summary, "original_count": counts.0, "new_count": counts.1, "reason": reason});
+        self.session
+            .fire(Occasion::keyed("PostCompact", trigger(reason)), fields, &self.cancel)
+            .await?;
+        self.announce_source("compact").await
     }
 
     /// Moves a queued message into the conversation, or says why it stays out.
@@ -92,7 +125,9 @@ impl Turn {
     pub(super) async fn is_sent_back(&mut self, reply: &ModelReply) -> Result<bool, Stop> {
         let answer = || reply.blocks.iter().filter_map(Block::as_text).collect::<String>();
         let fields = || json!({"stop_reason": "end_turn", "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": answer()});
-        let response = self.session.fire(Occasion::new("Stop"), fields, &self.cancel).await?;
+        let (occasion, session) = (Occasion::new("Stop"), &self.session);
+        let firing = session.fire(occasion, fields, &self.cancel);
+        let response = session.tools.watching_hooks(occasion, None, &self.cancel, firing).await?;
         let Some(reason) =
             response.block.filter(|_| self.session.tools.hooks.take_halt().is_none())
         else {
@@ -126,6 +161,11 @@ impl Turn {
             let _ = self.session.fire(Occasion::new("StopFailure"), fields, &self.cancel).await;
         }
     }
+}
+
+/// What the matchers of hooks written for Claude Code expect.
+fn trigger(reason: CompactionReason) -> &'static str {
+    if reason == CompactionReason::Manual { "manual" } else { "auto" }
 }
 
 pub(super) enum Admission {

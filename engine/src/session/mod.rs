@@ -1,10 +1,13 @@
 //! A session: one actor that takes ops, and the turns that it runs.
 
 mod actor;
+mod budget;
 mod calls;
+mod compaction;
 mod hooks;
 mod instructions;
 mod models;
+mod news;
 mod permissions;
 mod playback;
 mod request;
@@ -14,26 +17,28 @@ mod script;
 mod surroundings;
 mod transport;
 mod turn;
+mod window;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use biu_events::{PermissionMode, Refusal, RefusalKind, SessionHandle};
+use biu_events::{MessageId, PermissionMode, Refusal, RefusalKind, SessionHandle};
+use budget::Budget;
 pub(crate) use models::Models;
 pub use playback::{Playback, PlaybackPlace};
 pub use resume::Resume;
-use resume::Resumed;
 use script::Script;
 
-use crate::config::{Config, ConfigError};
+use crate::config::{Compaction, Config, ConfigError};
 use crate::hooks::Hooks;
-use crate::journal::{Journal, Storage};
+use crate::journal::{Journal, Resumed, Storage};
 use crate::permissions::{EditScope, Gate};
 use crate::process::Supervisor;
 use crate::settings::{Settings, SettingsStore, Trust};
 use crate::tools::{self, Background, ToolEntry, Toolbox};
+use crate::workspace::Observer;
 use crate::{Environment, RouteFlags};
 
 /// What one run asks of its session. None of it is restored by a resume, apart from the model
@@ -42,6 +47,8 @@ use crate::{Environment, RouteFlags};
 #[non_exhaustive]
 pub struct SessionOptions {
     pub resume: Option<Resume>,
+    /// Goes on from just before this message of the resumed conversation, as a branch.
+    pub at: Option<MessageId>,
     /// Keeps the log and blobs in temporary storage.
     pub no_log: bool,
     pub config: Option<PathBuf>,
@@ -53,6 +60,8 @@ pub struct SessionOptions {
     pub tools: Option<Vec<String>>,
     /// The most model round trips in one turn.
     pub max_turns: Option<NonZeroU32>,
+    /// No request is sent once this run has cost as many dollars.
+    pub max_cost: Option<f64>,
     pub permission_mode: Option<PermissionMode>,
     /// Further working directories, as the user wrote them.
     pub directories: Vec<String>,
@@ -66,7 +75,7 @@ pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle,
     let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
     let mut setup = Setup::new(env, config.clone(), trust, options, notices)?;
     let models = Models::new(&config, setup.settings.model.clone(), options, &setup.env);
-    setup.resumed = Resumed::load(options.resume.as_ref(), &setup.env, &mut setup.notices)?;
+    setup.resumed = resume::load(options, &setup.env, &mut setup.notices)?;
     setup.start(options, Replies::Live(Box::new(models)), EditScope::Anywhere)
 }
 
@@ -77,7 +86,9 @@ pub(crate) struct Session {
     replies: Replies,
     instructions: String,
     max_turns: Option<NonZeroU32>,
-    is_resumed: bool,
+    budget: Budget,
+    pub(crate) compaction: Compaction,
+    is_resumed: AtomicBool,
     /// A turn has begun in this run.
     has_started: AtomicBool,
 }
@@ -101,6 +112,7 @@ struct Setup {
     env: Environment,
     offered: Vec<ToolEntry>,
     resumed: Resumed,
+    compaction: Compaction,
     notices: Vec<String>,
     store: SettingsStore,
     /// What is fixed for the run comes from this one look.
@@ -115,11 +127,12 @@ impl Setup {
         options: &SessionOptions,
         mut notices: Vec<String>,
     ) -> Result<Self, Refusal> {
+        let compaction = config.compaction;
         let (offered, store) = (offered_tools(options)?, SettingsStore::open(&env, config, trust)?);
         let settings = store.current();
         notices.extend_from_slice(&settings.notices);
         let env = env.with_variables(&settings.env);
-        Ok(Self { env, offered, resumed: Resumed::default(), notices, store, settings })
+        Ok(Self { env, offered, resumed: Resumed::default(), compaction, notices, store, settings })
     }
 
     fn start(
@@ -128,15 +141,14 @@ impl Setup {
         replies: Replies,
         edit_scope: EditScope,
     ) -> Result<SessionHandle, Refusal> {
-        let Self { env, offered, resumed: Resumed { chain, state }, mut notices, store, settings } =
-            self;
+        let Self { env, offered, resumed, compaction, mut notices, store, settings } = self;
         let (authority, sandbox) = permissions::set_up(
             store,
             settings.sandbox.clone(),
             &env,
             options,
             edit_scope,
-            &state,
+            &resumed.state,
         )?;
         let storage = match options.no_log {
             false => Storage::lasting(env.sessions(), env.blobs()),
@@ -145,11 +157,12 @@ impl Setup {
                 Refusal::new(RefusalKind::Storage, message)
             })?,
         };
-        let drafts = state.activity.queue().iter().map(|queued| queued.content.clone()).collect();
-        let journal = Journal::new(storage, env.cwd(), chain, state);
+        let drafts =
+            resumed.state.activity.queue().iter().map(|queued| queued.content.clone()).collect();
+        let journal = Journal::new(storage, env.cwd(), resumed);
         let instructions = instructions::render(options.system.as_deref(), &offered);
-        let (gate, supervisor) =
-            (Arc::new(Gate::new(journal.clone(), authority)), Supervisor::default());
+        let gate = Arc::new(Gate::new(journal.clone(), authority));
+        let supervisor = Supervisor::new(journal.log_folder());
         let tools = Arc::new(Toolbox {
             offered,
             hooks: Hooks::new(
@@ -162,6 +175,7 @@ impl Setup {
             ),
             gate,
             sandbox,
+            observer: Arc::new(Observer::new(journal.clone(), supervisor.clone(), env.clone())),
             supervisor,
             background: Background::new(journal.clone()),
             journal: journal.clone(),
@@ -173,7 +187,9 @@ impl Setup {
             replies,
             instructions,
             max_turns: options.max_turns,
-            is_resumed: options.resume.is_some(),
+            budget: Budget::new(options.max_cost),
+            compaction,
+            is_resumed: options.resume.is_some().into(),
             has_started: AtomicBool::new(false),
         };
         Ok(transport::spawn(actor::Actor::new(session, notices, drafts)))

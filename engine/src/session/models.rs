@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use biu_events::{
     Api, Dialect, Event, ModelChoice, Refusal, RefusalKind, RequestSettings, Thinking, Usage,
 };
-use biu_replay::SessionState;
+use biu_replay::{Measurement, SessionState};
 use tokio::sync::OnceCell;
 
 use super::SessionOptions;
@@ -62,6 +62,16 @@ impl Models {
 
     pub(super) fn chosen(&self) -> Option<ModelChoice> {
         lock(&self.chosen).clone()
+    }
+
+    /// For a conversation that has a model of its own.
+    pub(super) fn forget_choice(&self) {
+        *lock(&self.chosen) = None;
+    }
+
+    /// Of the current model, in tokens.
+    pub(crate) async fn window(&self, journal: &Journal) -> Result<Option<u64>, Refusal> {
+        Ok(self.facts(&self.current(journal).await?.model).context)
     }
 
     pub(crate) fn facts(&self, model: &str) -> ModelFacts {
@@ -153,14 +163,15 @@ impl Models {
 
     /// Refuses a switch to a model that the conversation is too long for.
     pub(super) fn check_fit(&self, choice: &ModelChoice, journal: &Journal) -> Result<(), Refusal> {
-        let used = journal.read(|state| state.context_use.clone());
-        if let (Some((last_model, used)), Some(window)) = (used, self.facts(&choice.model).context)
+        let used = journal.read(|state| state.conversation.measured.clone());
+        if let (Some(Measurement { model: last_model, total: used, .. }), Some(window)) =
+            (used, self.facts(&choice.model).context)
             && last_model != choice.model
             && used > window
         {
             let message = format!(
                 "the conversation has {used} tokens, and {} takes {window}. Stay with \
-                 {last_model}, or start a new session.",
+                 {last_model}, or /compact it with that model first.",
                 choice.model
             );
             return Err(Refusal::new(RefusalKind::Config, message));
@@ -202,7 +213,7 @@ impl Models {
         if settings.dialect != Dialect::Generic || self.facts(model).is_priced() {
             return None;
         }
-        let (bytes, tokens) = (state.context.text_bytes() as u64, usage.prompt());
+        let (bytes, tokens) = (state.conversation.context.text_bytes() as u64, usage.prompt());
         let is_cut = bytes > SMALLEST_TRUNCATED_BYTES
             && (1..bytes / IMPLAUSIBLE_BYTES_PER_TOKEN).contains(&tokens);
         (is_cut && !self.has_warned_of_truncation.swap(true, Ordering::Relaxed)).then(|| {

@@ -48,7 +48,7 @@ impl Session {
         let further: Vec<_> =
             directories[1..].iter().map(|folder| folder.display().to_string()).collect();
         let news = |state: &SessionState| {
-            let earlier = state.permission_news.as_deref();
+            let earlier = state.conversation.permission_news.as_deref();
             let plan = match mode {
                 PermissionMode::Plan => Some(PLAN_ON),
                 _ => earlier.filter(|text| text.starts_with("Plan mode")).map(|_| PLAN_OFF),

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use biu_events::{Chain, Refusal, RefusalKind, SessionHandle, SessionId};
 use biu_replay::Recording;
 
-use super::resume::fold;
 use super::script::Script;
 use super::{Replies, SessionOptions, Setup};
 use crate::Environment;
@@ -75,7 +74,7 @@ fn load(session: &Path, env: &Environment) -> Result<(Recording, Vec<String>), R
         false => env.sessions().chain(&SessionId::new(session.to_string_lossy()))?,
     };
     let mut recording = Recording::default();
-    let warnings = fold(&chain, |record| recording.apply(record))?;
+    let warnings = chain.fold(|record| recording.apply(record))?;
     if recording.exchanges().is_empty() {
         let message =
             format!("{} holds no conversation. Name a session's id or its log.", session.display());

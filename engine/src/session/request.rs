@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use biu_events::{
-    Block, Event, LogError, RebuildCause, RequestSettings, SessionId, StopReason, TurnEnd, Usage,
+    AgentId, Block, Dialect, Event, LogError, RebuildCause, RequestSettings, StopReason, Usage,
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -17,28 +17,53 @@ use crate::providers::{Client, Failure, ModelReply, ModelRequest, Piece, Progres
 /// Streamed text is logged at most this often.
 const BATCH_INTERVAL: Duration = Duration::from_millis(30);
 
+pub(super) enum Unanswered {
+    /// By the provider, after all retries. The message is for the user.
+    Refused {
+        failure: Failure,
+        message: String,
+    },
+    Stopped(Stop),
+}
+
+impl<E: Into<Stop>> From<E> for Unanswered {
+    fn from(stop: E) -> Self {
+        Self::Stopped(stop.into())
+    }
+}
+
 impl Turn {
-    pub(super) async fn ask(&self, models: &Models) -> Result<ModelReply, Stop> {
+    /// Sends the main context, or that of `agent`.
+    pub(super) async fn ask(
+        &self,
+        models: &Models,
+        agent: Option<&AgentId>,
+    ) -> Result<ModelReply, Unanswered> {
         let (journal, client) = (&self.session.journal, models.client().await?);
         let mut retries = 0;
         loop {
             self.stop_if_interrupted()?;
             let settings = models.next_request(journal).await?;
-            let error = match self.attempt(client, &settings, models).await? {
+            // OpenRouter says what each request cost.
+            let is_priced = models.facts(&settings.choice.model).is_priced()
+                || settings.dialect == Dialect::OpenRouter;
+            self.session.budget.check(journal, (!is_priced).then_some(&settings.choice.model))?;
+            let error = match self.attempt(client, &settings, models, agent).await? {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
             let wait = retry::wait_after(&error, retries, client.route.patience.retries);
             let retry_in_ms = wait.map(|wait| wait.as_millis() as u64);
-            self.commit(Event::RequestFailed { error: error.message.clone(), retry_in_ms })?;
+            journal.commit_as(
+                agent,
+                Event::RequestFailed { error: error.message.clone(), retry_in_ms },
+            )?;
             if let Some(wait) = wait {
                 retries += 1;
                 self.cancel.run_until_cancelled(sleep(wait)).await;
-            } else if !self.mend(&error, settings.choice.model).await? {
-                return Err(Stop::new(
-                    TurnEnd::Failed,
-                    retry::explain(&error, &client.route, retries),
-                ));
+            } else if agent.is_some() || !self.mend(&error, settings.choice.model).await? {
+                let message = retry::explain(&error, &client.route, retries);
+                return Err(Unanswered::Refused { failure: error.failure, message });
             }
         }
     }
@@ -48,36 +73,47 @@ impl Turn {
         client: &Client,
         settings: &RequestSettings,
         models: &Models,
+        agent: Option<&AgentId>,
     ) -> Result<Result<ModelReply, ProviderError>, Stop> {
         let journal = &self.session.journal;
-        let request = journal.commit(Event::ModelRequested(settings.clone()))?;
-        let body = journal.read(|state| {
-            let cache_key = state.root.as_ref().map_or("", SessionId::as_str);
-            ModelRequest { settings, context: &state.context, blobs: journal.blobs(), cache_key }
-                .body()
-        });
-        let mut log = StreamLog::new(journal, models.facts(&settings.choice.model));
+        let request = journal.commit_as(agent, Event::ModelRequested(settings.clone()))?;
+        let body =
+            journal.read(|state| ModelRequest::new(settings, state, agent, journal.blobs()).body());
+        let mut log = StreamLog::new(journal, agent, models.facts(&settings.choice.model));
         let received = self.cancel.run_until_cancelled(log.receive(client, settings, body)).await;
         // Also after an interrupt or a failure: what was generated is kept, and is paid for.
         log.flush()?;
         let reply = match received.ok_or(Stop::INTERRUPTED)?? {
-            Ok(reply) => journal.read(|state| reply.with_usable_call_ids(&state.call_ids, request)),
+            Ok(reply) => {
+                journal.read(|state| reply.with_usable_call_ids(|id| state.has_used(id), request))
+            }
             Err(error) => return Ok(Err(error)),
         };
+        if agent.is_none() {
+            self.warn_of_oddities(&reply, settings, log.logged_usage, models)?;
+        }
+        let (stop, blocks) = (reply.stop.clone(), reply.blocks.clone());
+        journal.commit_as(agent, Event::ModelReplied { stop, blocks })?;
+        Ok(Ok(reply))
+    }
+
+    fn warn_of_oddities(
+        &self,
+        reply: &ModelReply,
+        settings: &RequestSettings,
+        usage: Option<Usage>,
+        models: &Models,
+    ) -> Result<(), LogError> {
         let is_content = |block: &Block| block.as_text().is_some() || block.as_call().is_some();
         if reply.stop == StopReason::EndTurn && !reply.blocks.iter().any(is_content) {
             self.commit(Event::WarningRaised {
                 message: "the model's reply was empty".to_owned(),
             })?;
         }
-        if let Some(usage) = log.logged_usage {
-            journal.commit_from(|state| models.truncation_warning(settings, &usage, state))?;
-        }
-        self.commit(Event::ModelReplied {
-            stop: reply.stop.clone(),
-            blocks: reply.blocks.clone(),
-        })?;
-        Ok(Ok(reply))
+        self.session
+            .journal
+            .commit_from(|state| models.truncation_warning(settings, &usage?, state))
+            .map(drop)
     }
 
     /// Leaves out the stored content that the provider refused. Each kind can run out, so this ends.
@@ -86,13 +122,13 @@ impl Turn {
         match error.failure {
             Failure::RejectedImage => {
                 let omitted = journal.commit_from(|state| {
-                    let blob = state.context.suspect_image(&model)?.blob;
+                    let blob = state.conversation.context.suspect_image(&model)?.blob;
                     Some(Event::ImageOmitted { blob, model, reason })
                 });
                 Ok(omitted?.is_some())
             }
             Failure::RejectedReasoning
-                if journal.read(|state| state.context.has_provider_state()) =>
+                if journal.read(|state| state.conversation.context.has_provider_state()) =>
             {
                 let message = format!("going on without the model's earlier reasoning: {reason}");
                 self.commit(Event::WarningRaised { message })?;
@@ -107,6 +143,7 @@ impl Turn {
 /// Writes a stream's progress to the log in batches, the first piece at once.
 struct StreamLog<'a> {
     journal: &'a Journal,
+    agent: Option<&'a AgentId>,
     facts: ModelFacts,
     progress: Progress,
     logged_usage: Option<Usage>,
@@ -115,9 +152,17 @@ struct StreamLog<'a> {
 }
 
 impl<'a> StreamLog<'a> {
-    fn new(journal: &'a Journal, facts: ModelFacts) -> Self {
+    fn new(journal: &'a Journal, agent: Option<&'a AgentId>, facts: ModelFacts) -> Self {
         let (progress, last_flush) = (Progress::default(), Instant::now());
-        Self { journal, facts, progress, logged_usage: None, has_logged_piece: false, last_flush }
+        Self {
+            journal,
+            agent,
+            facts,
+            progress,
+            logged_usage: None,
+            has_logged_piece: false,
+            last_flush,
+        }
     }
 
     async fn receive(
@@ -154,15 +199,18 @@ impl<'a> StreamLog<'a> {
         // A crash in mid-reply must not lose what the prompt has already cost.
         if let Some(usage) = self.progress.usage.filter(|usage| Some(*usage) != self.logged_usage) {
             let usd = self.progress.usd.or_else(|| self.facts.usd(&usage));
-            self.journal.commit(Event::UsageReported { usage, usd })?;
+            self.journal.commit_as(self.agent, Event::UsageReported { usage, usd })?;
             self.logged_usage = Some(usage);
         }
         for piece in self.progress.pieces.drain(..) {
             self.has_logged_piece = true;
-            self.journal.commit(match piece {
-                Piece::Text(text) => Event::TextStreamed { text },
-                Piece::Reasoning(text) => Event::ReasoningStreamed { text },
-            })?;
+            self.journal.commit_as(
+                self.agent,
+                match piece {
+                    Piece::Text(text) => Event::TextStreamed { text },
+                    Piece::Reasoning(text) => Event::ReasoningStreamed { text },
+                },
+            )?;
         }
         Ok(())
     }

@@ -1,9 +1,12 @@
-//! Loading the conversation that a session goes on from.
+//! Which stored conversation a session goes on from.
 
-use biu_events::{Chain, Entry, LogError, Record, Refusal, RefusalKind, Seq, SessionId};
-use biu_replay::SessionState;
+use std::sync::atomic::Ordering;
 
-use crate::Environment;
+use biu_events::{Chain, MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
+
+use super::{Session, SessionOptions};
+use crate::journal::{Resumed, file_history};
+use crate::{Environment, archive, blocking};
 
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -14,70 +17,101 @@ pub enum Resume {
     Session(SessionId),
 }
 
-#[derive(Default)]
-pub(super) struct Resumed {
-    pub(super) chain: Chain,
-    pub(super) state: SessionState,
+pub(super) fn load(
+    options: &SessionOptions,
+    env: &Environment,
+    notices: &mut Vec<String>,
+) -> Result<Resumed, Refusal> {
+    let store = env.sessions();
+    let chain = match &options.resume {
+        None if options.at.is_some() => {
+            return Err(Refusal::new(RefusalKind::Usage, "--at needs --resume or --continue."));
+        }
+        None => return Ok(Resumed::default()),
+        Some(Resume::Latest) => store.latest(env.cwd())?.ok_or_else(|| {
+            let folder = env.cwd().display();
+            let message = format!(
+                "there is no session to continue in {folder}. Start one without --continue."
+            );
+            Refusal::new(RefusalKind::Storage, message)
+        })?,
+        Some(Resume::Session(id)) => store.chain(id)?,
+    };
+    match &options.at {
+        Some(uuid) => branch_before(uuid, chain, notices),
+        None => {
+            if matches!(options.resume, Some(Resume::Session(_))) {
+                notices.extend(resumed_since(&chain, env));
+            }
+            Ok(Resumed::at_end_of(chain, notices)?)
+        }
+    }
 }
 
-impl Resumed {
-    pub(super) fn load(
-        resume: Option<&Resume>,
-        env: &Environment,
-        notices: &mut Vec<String>,
-    ) -> Result<Self, Refusal> {
-        let store = env.sessions();
-        let chain = match resume {
-            None => return Ok(Self::default()),
-            Some(Resume::Latest) => store.latest(env.cwd())?.ok_or_else(|| {
-                let folder = env.cwd().display();
-                let message = format!(
-                    "there is no session to continue in {folder}. Start one without --continue."
-                );
-                Refusal::new(RefusalKind::Storage, message)
-            })?,
-            Some(Resume::Session(id)) => {
-                let chain = store.chain(id)?;
-                notices.extend(store.resumes_of(&chain).first().map(|later| {
-                    format!(
-                        "{id} has been resumed since, as {later}; this is a new branch from its end"
-                    )
-                }));
-                chain
-            }
+fn resumed_since(chain: &Chain, env: &Environment) -> Option<String> {
+    let (id, later) = (chain.tip_id()?, env.sessions().resumes_of(chain).into_iter().next()?);
+    Some(format!(
+        "{id} has been resumed since, as {later}; a message starts a new branch from its end"
+    ))
+}
+
+fn branch_before(
+    uuid: &MessageId,
+    chain: Chain,
+    notices: &mut Vec<String>,
+) -> Result<Resumed, Refusal> {
+    let history = file_history(&chain)?;
+    let message = history
+        .message(uuid.as_str())
+        .map_err(|problem| Refusal::new(RefusalKind::Stale, problem))?;
+    if history.changes_within(message.since()).iter().any(|change| !change.is_skipped) {
+        notices.push(
+            "the files stay as they are now. To restore them too, /rewind the original".to_owned(),
+        );
+    }
+    Ok(Resumed::branching_after(message.preceded_by, chain, notices)?)
+}
+
+impl Session {
+    /// Leaves this conversation for the one that ends in `id`. Returns what the user should know.
+    pub(crate) async fn switch_to(&self, id: &SessionId) -> Result<Vec<String>, Refusal> {
+        let (env, id) = (self.tools.env.clone(), id.clone());
+        let (resumed, notices) = blocking(move || {
+            let chain = env.sessions().chain(&id)?;
+            let mut notices = Vec::from_iter(resumed_since(&chain, &env));
+            Resumed::at_end_of(chain, &mut notices).map(|resumed| (resumed, notices))
+        })
+        .await?;
+        self.tools.stop_processes().await;
+        self.tools.background.forget_all();
+        if resumed.state.mode == PermissionMode::Plan {
+            self.tools.gate.authority.choose_mode(PermissionMode::Plan);
+        }
+        self.models().into_iter().for_each(|models| models.forget_choice());
+        self.is_resumed.store(true, Ordering::Relaxed);
+        self.has_started.store(false, Ordering::Relaxed);
+        self.journal.restart(resumed);
+        Ok(notices)
+    }
+
+    /// The files are as the newest log left them, so a restore must start from that one.
+    pub(crate) async fn follow_to_tip(&self) -> Result<Option<String>, Refusal> {
+        let (Some(id), env) = (self.journal.untouched_parent(), self.tools.env.clone()) else {
+            return Ok(None);
         };
-        Ok(Self::at_end_of(chain, notices)?)
-    }
-
-    fn at_end_of(mut chain: Chain, notices: &mut Vec<String>) -> Result<Self, LogError> {
-        let is_running = chain.is_running();
-        let mut state = SessionState::default();
-        notices.extend(fold(&chain, |record| state.apply(record))?);
-        if let Some(id) = chain.tip_id().filter(|_| state.last_seq < Seq::FIRST) {
-            notices.push(format!("{id} holds no whole record; starting afresh"));
-        }
-        if let Some(id) = chain.tip_id().filter(|_| is_running) {
-            notices.push(format!(
-                "{id} is still running; this is a branch from its last finished turn"
-            ));
-            if let Some(open_turn) = state.activity.turn() {
-                chain.cut_after(open_turn.previous());
-                state = SessionState::default();
-                fold(&chain, |record| state.apply(record))?;
+        let start = id.clone();
+        match &blocking(move || archive::tips_of(&start, &env)).await[..] {
+            [tip] if *tip == id => Ok(None),
+            [tip] => self
+                .switch_to(tip)
+                .await
+                .map(|_| Some(format!("{id} went on as {tip}, so that is used."))),
+            tips => {
+                let tips = tips.iter().map(SessionId::as_str).collect::<Vec<_>>().join(", ");
+                let message =
+                    format!("{id} went on in several branches: {tips}. Name one with --resume.");
+                Err(Refusal::new(RefusalKind::Stale, message))
             }
         }
-        Ok(Self { chain, state })
     }
-}
-
-/// Passes each record of the chain to `apply`, and returns the warnings.
-pub(super) fn fold(chain: &Chain, mut apply: impl FnMut(&Record)) -> Result<Vec<String>, LogError> {
-    let mut warnings = Vec::new();
-    for entry in chain.entries() {
-        match entry? {
-            Entry::Record(record) => apply(&record),
-            Entry::Warning(warning) => warnings.push(warning),
-        }
-    }
-    Ok(warnings)
 }

@@ -38,11 +38,7 @@ pub(super) fn explain(error: &ProviderError, route: &Route, retries: u8) -> Stri
             format!("Check the model's name and the endpoint ({}).", route.origin())
         }
         Failure::OutOfMoney => "Check the account's credit and spending limit.".to_owned(),
-        Failure::Overflow => {
-            "The conversation does not fit the model. Start a new session, or choose a model \
-             with a larger window."
-                .to_owned()
-        }
+        Failure::Overflow => String::new(),
         _ => "Check the model and its settings, or try another with --model.".to_owned(),
     };
     let attempts = match retries {
@@ -50,4 +46,6 @@ pub(super) fn explain(error: &ProviderError, route: &Route, retries: u8) -> Stri
         _ => format!(" after {} attempts", u32::from(retries) + 1),
     };
     format!("the request to {} failed{attempts}: {error}. {next_step}", route.provider)
+        .trim_end()
+        .to_owned()
 }

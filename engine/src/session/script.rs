@@ -42,8 +42,8 @@ impl Script {
             position.replies = position.later.pop_front().unwrap_or_default();
         }
         let Some(reply) = position.replies.pop_front() else { return Ok(None) };
-        let reply =
-            journal.read(|state| reply.with_usable_call_ids(&state.call_ids, state.last_seq));
+        let reply = journal
+            .read(|state| reply.with_usable_call_ids(|id| state.has_used(id), state.last_seq));
         let text: String = reply.blocks.iter().filter_map(Block::as_text).collect();
         if !text.is_empty() {
             journal.commit(Event::TextStreamed { text })?;

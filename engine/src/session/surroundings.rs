@@ -31,7 +31,8 @@ pub(super) async fn describe(env: &Environment) -> String {
 
 /// What has changed since the model was last told.
 pub(super) fn news(state: &SessionState, env: &Environment) -> Option<Event> {
-    let ((then, directory), today) = (state.last_oriented.as_ref()?, date(Timestamp::now()));
+    let ((then, directory), today) =
+        (state.conversation.last_oriented.as_ref()?, date(Timestamp::now()));
     (date(*then) != today || **directory != *env.cwd()).then(|| {
         let text =
             format!("It is now {today}, and the working directory is {}.", env.cwd().display());

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use biu_events::{
-    Block, Delivery, Event, LogError, NewsTopic, RebuildCause, Refusal, StopReason, TurnEnd,
-};
+use biu_events::{Block, Delivery, Event, LogError, NewsTopic, Refusal, StopReason, TurnEnd};
 use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::FailureWatch;
 use super::hooks::Admission;
-use super::{Replies, Session, surroundings};
-use crate::providers::ModelReply;
+use super::request::Unanswered;
+use super::{Replies, Session};
+use crate::providers::{Failure, ModelReply};
 
 /// How often in a row an unfinished reply is taken up again.
 const MAX_CONTINUATIONS: u32 = 3;
@@ -48,27 +47,54 @@ pub(super) struct Turn {
     pub(super) cancel: CancellationToken,
     pub(super) failures: FailureWatch,
     pub(super) stop_blocks: u32,
+    /// Since the last request that left room in the window.
+    pub(super) compactions: u32,
     round_trips: u32,
     continuations: u32,
 }
 
-/// Runs the turn whose message has just been logged. `unscreened` is that message, if it waits
-/// for hooks.
+/// What a turn is for.
+pub(super) enum Work {
+    /// Its message has just been logged, and is `unscreened` if it waits for hooks.
+    Answer {
+        unscreened: Option<QueuedMessage>,
+    },
+    Compact {
+        focus: String,
+    },
+}
+
 pub(super) async fn run(
     session: Arc<Session>,
-    unscreened: Option<QueuedMessage>,
+    work: Work,
     cancel: CancellationToken,
 ) -> Result<(), Stop> {
     let failures = FailureWatch::default();
-    let mut turn =
-        Turn { session, cancel, failures, stop_blocks: 0, round_trips: 0, continuations: 0 };
-    let ended = converse(&mut turn, unscreened).await;
+    let mut turn = Turn {
+        session,
+        cancel,
+        failures,
+        stop_blocks: 0,
+        compactions: 0,
+        round_trips: 0,
+        continuations: 0,
+    };
+    let ended = match work {
+        Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
+        Work::Compact { focus } => compact(&turn, &focus).await,
+    };
     if let Err(stop) = &ended {
         turn.announce_failure(stop).await;
     }
     // What a hook said of this turn must not end the next.
     turn.session.tools.hooks.take_halt();
-    ended
+    let settled = turn.session.tools.observer.settle().await;
+    ended.and(settled.map_err(Stop::from))
+}
+
+async fn compact(turn: &Turn, focus: &str) -> Result<(), Stop> {
+    turn.open(None).await?;
+    turn.compact_on_request(focus).await
 }
 
 async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {
@@ -77,7 +103,6 @@ async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<
         turn.count_round_trip()?;
         turn.deliver_steering().await?;
         turn.stop_if_a_hook_says_so()?;
-        turn.session.record_permissions()?;
         let Some(reply) = turn.next_reply().await? else { return Ok(()) };
         let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
         let is_finished = is_finished(&reply.stop)?;
@@ -138,35 +163,6 @@ impl Turn {
         Ok(self.bring_context_up_to_date().await?)
     }
 
-    /// Appends what is new, and renders the prompt again only if that cannot be avoided.
-    async fn bring_context_up_to_date(&self) -> Result<(), LogError> {
-        let Session { journal, tools, instructions, .. } = &*self.session;
-        let specs: Vec<_> = tools.offered.iter().map(|tool| (tool.spec)()).collect();
-        let cause = journal.read(|state| match state.context.prompt() {
-            None => Some(RebuildCause::Start),
-            Some(prompt) if prompt.tools != specs => Some(RebuildCause::ToolsChanged),
-            Some(prompt) if prompt.instructions != *instructions => {
-                Some(RebuildCause::InstructionsChanged)
-            }
-            Some(_) => None,
-        });
-        if let Some(cause) = cause {
-            self.rebuild_context(cause).await?;
-        }
-        journal.commit_from(|state| surroundings::news(state, &tools.env))?;
-        journal.commit_from(task_news).map(drop)
-    }
-
-    pub(super) async fn rebuild_context(&self, cause: RebuildCause) -> Result<(), LogError> {
-        let Session { tools, instructions, .. } = &*self.session;
-        self.commit(Event::ContextRebuilt {
-            cause,
-            instructions: instructions.clone(),
-            surroundings: surroundings::describe(&tools.env).await,
-            tools: tools.offered.iter().map(|tool| (tool.spec)()).collect(),
-        })
-    }
-
     fn count_round_trip(&mut self) -> Result<(), Stop> {
         self.stop_if_interrupted()?;
         self.round_trips += 1;
@@ -196,10 +192,28 @@ impl Turn {
     }
 
     /// Absent when a recording has no more for this turn.
-    async fn next_reply(&self) -> Result<Option<ModelReply>, Stop> {
-        match &self.session.replies {
-            Replies::Live(models) => self.ask(models).await.map(Some),
-            Replies::Recorded(script) => Ok(script.play_next(&self.session.journal)?),
+    async fn next_reply(&mut self) -> Result<Option<ModelReply>, Stop> {
+        let session = self.session.clone();
+        let models = match &session.replies {
+            Replies::Live(models) => models,
+            Replies::Recorded(script) => {
+                session.record_permissions()?;
+                return Ok(script.play_next(&session.journal)?);
+            }
+        };
+        self.compact_if_full(models).await?;
+        loop {
+            session.record_permissions()?;
+            match self.ask(models, None).await {
+                Ok(reply) => return Ok(Some(reply)),
+                Err(Unanswered::Refused { failure: Failure::Overflow, message }) => {
+                    self.make_room(models, &message).await?
+                }
+                Err(Unanswered::Refused { message, .. }) => {
+                    return Err(Stop::new(TurnEnd::Failed, message));
+                }
+                Err(Unanswered::Stopped(stop)) => return Err(stop),
+            }
         }
     }
 
@@ -220,13 +234,4 @@ impl Turn {
 
 fn next_steering(state: &SessionState) -> Option<&QueuedMessage> {
     state.activity.queue().iter().find(|queued| queued.delivery == Delivery::Steer)
-}
-
-fn task_news(state: &SessionState) -> Option<Event> {
-    let reports = state.tasks.unreported().map(|task| {
-        let command = task.command.lines().next().unwrap_or_default();
-        format!("Background task {} ({command}): {}.\n{}", task.id, task.state(), task.last_lines)
-    });
-    let text = reports.collect::<Vec<_>>().join("\n").trim_end().to_owned();
-    (!text.is_empty()).then_some(Event::NewsAdded { topic: NewsTopic::TasksEnded, text })
 }

@@ -103,7 +103,7 @@ impl CallContext {
             ));
         }
         let tool = self.tools.find(&call.name).ok_or_else(|| {
-            let names: Vec<_> = self.tools.offered.iter().map(|tool| tool.name).collect();
+            let names: Vec<_> = self.tools.usable().map(|tool| tool.name).collect();
             failed(format!(
                 "There is no tool {:?}. The tools are: {}.",
                 call.name,
@@ -211,13 +211,22 @@ impl CallContext {
             fields
         };
         let occasion = Occasion::of_call(event, &self.call, &attempt.action);
-        Ok(self.tools.hooks.fire(occasion, with_call, &self.cancel).await?)
+        let firing = self.tools.hooks.fire(occasion, with_call, &self.cancel);
+        // Calls that run side by side only read, and a scan for each would hold them all up.
+        Ok(match self.tools.find(attempt.action.tool).is_some_and(|tool| tool.is_parallel) {
+            true => firing.await?,
+            false => {
+                self.tools.watching_hooks(occasion, Some(&self.call), &self.cancel, firing).await?
+            }
+        })
     }
 
     /// An edit changes this exactly when it changes the file.
     fn seen_version(&self, action: &Action) -> Option<BlobId> {
         let Access::Edit(target) = &action.access else { return None };
-        self.journal().read(|state| state.seen_files.get(&FilePath::from(&*target.real)).copied())
+        self.journal().read(|state| {
+            state.conversation.seen_files.get(&FilePath::from(&*target.real)).copied()
+        })
     }
 }
 

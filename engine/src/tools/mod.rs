@@ -3,6 +3,7 @@
 mod call;
 mod capture;
 mod files;
+mod recall;
 mod schema;
 mod shell;
 mod todo;
@@ -10,8 +11,12 @@ mod web_fetch;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use biu_events::{CallId, CallOutcome, JsonObject, LogError, ToolCall, ToolOutput, ToolSpec};
+use biu_events::{
+    CallId, CallOutcome, Event, JsonObject, LogError, ToolCall, ToolOutput, ToolSpec,
+};
+use biu_replay::SessionState;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
@@ -20,11 +25,12 @@ pub(crate) use shell::Background;
 use tokio_util::sync::CancellationToken;
 
 use crate::Environment;
-use crate::hooks::Hooks;
+use crate::hooks::{Hooks, Occasion};
 use crate::journal::Journal;
 use crate::permissions::{Access, Action, Gate, Target, Verdict};
 use crate::process::Supervisor;
 use crate::sandbox::Sandbox;
+use crate::workspace::{ObserveError, Observer, Watch, WatchRequest};
 
 /// No result is longer. Most tools stop sooner, at a place that they can name.
 const MAX_RESULT_BYTES: usize = 128 << 10;
@@ -41,6 +47,7 @@ pub(crate) const ALL: &[ToolEntry] = &[
     entry::<shell::KillBash>(),
     entry::<todo::TodoWrite>(),
     entry::<web_fetch::WebFetch>(),
+    entry::<recall::Recall>(),
 ];
 
 /// As a user may write it, in any case.
@@ -57,6 +64,11 @@ trait Tool: DeserializeOwned + JsonSchema + 'static {
     const DESCRIPTION: &str;
     /// It changes nothing, so it may run beside others and be dropped halfway.
     const IS_PARALLEL: bool = false;
+
+    /// Until it can be used, it is not offered.
+    fn is_usable(_: &SessionState) -> bool {
+        true
+    }
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError>;
 }
@@ -82,7 +94,8 @@ impl<'a> Plan<'a> {
 pub(crate) struct ToolEntry {
     pub(crate) name: &'static str,
     pub(crate) is_parallel: bool,
-    pub(crate) spec: fn() -> ToolSpec,
+    is_usable: fn(&SessionState) -> bool,
+    spec: fn() -> ToolSpec,
     respell: fn(JsonObject) -> JsonObject,
     plan: fn(JsonObject, &CallContext) -> Result<Plan<'_>, ToolError>,
 }
@@ -91,6 +104,7 @@ const fn entry<T: Tool>() -> ToolEntry {
     ToolEntry {
         name: T::NAME,
         is_parallel: T::IS_PARALLEL,
+        is_usable: T::is_usable,
         spec: || ToolSpec {
             name: T::NAME.to_owned(),
             description: T::DESCRIPTION.to_owned(),
@@ -135,13 +149,60 @@ pub(crate) struct Toolbox {
     pub(crate) gate: Arc<Gate>,
     pub(crate) hooks: Hooks,
     pub(crate) sandbox: Option<Sandbox>,
+    pub(crate) observer: Arc<Observer>,
     pub(crate) supervisor: Supervisor,
     pub(crate) background: Background,
 }
 
 impl Toolbox {
     pub(crate) fn find(&self, name: &str) -> Option<&ToolEntry> {
-        self.offered.iter().find(|tool| tool.name == name)
+        self.usable().find(|tool| tool.name == name)
+    }
+
+    pub(crate) fn specs(&self) -> Vec<ToolSpec> {
+        self.usable().map(|tool| (tool.spec)()).collect()
+    }
+
+    fn usable(&self) -> impl Iterator<Item = &ToolEntry> {
+        self.offered.iter().filter(|tool| self.journal.read(tool.is_usable))
+    }
+
+    /// Takes a snapshot of the working directories, so that what follows can be undone.
+    async fn watch(
+        &self,
+        call: Option<&CallId>,
+        timeout: Option<Duration>,
+        cancel: &CancellationToken,
+    ) -> Result<Watch, ObserveError> {
+        let (roots, call, cancel) =
+            (self.gate.authority.directories(), call.cloned(), cancel.clone());
+        self.observer.watch(WatchRequest { roots, call, timeout, cancel }).await
+    }
+
+    /// Awaits `firing`, and logs what the hooks of that occasion change, as a formatter would.
+    pub(crate) async fn watching_hooks<T>(
+        &self,
+        occasion: Occasion<'_>,
+        call: Option<&CallId>,
+        cancel: &CancellationToken,
+        firing: impl Future<Output = Result<T, LogError>>,
+    ) -> Result<T, LogError> {
+        let Some(timeout) = self.hooks.longest_timeout(occasion).filter(|_| !cancel.is_cancelled())
+        else {
+            return firing.await;
+        };
+        match self.watch(call, Some(timeout), cancel).await {
+            Ok(watch) => {
+                let fired = firing.await;
+                watch.end().await.and(fired)
+            }
+            Err(ObserveError::Log(error)) => Err(error),
+            // A hook may be a guard, so it runs all the same.
+            Err(unwatched) => {
+                self.journal.commit(Event::WarningRaised { message: unwatched.to_string() })?;
+                firing.await
+            }
+        }
     }
 
     /// Takes one call through the gate and its tool. Only a failure of the log leaves no result.

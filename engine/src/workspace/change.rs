@@ -3,13 +3,11 @@
 use std::path::Path;
 use std::{fs, io};
 
-use biu_events::{BlobId, CallId, ChangeOrigin, Event, FileState, LogError};
+use biu_events::{BlobId, CallId, ChangeOrigin, Event, FileState, LogError, Seq};
 
 use super::replace::{Staged, mode_of};
+use super::stored::{self, MAX_CAPTURED_BYTES};
 use crate::journal::Journal;
-
-/// The largest file whose contents are stored, and so the largest that the tools change.
-pub(crate) const MAX_CAPTURED_BYTES: u64 = 100_000_000;
 
 /// A file as it is now.
 pub(crate) struct Snapshot {
@@ -55,12 +53,13 @@ pub(crate) fn write_recorded(
     new: &[u8],
 ) -> Result<(), ChangeError> {
     let blobs = journal.blobs();
-    let hash = blobs.put(new).map_err(ChangeError::Blob)?;
+    let hash = blobs.pack(new).map_err(ChangeError::Blob)?;
     let recorder = Recorder { journal, call };
     let (before, staged) = match old {
         Some(old) => {
             // Ours is about to be the only copy.
-            blobs.put(&old.contents).and_then(|id| blobs.sync(id)).map_err(ChangeError::Blob)?;
+            let saved = blobs.pack(&old.contents).and_then(|id| stored::sync(&[id], blobs));
+            saved.map_err(ChangeError::Blob)?;
             (FileState::File { hash: old.hash, mode: old.mode }, Staged::over(path, new)?)
         }
         None => {
@@ -69,11 +68,11 @@ pub(crate) fn write_recorded(
         }
     };
     let after = FileState::File { hash, mode: staged.mode()? };
-    recorder.record(path, &before, &after)?;
+    let change = recorder.record(path, &before, &after, None)?;
     let old_contents = old.map_or(&[][..], |old| &old.contents);
     let made = unchanged_since(path, old).and_then(|()| staged.apply(path, old_contents, new));
     if made.is_err() {
-        recorder.record(path, &after, &before)?;
+        recorder.record(path, &after, &before, Some(change))?;
     }
     Ok(made?)
 }
@@ -92,17 +91,24 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    fn record(&self, path: &Path, before: &FileState, after: &FileState) -> Result<(), LogError> {
+    fn record(
+        &self,
+        path: &Path,
+        before: &FileState,
+        after: &FileState,
+        reverts: Option<Seq>,
+    ) -> Result<Seq, LogError> {
         let event = Event::FileChanged {
             call: Some(self.call.clone()),
             origin: ChangeOrigin::Exact,
             path: path.into(),
             before: before.clone(),
             after: after.clone(),
+            reverts: reverts.into_iter().collect(),
         };
         match before {
-            FileState::Absent => self.journal.commit(event).map(drop),
-            _ => self.journal.commit_synced(event).map(drop),
+            FileState::Absent => self.journal.commit(event),
+            _ => self.journal.commit_synced(event),
         }
     }
 
@@ -112,7 +118,7 @@ impl Recorder<'_> {
         for folder in missing.into_iter().rev() {
             fs::create_dir(folder)?;
             let after = FileState::Directory { mode: mode_of(&fs::metadata(folder)?) };
-            self.record(folder, &FileState::Absent, &after)
+            self.record(folder, &FileState::Absent, &after, None)
                 .inspect_err(|_| drop(fs::remove_dir(folder)))?;
         }
         Ok(())

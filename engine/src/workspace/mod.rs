@@ -1,15 +1,25 @@
-//! The user's files: finding where a path leads, and changing it so that the change is on record.
+//! The user's files: finding where a path leads, keeping every change on record, and taking
+//! changes back.
 
 mod change;
 mod git;
+mod git_head;
 mod git_safety;
+mod observer;
 mod paths;
 mod replace;
+pub(crate) mod restore;
+mod scan;
 mod scratch;
+mod stored;
 
-pub(crate) use change::{ChangeError, MAX_CAPTURED_BYTES, Snapshot, write_recorded};
+pub(crate) use change::{ChangeError, Snapshot, write_recorded};
 pub(crate) use git::Repository;
+pub(crate) use git_head::HeadMove;
 pub(crate) use git_safety::git_hazard;
-pub(crate) use paths::{real_path, without_dots};
+pub(crate) use observer::{ObserveError, Observer, Watch, WatchRequest};
+pub(crate) use paths::{real_path, shown, some_of, without_dots};
 pub(crate) use replace::replace_whole;
+pub(crate) use scan::{blobs_below, forget_scans};
 pub(crate) use scratch::ScratchCopy;
+pub(crate) use stored::MAX_CAPTURED_BYTES;

@@ -21,9 +21,32 @@ enum Method {
 impl Staged {
     pub(super) fn new_file(path: &Path, contents: &[u8]) -> io::Result<Self> {
         // The process's umask narrows this mode, as for any new file.
-        let mut twin = twin_of(path, 0o666)?;
-        twin.as_file_mut().write_all(contents)?;
-        Ok(Self(Method::Rename { twin, is_new: true }))
+        Ok(Self(Method::Rename { twin: filled_twin(path, contents, 0o666)?, is_new: true }))
+    }
+
+    /// A new file that nobody else can read until it is given its mode.
+    pub(super) fn private_file(path: &Path, contents: &[u8]) -> io::Result<Self> {
+        Ok(Self(Method::Rename { twin: filled_twin(path, contents, 0o600)?, is_new: true }))
+    }
+
+    /// Unlike [`Self::over`], this replaces a read-only file too. It does not sync, as the blob
+    /// store has both versions.
+    pub(super) fn restoring(path: &Path, contents: &[u8], keeps_links: bool) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let in_place = || OpenOptions::new().write(true).open(path).map(Method::InPlace);
+        if keeps_links && metadata.nlink() > 1 {
+            return in_place().map(Self);
+        }
+        let twin = match filled_twin(path, contents, 0o600) {
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                return in_place().map(Self);
+            }
+            twin => twin?,
+        };
+        let in_place =
+            copy_attributes(&file, &metadata, twin.as_file()).err().and_then(|_| in_place().ok());
+        Ok(Self(in_place.unwrap_or(Method::Rename { twin, is_new: false })))
     }
 
     pub(super) fn over(path: &Path, contents: &[u8]) -> io::Result<Self> {
@@ -41,11 +64,21 @@ impl Staged {
     }
 
     pub(super) fn mode(&self) -> io::Result<u32> {
-        let file = match &self.0 {
+        Ok(mode_of(&self.file().metadata()?))
+    }
+
+    pub(super) fn with_mode(self, mode: u32) -> io::Result<Self> {
+        if self.mode()? != mode {
+            self.file().set_permissions(PermissionsExt::from_mode(mode))?;
+        }
+        Ok(self)
+    }
+
+    fn file(&self) -> &File {
+        match &self.0 {
             Method::Rename { twin, .. } => twin.as_file(),
             Method::InPlace(file) => file,
-        };
-        Ok(mode_of(&file.metadata()?))
+        }
     }
 
     pub(super) fn apply(self, path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
@@ -65,8 +98,7 @@ pub(crate) fn replace_whole(path: &Path, contents: &[u8], mode: u32) -> io::Resu
     match std::fs::read(path) {
         Ok(old) => Staged::over(path, contents)?.apply(path, &old, contents),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            let mut twin = twin_of(path, mode)?;
-            twin.as_file_mut().write_all(contents)?;
+            let twin = filled_twin(path, contents, mode)?;
             twin.as_file().sync_data()?;
             Ok(twin.persist(path).map(drop)?)
         }
@@ -82,6 +114,11 @@ fn twin_of(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".biu-").permissions(PermissionsExt::from_mode(mode));
     builder.tempfile_in(path.parent().unwrap_or(path))
+}
+
+fn filled_twin(path: &Path, contents: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let mut twin = twin_of(path, mode)?;
+    twin.as_file_mut().write_all(contents).map(|()| twin)
 }
 
 fn copy_attributes(from: &File, metadata: &Metadata, to: &File) -> io::Result<()> {

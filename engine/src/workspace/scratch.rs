@@ -68,10 +68,10 @@ impl ScratchCopy {
         recorded: &[FilePath],
         blobs: &BlobStore,
     ) -> Vec<String> {
-        // Children first, so that a folder is empty by the time that it is removed.
-        let failures = states.iter().rev().filter_map(|(path, state)| {
+        // Parents first, so that a link which has taken a folder's place is gone before its files come.
+        let failures = states.iter().filter_map(|(path, state)| {
             let relative = recorded.iter().find_map(|folder| path.strip_prefix(&**folder).ok())?;
-            let cause = self.put(relative, state, blobs).err()?;
+            let cause = self.put(relative, state, recorded, blobs).err()?;
             Some(format!(
                 "the copy of {} is not as the session found it: {cause}",
                 relative.display()
@@ -80,24 +80,46 @@ impl ScratchCopy {
         failures.collect()
     }
 
-    fn put(&self, relative: &Path, state: &FileState, blobs: &BlobStore) -> io::Result<()> {
+    fn put(
+        &self,
+        relative: &Path,
+        state: &FileState,
+        recorded: &[FilePath],
+        blobs: &BlobStore,
+    ) -> io::Result<()> {
+        let Some(name) = relative.file_name() else { return Ok(()) };
         // The log may come from anyone, and the copy may have links that lead out of it.
-        let path = real_path(&self.root.join(relative))?;
-        if !path.starts_with(&self.root) || path == self.root {
+        let folder = real_path(&self.root.join(relative.with_file_name("")))?;
+        if !folder.starts_with(&self.root) {
             return Err(io::Error::other("it leads outside the copy"));
         }
+        let path = folder.join(name);
+        let make_room = || match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => fs::remove_dir_all(&path),
+            Ok(_) => fs::remove_file(&path),
+            Err(_) if *state == FileState::Absent => Ok(()),
+            Err(_) => fs::create_dir_all(&folder),
+        };
         match state {
-            FileState::Absent if path.is_dir() => fs::remove_dir_all(path),
-            FileState::Absent if path.exists() => fs::remove_file(path),
-            FileState::Absent => Ok(()),
+            FileState::Absent => make_room(),
             FileState::File { hash, mode } => {
                 let contents = blobs.get(*hash)?;
-                fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
-                fs::write(&path, contents)?;
-                fs::set_permissions(path, PermissionsExt::from_mode(mode & 0o777))
+                make_room().and_then(|()| fs::write(&path, contents))?;
+                fs::set_permissions(&path, PermissionsExt::from_mode(mode & 0o777))
+            }
+            FileState::Directory { .. } if path.is_dir() && !path.is_symlink() => Ok(()),
+            FileState::Directory { .. } => make_room().and_then(|()| fs::create_dir(&path)),
+            FileState::Symlink { target } => {
+                make_room().and_then(|()| symlink(self.inward(target, recorded), &path))
             }
             _ => Err(io::Error::other("the log does not hold its contents")),
         }
+    }
+
+    /// A link back into the original would let a command change it.
+    fn inward(&self, target: &Path, recorded: &[FilePath]) -> PathBuf {
+        let inside = recorded.iter().find_map(|folder| target.strip_prefix(&**folder).ok());
+        inside.map_or(target.to_owned(), |inside| self.root.join(inside))
     }
 }
 

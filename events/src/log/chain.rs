@@ -1,9 +1,8 @@
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use super::{Entry, LogError, LogReader, SessionStore};
-use crate::{Event, FilePath, Parent, Record, Seq, SessionId};
+use super::{Entry, LogError, LogFile, LogReader, SessionStore};
+use crate::{Record, Seq, SessionId};
 
 /// A log and its ancestors, which together are one conversation.
 #[derive(Debug, Clone, Default)]
@@ -18,6 +17,8 @@ struct Link {
     path: PathBuf,
     /// The last record that belongs to the chain. Absent for the whole file.
     last: Option<Seq>,
+    /// False for the older format, in which a gap is no loss.
+    is_numbered: bool,
 }
 
 impl Chain {
@@ -25,15 +26,15 @@ impl Chain {
     pub fn ending_at(tip: &Path, store: &SessionStore) -> Result<Self, LogError> {
         let mut chain = Self::default();
         let mut seen = HashSet::new();
-        let mut link = Link { path: tip.into(), last: None };
+        let (mut path, mut last) = (tip.to_owned(), None);
         loop {
-            let path = link.path.clone();
-            chain.links.push(link);
-            let Some(Header { parent: Some(parent), .. }) = Header::read(&path)? else { break };
+            let LogFile { parent, is_numbered, .. } = LogFile::open(&path)?;
+            chain.links.push(Link { path: path.clone(), last, is_numbered });
+            let Some(parent) = parent else { break };
             let found = store.find_near(&parent.id, &path);
             seen.insert(path);
             match found.filter(|path| !seen.contains(path)) {
-                Some(path) => link = Link { path, last: Some(parent.seq) },
+                Some(found) => (path, last) = (found, Some(parent.seq)),
                 None => {
                     let id = parent.id;
                     chain.warnings.push(format!(
@@ -52,17 +53,23 @@ impl Chain {
     }
 
     pub fn tip_id(&self) -> Option<SessionId> {
-        Some(SessionId::new(self.tip()?.file_stem()?.to_string_lossy()))
+        self.tip().map(super::file::id_of)
+    }
+
+    /// Oldest first.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.links.iter().map(|link| link.path.as_path())
     }
 
     /// Whether a live process is still writing the last log.
     pub fn is_running(&self) -> bool {
-        let Some(Ok(file)) = self.tip().map(File::open) else { return false };
-        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+        self.tip().is_some_and(super::file::is_locked)
     }
 
-    /// Leaves out all records after `last`.
+    /// Leaves out all records after `last`, and the logs that hold no others.
     pub fn cut_after(&mut self, last: Seq) {
+        let reaching = self.links.iter().position(|link| link.last >= Some(last));
+        self.links.truncate(reaching.map_or(usize::MAX, |index| index + 1));
         for link in &mut self.links {
             link.last = Some(link.last.map_or(last, |own| own.min(last)));
         }
@@ -70,15 +77,50 @@ impl Chain {
 
     /// Adds the log that goes on from this chain.
     pub fn push(&mut self, path: PathBuf) {
-        self.links.push(Link { path, last: None });
+        self.links.push(Link { path, last: None, is_numbered: true });
+    }
+
+    /// Passes each record to `apply`, and returns the warnings.
+    pub fn fold(&self, mut apply: impl FnMut(&Record)) -> Result<Vec<String>, LogError> {
+        let mut warnings = Vec::new();
+        for entry in self.entries() {
+            match entry? {
+                Entry::Record(record) => apply(&record),
+                Entry::Warning(warning) => warnings.push(warning),
+            }
+        }
+        Ok(warnings)
+    }
+
+    /// Passes the type and the line of each record, as they are stored, to `take`.
+    pub fn each_line<E: From<LogError>>(
+        &self,
+        mut take: impl FnMut(&str, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for link in &self.links {
+            let mut reader = LogReader::open(&link.path)?;
+            while let Some((seq, kind, line)) = reader.next_stored()?
+                && link.last.is_none_or(|last| seq <= last)
+            {
+                take(&kind, line)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The last record that comes from a log in the older format.
+    pub fn older_until(&self) -> Seq {
+        let older = self.links.first().filter(|link| !link.is_numbered);
+        older.map_or(Seq::default(), |link| link.last.unwrap_or(Seq(u64::MAX)))
     }
 
     /// Every record in order, with one line in memory at a time.
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry, LogError>> + Send + use<> {
         let (mut expected, mut is_explained) = (Seq::FIRST, false);
+        let older_until = self.older_until();
         self.entries_from(Seq::FIRST).flat_map(move |entry| {
             // A skipped line accounts for one missing record. More is a loss that nothing has named.
-            let gap = seq_of(&entry)
+            let gap = (seq_of(&entry).filter(|&seq| seq > older_until))
                 .filter(|&seq| seq > if is_explained { expected.next() } else { expected });
             let gap = gap.map(|seq| {
                 format!("records {expected} to {} of this conversation are missing", seq.previous())
@@ -117,29 +159,5 @@ fn seq_of(entry: &Result<Entry, LogError>) -> Option<Seq> {
     match entry {
         Ok(Entry::Record(record)) => Some(record.seq),
         _ => None,
-    }
-}
-
-/// What a log's first line says.
-pub(super) struct Header {
-    pub(super) cwd: FilePath,
-    pub(super) parent: Option<Parent>,
-}
-
-impl Header {
-    /// Absent when the log's first record is something else, or it has none.
-    pub(super) fn read(path: &Path) -> Result<Option<Self>, LogError> {
-        for entry in LogReader::open(path)? {
-            match entry? {
-                Entry::Record(Record {
-                    event: Event::SessionStarted { cwd, parent, .. }, ..
-                }) => {
-                    return Ok(Some(Self { cwd, parent }));
-                }
-                Entry::Record(_) => break,
-                Entry::Warning(_) => {}
-            }
-        }
-        Ok(None)
     }
 }

@@ -1,6 +1,8 @@
 //! Session logs on disk: one JSON object a line, appended and never rewritten.
 
 mod chain;
+mod file;
+mod older;
 mod reader;
 mod store;
 mod writer;
@@ -9,6 +11,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use chain::Chain;
+pub use file::LogFile;
 pub use reader::{Entry, LogReader};
 pub use store::SessionStore;
 pub use writer::LogWriter;
@@ -34,7 +37,7 @@ pub enum LogError {
     )]
     NewerFormat { path: PathBuf, found: u32 },
     #[error(
-        "there is no session \"{id}\" in {}. A session's id is the name of its log there; \
+        "there is no session \"{id}\" in {}. `biu sessions list --all` shows the ids; \
          --continue takes this folder's latest.",
         root.display()
     )]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{FORMAT, LogError, MAX_LINE_BYTES};
-use crate::{Event, Record};
+use super::{FORMAT, LogError, MAX_LINE_BYTES, older};
+use crate::{Event, Record, Seq};
 
 /// More than this many warnings about one file would bury the first.
 const MAX_WARNINGS: usize = 20;
@@ -19,6 +19,9 @@ pub enum Entry {
     Warning(String),
 }
 
+/// A record's number, its type and its text.
+type StoredLine<'a> = (Seq, String, &'a [u8]);
+
 /// Reads one log a line at a time, past any damage.
 pub struct LogReader<R> {
     path: PathBuf,
@@ -28,12 +31,14 @@ pub struct LogReader<R> {
     ready: VecDeque<Entry>,
     warnings: usize,
     unknown_types: HashSet<String>,
+    /// Absent once a record in today's format has been read.
+    older: Option<older::Upgrade>,
 }
 
 impl LogReader<BufReader<File>> {
     pub fn open(path: &Path) -> Result<Self, LogError> {
         let file = File::open(path).map_err(|cause| LogError::Read { path: path.into(), cause })?;
-        Ok(Self::new(path, BufReader::with_capacity(64 << 10, file)))
+        Ok(Self::new(path, BufReader::with_capacity(16 << 10, file)))
     }
 }
 
@@ -48,7 +53,24 @@ impl<R: BufRead> LogReader<R> {
             ready: VecDeque::new(),
             warnings: 0,
             unknown_types: HashSet::new(),
+            older: Some(older::Upgrade::default()),
         }
+    }
+
+    /// Whether a record so far was in today's format.
+    pub(super) fn is_numbered(&self) -> bool {
+        self.older.is_none()
+    }
+
+    /// The next whole record as it is stored.
+    pub(super) fn next_stored(&mut self) -> Result<Option<StoredLine<'_>>, LogError> {
+        while self.read_line().map_err(|cause| LogError::Read { path: self.path.clone(), cause })? {
+            if let Ok(Tag { name, seq }) = serde_json::from_slice(split_damage(&self.line).1) {
+                let seq = seq.unwrap_or(Seq(self.line_number as u64));
+                return Ok(Some((seq, name, split_damage(&self.line).1)));
+            }
+        }
+        Ok(None)
     }
 
     /// Returns false at the end of the input.
@@ -65,10 +87,7 @@ impl<R: BufRead> LogReader<R> {
     }
 
     fn parse_line(&mut self) -> Result<(), LogError> {
-        // After a power cut, a file system may show lost records as zeros in front of a whole one.
-        let zeros = memchr::memrchr(0, &self.line).map_or(0, |last| last + 1);
-        let text = &self.line[zeros..];
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
+        let (zeros, text) = split_damage(&self.line);
         if self.line_number == 1
             && let Ok(Header { format: found }) = serde_json::from_slice(text)
             && found > FORMAT
@@ -76,10 +95,19 @@ impl<R: BufRead> LogReader<R> {
             return Err(LogError::NewerFormat { path: self.path.clone(), found });
         }
         let is_torn_tail = !self.line.ends_with(b"\n");
-        match serde_json::from_slice::<Record>(text) {
+        let parsed = serde_json::from_slice::<Record>(text);
+        if let Some(older) = self.older.as_mut().filter(|_| parsed.is_err())
+            && let Some(line) = older::Line::parse(text)
+        {
+            let records = older.take(line, Seq(self.line_number as u64));
+            self.ready.extend(records.into_iter().map(Entry::Record));
+            return Ok(());
+        }
+        match parsed {
             Ok(record) => {
+                self.older = None;
                 let is_unknown = matches!(record.event, Event::Unknown);
-                if let Some(Ok(Tag { name })) = is_unknown.then(|| serde_json::from_slice(text))
+                if let Some(Ok(Tag { name, .. })) = is_unknown.then(|| serde_json::from_slice(text))
                     && self.unknown_types.insert(name.clone())
                 {
                     self.warn(&format!("has the unknown type {name:?}; a newer biu can use it"));
@@ -120,6 +148,15 @@ struct Header {
 struct Tag {
     #[serde(rename = "type")]
     name: String,
+    seq: Option<Seq>,
+}
+
+/// After a power cut, a file system may show lost records as zeros in front of a whole one.
+/// Returns how many bytes those are, and the rest.
+fn split_damage(line: &[u8]) -> (usize, &[u8]) {
+    let zeros = memchr::memrchr(0, line).map_or(0, |last| last + 1);
+    let text = &line[zeros..];
+    (zeros, text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii())
 }
 
 impl<R: BufRead> Iterator for LogReader<R> {
@@ -129,7 +166,11 @@ impl<R: BufRead> Iterator for LogReader<R> {
         while self.ready.is_empty() {
             let parsed = match self.read_line() {
                 Ok(true) => self.parse_line(),
-                Ok(false) => return None,
+                Ok(false) => {
+                    let rest = self.older.iter_mut().flat_map(older::Upgrade::finish);
+                    self.ready.extend(rest.map(Entry::Record));
+                    break;
+                }
                 Err(cause) => Err(LogError::Read { path: self.path.clone(), cause }),
             };
             if let Err(error) = parsed {

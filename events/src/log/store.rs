@@ -1,15 +1,18 @@
 use std::cmp::Reverse;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
-use super::chain::Header;
-use super::{Chain, Entry, LogError};
+use super::file::{id_of, last_records};
+use super::{Chain, Entry, LogError, LogFile};
 use crate::{Event, Record, SessionId};
 
+/// How far back from its end a log is searched for recent changes.
+const RECENT_BYTES: u64 = 8 << 20;
 const MAX_PROJECT_NAME: usize = 200;
 
 /// The folder of all logs, with one folder in it for each project.
@@ -25,7 +28,11 @@ impl SessionStore {
 
     /// Where the log of a session that starts in `cwd` goes. `cwd` has its symlinks resolved.
     pub fn log_path(&self, cwd: &Path, id: &SessionId) -> PathBuf {
-        self.root.join(project_name(cwd)).join(file_name(id))
+        self.folder(cwd).join(file_name(id))
+    }
+
+    pub fn folder(&self, cwd: &Path) -> PathBuf {
+        self.root.join(project_name(cwd))
     }
 
     /// The chain that ends in the log `id`, whichever project that is in.
@@ -36,10 +43,10 @@ impl SessionStore {
 
     /// The last-written conversation that was started in exactly `cwd` and has a user's message.
     pub fn latest(&self, cwd: &Path) -> Result<Option<Chain>, LogError> {
-        for (_, path) in logs_by_age(&self.root.join(project_name(cwd))) {
+        for (_, path) in logs_by_age(&self.folder(cwd)) {
             // Different folders can share a project name, so the header decides. A log whose
             // header is damaged gets the benefit of the doubt.
-            if Header::read(&path)?.is_some_and(|header| *header.cwd != *cwd) {
+            if LogFile::open(&path)?.cwd.is_some_and(|own| *own != *cwd) {
                 continue;
             }
             let chain = Chain::ending_at(&path, self)?;
@@ -56,16 +63,62 @@ impl SessionStore {
             return Vec::new();
         };
         let is_child = |path: &PathBuf| {
-            let parent = Header::read(path).ok().flatten().and_then(|header| header.parent);
-            parent.is_some_and(|parent| parent.id == id)
+            LogFile::open(path).is_ok_and(|log| log.parent.is_some_and(|parent| parent.id == id))
         };
         // An id starts with its time, so older logs need not be opened.
         let started = id.as_str().rsplit_once('-').map_or("", |(time, _)| time);
         let logs = logs_by_age(folder).into_iter().map(|(_, path)| path);
         logs.filter(|path| path.file_name().is_some_and(|name| name >= started))
             .filter(is_child)
-            .filter_map(|path| Some(SessionId::new(path.file_stem()?.to_str()?)))
+            .map(|path| id_of(&path))
             .collect()
+    }
+
+    /// The logs that were started in exactly `cwd`, or all, newest first.
+    pub fn logs(&self, cwd: Option<&Path>) -> Vec<Result<LogFile, LogError>> {
+        let paths = match cwd {
+            Some(cwd) => logs_by_age(&self.folder(cwd)),
+            None => self.all_by_age(),
+        };
+        let is_foreign = |log: &LogFile| log.cwd.as_deref().zip(cwd).is_some_and(|(a, b)| a != b);
+        let logs = paths.iter().map(|(_, path)| LogFile::open(path));
+        logs.filter(|log| !log.as_ref().is_ok_and(is_foreign)).collect()
+    }
+
+    /// The path of every log. Unlike a list, this fails for a folder that cannot be read.
+    pub fn every_path(&self) -> Result<Vec<PathBuf>, LogError> {
+        let within = |folder: &Path| {
+            let entries = fs::read_dir(folder).and_then(|all| all.map(|e| Ok(e?.path())).collect());
+            entries.or_else(|cause| match cause.kind() {
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Ok(Vec::new()),
+                _ => Err(LogError::Read { path: folder.into(), cause }),
+            })
+        };
+        let mut paths = Vec::new();
+        for project in within(&self.root)? {
+            paths.extend(within(&project)?.into_iter().filter(|path| is_log(path)));
+        }
+        Ok(paths)
+    }
+
+    /// The `file_changed` records that other logs than those of `own` have got since `since`.
+    pub fn changes_since(&self, since: Timestamp, own: &Chain) -> Vec<Record> {
+        // File times are coarser than the clock.
+        let written = SystemTime::from(since) - std::time::Duration::from_secs(2);
+        let logs = self.all_by_age().into_iter().take_while(|(Reverse(time), _)| *time >= written);
+        let others = logs.filter(|(_, path)| own.paths().all(|own| own != path));
+        let records =
+            others.flat_map(|(_, path)| last_records(&path, RECENT_BYTES, &["file_changed"]));
+        let mut records: Vec<_> = records.filter(|record| record.ts >= since).collect();
+        records.sort_by_key(|record| record.ts);
+        records
+    }
+
+    fn all_by_age(&self) -> Vec<(Reverse<SystemTime>, PathBuf)> {
+        let projects = fs::read_dir(&self.root).into_iter().flatten().flatten();
+        let mut logs: Vec<_> = projects.flat_map(|project| logs_by_age(&project.path())).collect();
+        logs.sort_by_key(|(age, _)| *age);
+        logs
     }
 
     /// Looks beside `child` first, which is where a parent nearly always is.
@@ -73,7 +126,7 @@ impl SessionStore {
         child.parent().and_then(|folder| find_in(folder, id)).or_else(|| self.find(id))
     }
 
-    fn find(&self, id: &SessionId) -> Option<PathBuf> {
+    pub fn find(&self, id: &SessionId) -> Option<PathBuf> {
         fs::read_dir(&self.root).ok()?.flatten().find_map(|project| find_in(&project.path(), id))
     }
 }
@@ -87,10 +140,14 @@ fn file_name(id: &SessionId) -> String {
     format!("{id}.jsonl")
 }
 
+fn is_log(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "jsonl")
+}
+
 /// Newest first.
 fn logs_by_age(folder: &Path) -> Vec<(Reverse<SystemTime>, PathBuf)> {
     let mut logs: Vec<_> = (fs::read_dir(folder).into_iter().flatten().flatten())
-        .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "jsonl"))
+        .filter(|entry| is_log(&entry.path()))
         .filter_map(|entry| Some((Reverse(entry.metadata().ok()?.modified().ok()?), entry.path())))
         .collect();
     logs.sort_by(|(a, a_path), (b, b_path)| a.cmp(b).then_with(|| b_path.cmp(a_path)));

@@ -4,12 +4,14 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use biu_engine::{Resume, RouteMode, SessionOptions};
-use biu_events::{PermissionMode, SessionId};
+use biu_events::{MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
 use biu_headless::Policy;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-/// A coding agent for the terminal, whose work can be resumed, replayed and audited
+use crate::archive::{Sessions, Usage};
+
+/// A coding agent for the terminal, whose work can be undone, resumed and audited
 #[derive(Parser)]
 #[command(name = "biu", version, args_override_self = true)]
 pub(crate) struct Args {
@@ -52,13 +54,16 @@ pub(crate) struct Args {
 
     /// The model for this run
     #[arg(long, value_name = "ID", global = true)]
-    model: Option<String>,
+    pub(crate) model: Option<String>,
     /// Offer only these tools
     #[arg(long, value_name = "A,B", global = true, value_delimiter = ',')]
     tools: Option<Vec<String>>,
     /// Stop after this many model round trips
     #[arg(long, value_name = "N", global = true)]
     max_turns: Option<NonZeroU32>,
+    /// Send no further request once this run has cost this many dollars
+    #[arg(long, value_name = "USD", global = true, value_parser = dollars)]
+    max_cost: Option<f64>,
     /// Text for the start of the system prompt
     #[arg(long, value_name = "TEXT", global = true, allow_hyphen_values = true)]
     system: Option<String>,
@@ -69,6 +74,19 @@ pub(crate) struct Args {
     /// Resume that session, under a new id
     #[arg(long, value_name = "ID", global = true, value_parser = NonEmptyStringValueParser::new())]
     resume: Option<String>,
+    /// With --resume or --continue: branch off just before that message
+    #[arg(long, value_name = "UUID", global = true, value_parser = NonEmptyStringValueParser::new())]
+    at: Option<String>,
+    /// With --resume or --continue: restore the files to just before that message, and exit
+    #[arg(long, value_name = "UUID", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(conflicts_with_all = ["text", "prompt", "piped_prompt", "at"])]
+    rewind_files: Option<String>,
+    /// With --rewind-files: leave this path as it is
+    #[arg(long, value_name = "PATH", requires = "rewind_files")]
+    keep: Vec<String>,
+    /// With --rewind-files: go on even though git has moved HEAD
+    #[arg(long, requires = "rewind_files")]
+    force: bool,
     /// Does nothing: every resume is a fork
     #[arg(long, global = true)]
     fork_session: bool,
@@ -105,6 +123,11 @@ pub(crate) enum Command {
     /// Look into the permission rules
     #[command(subcommand)]
     Permissions(Permissions),
+    /// List, search, export and delete sessions
+    #[command(subcommand)]
+    Sessions(Sessions),
+    /// Show the tokens and dollars of all sessions; takes --model and --json
+    Usage(Usage),
 }
 
 #[derive(Subcommand)]
@@ -140,6 +163,20 @@ impl Args {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
+    /// The slash command that --rewind-files stands for.
+    pub(crate) fn rewind_command(&self) -> Option<Result<String, Refusal>> {
+        let kept = self.keep.iter().flat_map(|path| ["--keep", path]);
+        let words = [self.rewind_files.as_deref()?.trim()]
+            .into_iter()
+            .chain(kept)
+            .chain(self.force.then_some("--force"));
+        let command =
+            shlex::try_join(words).ok().filter(|_| self.resume.is_some() || self.resume_latest);
+        let needs_session =
+            || Refusal::new(RefusalKind::Usage, "--rewind-files needs --resume or --continue.");
+        Some(command.map(|words| format!("/rewind {words}")).ok_or_else(needs_session))
+    }
+
     pub(crate) fn policy(&self) -> Policy {
         match self.permission_policy {
             PolicyName::Deny => Policy::Deny,
@@ -153,6 +190,8 @@ impl Args {
         let mut options = SessionOptions::default();
         let named = self.resume.as_deref().map(|id| Resume::Session(SessionId::new(id.trim())));
         options.resume = named.or(self.resume_latest.then_some(Resume::Latest));
+        options.at = self.at.as_deref().map(|uuid| MessageId::new(uuid.trim()));
+        options.max_cost = self.max_cost;
         options.no_log = self.no_log;
         options.config.clone_from(&self.config);
         options.model.clone_from(&self.model);
@@ -171,6 +210,13 @@ impl Args {
         });
         options
     }
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse().ok();
+    amount
+        .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)
+        .ok_or("give an amount above 0, such as 2.50")
 }
 
 /// Lets every switch be written `--switch=false`, so that a script can override one.

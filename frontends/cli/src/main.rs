@@ -1,5 +1,6 @@
 //! The binary: it parses arguments and joins a session to a frontend.
 
+mod archive;
 mod args;
 mod demo;
 mod prompt;
@@ -9,7 +10,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use args::{Args, Command, Permissions};
-use biu_engine::{Environment, Playback, PlaybackPlace};
+use biu_engine::{Archive, Environment, Playback, PlaybackPlace};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Format, Headless, Policy, notice};
 use rustix::process::Signal;
@@ -37,13 +38,23 @@ async fn run(args: &Args) -> Exit {
     // Once this is caught, a file size limit gives an error to report, where it would have killed.
     let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
     let format = match args.command {
+        Some(Command::Sessions(_) | Command::Usage(_)) => Format::Plain,
         _ if args.json => Format::Json,
         Some(Command::Replay { .. } | Command::Demo) => Format::Narrated,
         _ => Format::Plain,
     };
     let headless = Headless::new(format, args.policy());
     let ended = match &args.command {
-        None => answer(args, headless, || prompt::gather(args)).await,
+        None => {
+            answer(args, headless, || args.rewind_command().unwrap_or_else(|| prompt::gather(args)))
+                .await
+        }
+        Some(Command::Sessions(command)) => {
+            archive().and_then(|archive| command.run(archive, args.json))
+        }
+        Some(Command::Usage(command)) => {
+            archive().and_then(|archive| command.run(archive, args.model.clone(), args.json))
+        }
         Some(Command::Permissions(Permissions::Explain { call })) => {
             answer(args, headless, || Ok(format!("/permissions explain {call}"))).await
         }
@@ -77,6 +88,10 @@ async fn replay(
     let folder = if here { "this folder" } else { "a scratch copy of this folder" };
     notice(&format!("replaying recorded replies, with real tools, in {folder}"));
     Ok(headless.replay(playback.handle(), playback.recording()).await)
+}
+
+fn archive() -> Result<Archive, Refusal> {
+    environment().map(Archive::new)
 }
 
 fn environment() -> Result<Environment, Refusal> {

@@ -34,7 +34,7 @@ impl From<TurnEnd> for Exit {
         match reason {
             TurnEnd::Answered => Self::Done,
             TurnEnd::Interrupted => Self::Interrupted,
-            TurnEnd::MaxTurns => Self::Limit,
+            TurnEnd::MaxTurns | TurnEnd::MaxCost => Self::Limit,
             _ => Self::Error,
         }
     }

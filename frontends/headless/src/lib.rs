@@ -14,5 +14,5 @@ pub use answers::Policy;
 pub use exit::Exit;
 pub use printer::Format;
 pub use run::Headless;
-pub use stdio::stdin;
-pub use terminal::notice;
+pub use stdio::{stdin, stdout};
+pub use terminal::{notice, render};

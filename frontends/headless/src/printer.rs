@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal};
 
-use biu_events::{CallOutcome, CommandOutput, Record, SessionId, ToolCall, ToolOutput};
+use biu_events::{CallOutcome, CommandOutput, Record, Section, SessionId, ToolCall, ToolOutput};
 use biu_replay::agui::{AgUi, AgUiEvent, permission_ask};
 use biu_replay::{Change, call_summary};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::stdio::{Outbox, Stream};
-use crate::terminal::{inert, render};
+use crate::terminal::{copy_request, inert, render};
 
 const NARRATED_LINES: usize = 12;
 const NARRATED_COLUMNS: usize = 160;
@@ -95,11 +95,23 @@ impl Printer {
 
     pub(crate) fn command(&mut self, session: Option<SessionId>, output: &CommandOutput) {
         let text = render(output);
+        for section in
+            output.sections.iter().filter(|_| self.is_terminal && self.format != Format::Json)
+        {
+            if let Section::Copy { text } = section {
+                self.outbox.push(Stream::Out, copy_request(text).as_bytes());
+            }
+        }
         if self.format != Format::Json {
             return self.text(&text);
         }
         let thread_id = session.map(|id| id.to_string()).unwrap_or_default();
         AgUi::new(thread_id).command_run(output, &text).iter().for_each(|event| self.json(event));
+    }
+
+    /// A command that a replay types.
+    pub(crate) fn typed(&mut self, command: &str) {
+        self.change(&Change::UserSaid(command));
     }
 
     pub(crate) fn notice(&mut self, text: &str) {

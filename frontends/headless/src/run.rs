@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use biu_events::{
-    Delivery, Op, Record, Refusal, RefusalKind, Reply, SessionHandle, Status, Update,
+    Delivery, Op, Record, Refusal, RefusalKind, Reply, RestoreAction, SessionHandle, Status, Update,
 };
 use biu_replay::{Change, Recording, Transcript};
 use futures::StreamExt;
@@ -139,11 +139,14 @@ impl Run {
         };
         // After a signal the session is closed, and its records are all that is left to read.
         let status = self.handle.status().await.ok();
-        let Reply::TurnStarted { turn, .. } = reply else {
-            if let Reply::Command(output) = reply {
+        let turn = match reply {
+            Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn } => turn,
+            Reply::Command(output) => {
                 self.printer.command(status.and_then(|status| status.session), &output);
+                output.failure.iter().for_each(|failure| self.printer.reason(failure));
+                return Ok(if output.failure.is_some() { Exit::Error } else { Exit::Done });
             }
-            return Ok(Exit::Done);
+            _ => return Ok(Exit::Done),
         };
         if let Some(Status { mode, model: Some(choice), .. }) = status {
             self.printer.notice(&format!(
@@ -210,6 +213,9 @@ impl Run {
             if self.stopping.is_cancelled() {
                 return Ok(Exit::Interrupted);
             }
+            for &(action, named) in &exchange.restores {
+                self.replay_restore(action, named).await?;
+            }
         }
         let differences = recording.differences(&self.replayed.take().unwrap_or_default());
         for difference in &differences {
@@ -226,6 +232,33 @@ impl Run {
             }
         });
         Ok(Exit::Done)
+    }
+
+    /// `named` is the index of the message that it goes back to, whose uuid differs in this run.
+    async fn replay_restore(
+        &mut self,
+        action: RestoreAction,
+        named: Option<usize>,
+    ) -> Result<(), Broken> {
+        let message = self
+            .replayed
+            .as_ref()
+            .zip(named)
+            .and_then(|(replayed, index)| replayed.exchanges().get(index));
+        let text = match (action, message) {
+            (RestoreAction::Redo, _) => "/redo".to_owned(),
+            (RestoreAction::Rewind, Some(message)) => format!("/rewind {}", message.uuid),
+            (_, Some(message)) => format!("/undo {}", message.uuid),
+            (_, None) => return Ok(()),
+        };
+        self.printer.typed(&text);
+        match self.submit(Op::Submit { text, delivery: Delivery::AfterTurn }).await {
+            Err(Broken::Session(refusal)) if refusal.kind == RefusalKind::Stale => {
+                self.printer.reason(&refusal.message)
+            }
+            ended => drop(ended?),
+        }
+        Ok(())
     }
 
     async fn finish(&mut self, ended: Ended) -> Exit {

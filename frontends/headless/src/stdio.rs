@@ -1,9 +1,11 @@
 //! The standard streams, which a parent may have made non-blocking.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::terminal::inert;
 
 /// Waits until its stream is ready, and buffers nothing.
 pub(crate) struct Blocking<S>(pub(crate) S);
@@ -41,6 +43,32 @@ impl<S: AsFd> Write for Blocking<S> {
 
 pub fn stdin() -> impl Read {
     Blocking(io::stdin())
+}
+
+/// Buffered. On a terminal, nothing that is written to it can steer that.
+pub fn stdout() -> impl Write {
+    BufWriter::new(Stdout { is_terminal: io::stdout().is_terminal() })
+}
+
+struct Stdout {
+    is_terminal: bool,
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut out = Blocking(io::stdout());
+        match self.is_terminal {
+            // The buffer in front passes on whole writes, so no character is split.
+            true => out
+                .write_all(inert(&String::from_utf8_lossy(bytes)).as_bytes())
+                .map(|()| bytes.len()),
+            false => out.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Output in the order in which it was meant. It is written off the session's thread, so a reader

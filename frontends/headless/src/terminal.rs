@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use biu_events::{CommandOutput, Section};
 
 /// Shows control characters, and those that reorder text, as escapes.
@@ -24,22 +26,37 @@ pub fn notice(text: &str) {
     let _ = writeln!(std::io::stderr(), "[biu] {}", inert(text));
 }
 
-pub(crate) fn render(output: &CommandOutput) -> String {
+/// As lines of text, with the columns of a table aligned.
+pub fn render(output: &CommandOutput) -> String {
     let sections = output.sections.iter().map(|section| match section {
         Section::Text { text } => format!("{text}\n"),
-        Section::Table { rows } => rows.iter().map(|row| aligned(row, rows)).collect(),
+        Section::Table { rows } => aligned(rows),
         _ => String::new(),
     });
     sections.collect()
 }
 
-fn aligned(row: &[String], rows: &[Vec<String>]) -> String {
-    let cells = row.iter().enumerate().map(|(column, cell)| {
-        let widths = rows.iter().filter_map(|row| Some(row.get(column)?.chars().count()));
-        let padding = widths.max().unwrap_or(0) - cell.chars().count();
-        format!("{cell}{}  ", " ".repeat(padding))
-    });
-    format!("{}\n", cells.collect::<String>().trim_end())
+fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |column| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell: &String| cell.chars().count())
+            .max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let padded = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count())));
+        format!("{}\n", padded.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Asks the terminal to put `text` on the clipboard, which works over SSH too.
+pub(crate) fn copy_request(text: &str) -> String {
+    format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
 }
 
 #[cfg(test)]

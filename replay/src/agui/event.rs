@@ -119,8 +119,8 @@ impl Totals {
             })
         });
         let mut metadata = json!({"biu": {"stopReason": stop_reason}});
-        if let Some(usd) = cost.usd() {
-            metadata["biu"]["costUsd"] = usd.into();
+        if !cost.spend().is_incomplete {
+            metadata["biu"]["costUsd"] = cost.spend().known.into();
         }
         Self { usage: usage.collect(), metadata }
     }

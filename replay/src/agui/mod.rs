@@ -50,7 +50,10 @@ impl AgUi {
         self.reply_id = "command-output".to_owned();
         self.custom("biu.command", json!(output));
         self.text(text);
-        self.end_run(TurnEnd::Answered, None);
+        match &output.failure {
+            Some(failure) => self.end_run(TurnEnd::Failed, Some(failure)),
+            None => self.end_run(TurnEnd::Answered, None),
+        }
         self.out
     }
 
@@ -101,7 +104,13 @@ impl AgUi {
             Event::WarningRaised { message } => {
                 self.custom("biu.warning", json!({"message": message}));
             }
-            Event::TurnEnded { reason, message } => self.end_run(*reason, message.as_deref()),
+            Event::CompactionStarted { reason, tokens } => {
+                self.custom("biu.compacting", json!({"reason": reason, "tokens": tokens}));
+            }
+            Event::ContextCompacted { summary, .. } => {
+                self.custom("biu.compacted", json!({"summary": summary}));
+            }
+            Event::TurnEnded { reason, message, .. } => self.end_run(*reason, message.as_deref()),
             _ => {}
         }
     }
@@ -122,6 +131,7 @@ impl AgUi {
             TurnEnd::Interrupted => (Some(Outcome::Cancelled), "interrupted"),
             TurnEnd::Crashed => (None, "crashed"),
             TurnEnd::MaxTurns => (None, "max_turns"),
+            TurnEnd::MaxCost => (None, "max_cost"),
             TurnEnd::RepeatedFailure => (None, "repeated_failure"),
             TurnEnd::OutputLimit => (None, "output_limit"),
             TurnEnd::Refused => (None, "refusal"),

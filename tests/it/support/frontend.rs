@@ -36,9 +36,13 @@ pub(crate) struct Frontend {
 
 impl Frontend {
     pub(crate) fn open(world: &World, resume: Option<Resume>) -> Self {
+        Self::with(world, |options| options.resume = resume)
+    }
+
+    pub(crate) fn with(world: &World, choose: impl FnOnce(&mut SessionOptions)) -> Self {
         let env = Environment::new(world.home.clone(), &world.project, &world.env).unwrap();
         let mut options = SessionOptions::default();
-        options.resume = resume;
+        choose(&mut options);
         let handle = SessionHandle::new(OverJson(biu_engine::open(env, &options).unwrap()));
         Self { updates: handle.follow(Seq::FIRST), handle }
     }

@@ -34,7 +34,7 @@ pub(super) fn signature(earlier_parts: &[Value]) -> String {
     format!("sig{:x}", hasher.finish())
 }
 
-pub(super) fn check(api: Api, body: &Value) -> Result<(), String> {
+pub(crate) fn check(api: Api, body: &Value) -> Result<(), String> {
     let parts = parts(api, body);
     let require = |holds: bool, rule: &str| holds.then_some(()).ok_or_else(|| rule.to_owned());
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "too many cache marks")?;

@@ -26,7 +26,7 @@ pub(crate) struct World {
 
 /// A run that has ended.
 pub(crate) struct Done {
-    code: Option<i32>,
+    pub(crate) code: Option<i32>,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
 }
@@ -181,6 +181,11 @@ impl World {
             .process_group(0);
         let mut child = command.spawn().unwrap();
         Running { stdout: child.stdout.take().map(BufReader::new), child, printed: String::new() }
+    }
+
+    /// Where the compressed blob with that hash lies.
+    pub(crate) fn blob(&self, hash: &str) -> PathBuf {
+        self.home.join(format!(".biu/blobs/{}/{hash}.zst", &hash[..2]))
     }
 
     /// Oldest first.

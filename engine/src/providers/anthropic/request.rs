@@ -112,7 +112,7 @@ fn reply_block(block: &Block, is_own: bool) -> Option<Value> {
     Some(match block {
         Block::Text { text: words, extra } => with_extra(text(words), extra, is_own),
         Block::ToolCall(call) => {
-            let (name, input) = (body::tool_name(call), call.input().unwrap_or_default());
+            let (name, input) = (call.portable_name(), call.input().unwrap_or_default());
             let block = json!({"type": "tool_use", "id": call.id, "name": name, "input": input});
             with_extra(block, &call.extra, is_own)
         }
@@ -122,7 +122,7 @@ fn reply_block(block: &Block, is_own: bool) -> Option<Value> {
 }
 
 fn result_block(request: &ModelRequest, result: &CallResult) -> Value {
-    let (words, images) = (body::result_text(&result.output.text), &result.output.images);
+    let (words, images) = (biu_replay::result_text(&result.output.text), &result.output.images);
     let mut block = json!({"type": "tool_result", "tool_use_id": result.call});
     block["content"] = match images.is_empty() {
         true => words.into(),

@@ -72,7 +72,7 @@ fn mark(content: &mut Value) {
 fn step_messages(request: &ModelRequest, step: &Step) -> Vec<Value> {
     let mut messages: Vec<_> = assistant_message(request, step).into_iter().collect();
     messages.extend(step.results.iter().map(|result| {
-        let content = body::result_text(&result.output.text);
+        let content = biu_replay::result_text(&result.output.text);
         json!({"role": "tool", "tool_call_id": short_id(&result.call), "content": content})
     }));
     // A tool message holds only text.
@@ -108,7 +108,7 @@ fn assistant_message(request: &ModelRequest, step: &Step) -> Option<Value> {
 }
 
 fn tool_call(request: &ModelRequest, call: &ToolCall, is_own: bool) -> Value {
-    let function = json!({"name": body::tool_name(call), "arguments": body::arguments(call)});
+    let function = json!({"name": call.portable_name(), "arguments": body::arguments(call)});
     let mut value = json!({"id": short_id(&call.id), "type": "function", "function": function});
     if request.settings.dialect == Dialect::Gemini && !is_own {
         value["extra_content"] = json!({"google": {"thought_signature": FOREIGN_CALL_SIGNATURE}});

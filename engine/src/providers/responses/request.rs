@@ -67,7 +67,7 @@ fn step_items(request: &ModelRequest, step: &Step) -> Vec<Value> {
             let item = json!({
                 "type": "function_call",
                 "call_id": call.id,
-                "name": body::tool_name(call),
+                "name": call.portable_name(),
                 "arguments": body::arguments(call),
             });
             Some(with_extra(item, &call.extra, is_own))
@@ -79,7 +79,7 @@ fn step_items(request: &ModelRequest, step: &Step) -> Vec<Value> {
 }
 
 fn result_item(request: &ModelRequest, result: &CallResult) -> Value {
-    let (text, images) = (body::result_text(&result.output.text), &result.output.images);
+    let (text, images) = (biu_replay::result_text(&result.output.text), &result.output.images);
     let mut item = json!({"type": "function_call_output", "call_id": result.call});
     item["output"] =
         if images.is_empty() { text.into() } else { input_parts(request, text, images) };

@@ -43,8 +43,12 @@ fn rewrite(
     let name = cx.shown(path);
     let unchanged =
         |cause: &dyn std::fmt::Display| failed(format!("{name} was not changed: {cause}"));
+    // What a background command has done to the file comes first in the log.
+    cx.tools.observer.catch_up()?;
     let old = Snapshot::take(path).map_err(|cause| unchanged(&cause))?;
-    let seen = cx.journal().read(|state| state.seen_files.get(&FilePath::from(path)).copied());
+    let seen = cx
+        .journal()
+        .read(|state| state.conversation.seen_files.get(&FilePath::from(path)).copied());
     match (&old, seen) {
         (Some(old), _) if super::is_binary(&old.contents) => {
             return Err(unchanged(
@@ -66,6 +70,7 @@ fn rewrite(
     if contents.len() as u64 > MAX_CAPTURED_BYTES {
         return Err(unchanged(&"it would be larger than 100 MB."));
     }
+    cx.tools.observer.note_head(path)?;
     match write_recorded(cx.journal(), &cx.call, path, old.as_ref(), &contents) {
         Ok(()) => {}
         Err(ChangeError::Log(error)) => return Err(error.into()),

@@ -13,6 +13,7 @@ use crate::journal::Journal;
 use crate::lock;
 use crate::process::{End, Running};
 use crate::sandbox::Suspicion;
+use crate::workspace::Watch;
 
 const LOGGED_LINES: usize = 10;
 const BLAMED_LINES: usize = 200;
@@ -20,6 +21,13 @@ const BLAMED_LINES: usize = 200;
 pub(crate) struct Background {
     journal: Journal,
     live: Mutex<HashMap<TaskId, Arc<LiveTask>>>,
+}
+
+/// A command that has just started.
+pub(super) struct Adopted {
+    pub(super) running: Running,
+    pub(super) suspicion: Option<Suspicion>,
+    pub(super) watch: Option<Watch>,
 }
 
 #[derive(Default)]
@@ -36,8 +44,7 @@ impl Background {
 
     pub(super) fn adopt(
         &self,
-        running: Running,
-        suspicion: Option<Suspicion>,
+        adopted: Adopted,
         call: &CallId,
         command: String,
     ) -> Result<TaskId, LogError> {
@@ -47,7 +54,7 @@ impl Background {
         lock(&self.live).insert(task.clone(), live.clone());
         let started = Event::TaskStarted { task: task.clone(), call: call.clone(), command };
         let logged = self.journal.commit(started).inspect_err(|_| live.stop.cancel());
-        tokio::spawn(live.attend(running, suspicion, task.clone(), self.journal.clone()));
+        tokio::spawn(live.attend(adopted, task.clone(), self.journal.clone()));
         logged.map(|_| task)
     }
 
@@ -92,6 +99,11 @@ impl Background {
         futures::future::join_all(ids.iter().map(|id| self.stop(id))).await;
     }
 
+    /// For tasks that have been stopped, when the session leaves their conversation.
+    pub(crate) fn forget_all(&self) {
+        lock(&self.live).clear();
+    }
+
     fn live(&self, id: &TaskId) -> Option<Arc<LiveTask>> {
         lock(&self.live).get(id).cloned()
     }
@@ -100,8 +112,7 @@ impl Background {
 impl LiveTask {
     async fn attend(
         self: Arc<Self>,
-        mut running: Running,
-        suspicion: Option<Suspicion>,
+        Adopted { mut running, suspicion, watch }: Adopted,
         task: TaskId,
         journal: Journal,
     ) {
@@ -123,6 +134,9 @@ impl LiveTask {
         let last_lines = lock(&self.lines).last(LOGGED_LINES);
         // If the log is full, the turn's next record fails too, and says so.
         let _ = journal.commit(Event::TaskEnded { task, status, exit_code, last_lines });
+        if let Some(watch) = watch {
+            let _ = watch.end().await;
+        }
         drop((ended, journal));
         running.linger(self.stop.clone(), sink).await;
     }

@@ -1,20 +1,24 @@
 use std::time::Duration;
 
 use biu_events::{CallOutcome, Event, ToolOutput};
+use biu_replay::NEVER_STARTED;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::background::Adopted;
 use super::plain_text;
 use crate::Environment;
 use crate::permissions::{Access, Confinement, Run};
 use crate::process::{End, Launch, Running};
 use crate::sandbox::{Bounds, Suspicion};
 use crate::tools::capture::Capture;
-use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed, interrupted};
+use crate::workspace::{ObserveError, Watch};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 const MAX_TIMEOUT_SECONDS: u64 = 600;
+const CLEANUP_WAIT: Duration = Duration::from_millis(200);
 const MAX_OUTPUT_BYTES: usize = 30_000;
 const MAX_LIVE_BYTES: usize = 8 << 10;
 /// For these, exit status 1 is an answer.
@@ -43,7 +47,8 @@ impl Tool for Bash {
             return Err(failed("command is empty."));
         }
         let run = Run::new(&self.command, self.confinement(cx), &cx.tools.env);
-        Ok(Plan::new(Access::Run(run), self.run(cx)))
+        let may_write = !run.only_reads(&cx.tools.env);
+        Ok(Plan::new(Access::Run(run), self.run(may_write, cx)))
     }
 }
 
@@ -57,12 +62,44 @@ impl Bash {
         }
     }
 
-    async fn run(self, cx: &CallContext) -> ToolResult {
-        let Some(problem) = cx.missing_cwd() else { return self.run_in(&cx.tools.env, cx).await };
+    async fn run(self, may_write: bool, cx: &CallContext) -> ToolResult {
+        let mut watch = match may_write {
+            true => Some(self.watch(cx).await?),
+            false => None,
+        };
+        let result = self.run_where_possible(&mut watch, cx).await;
+        if let Some(watch) = watch {
+            watch.end().await?;
+        }
+        result
+    }
+
+    async fn watch(&self, cx: &CallContext) -> Result<Watch, ToolError> {
+        let timeout = (self.run_in_background != Some(true)).then(|| self.timeout());
+        match cx.tools.watch(Some(&cx.call), timeout, &cx.cancel).await {
+            Ok(watch) => Ok(watch),
+            Err(ObserveError::Log(error)) => Err(error.into()),
+            Err(problem) => Err(refuse(problem.to_string(), cx)),
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        let seconds = self.timeout_sec.filter(|&seconds| seconds > 0);
+        Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(MAX_TIMEOUT_SECONDS))
+    }
+
+    /// A background task takes the `watch` with it.
+    async fn run_where_possible(self, watch: &mut Option<Watch>, cx: &CallContext) -> ToolResult {
+        if cx.cancel.is_cancelled() {
+            return Err(interrupted(NEVER_STARTED));
+        }
+        let Some(problem) = cx.missing_cwd() else {
+            return self.run_in(&cx.tools.env, watch, cx).await;
+        };
         // In any existing folder, the command's relative paths would hit other files.
         let stand_in = tempfile::tempdir().map_err(|_| failed(&problem))?;
         let remark = format!("{problem} This ran in an empty folder that is not kept.");
-        match self.run_in(&cx.tools.env.clone().with_cwd(stand_in.path().into()), cx).await {
+        match self.run_in(&cx.tools.env.clone().with_cwd(stand_in.path().into()), watch, cx).await {
             Ok(output) => Ok(with_remark(output, &remark)),
             Err(ToolError::Result(outcome, output)) => {
                 Err(ToolError::Result(outcome, with_remark(output, &remark)))
@@ -71,13 +108,22 @@ impl Bash {
         }
     }
 
-    async fn run_in(self, env: &Environment, cx: &CallContext) -> ToolResult {
+    async fn run_in(
+        self,
+        env: &Environment,
+        watch: &mut Option<Watch>,
+        cx: &CallContext,
+    ) -> ToolResult {
         let cannot_start = |cause| failed(format!("Cannot start the command: {cause}."));
         let mut launch = Launch::of_script(&self.command, env).map_err(cannot_start)?;
         let suspicion = self.confine(&mut launch, env, cx).await?;
         let running = cx.tools.supervisor.spawn(env, launch).map_err(cannot_start)?;
         if self.run_in_background == Some(true) {
-            let task = cx.tools.background.adopt(running, suspicion, &cx.call, self.command)?;
+            let task = cx.tools.background.adopt(
+                Adopted { running, suspicion, watch: watch.take() },
+                &cx.call,
+                self.command,
+            )?;
             return Ok(format!("Started {task}. BashOutput shows its output.").into());
         }
         self.run_to_end(running, suspicion, cx).await
@@ -102,9 +148,7 @@ impl Bash {
         match sandbox.confine(launch, &bounds, env).await {
             Ok(suspicion) => Ok(Some(suspicion)),
             Err(problem) => {
-                let message = format!("the sandbox is on and cannot be enforced: {problem}");
-                cx.journal().commit(Event::WarningRaised { message: message.clone() })?;
-                Err(failed(format!("Not run: {message}.")))
+                Err(refuse(format!("the sandbox is on and cannot be enforced: {problem}"), cx))
             }
         }
     }
@@ -115,9 +159,7 @@ impl Bash {
         suspicion: Option<Suspicion>,
         cx: &CallContext,
     ) -> ToolResult {
-        let seconds = self.timeout_sec.filter(|&seconds| seconds > 0);
-        let seconds = seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS).min(MAX_TIMEOUT_SECONDS);
-        let stop = tokio::time::timeout(Duration::from_secs(seconds), cx.cancel.cancelled());
+        let stop = tokio::time::timeout(self.timeout(), cx.cancel.cancelled());
         let mut capture = Capture::new(MAX_OUTPUT_BYTES, cx.journal().blobs());
         let sink = |bytes: &[u8]| {
             capture.push(bytes);
@@ -125,7 +167,11 @@ impl Bash {
             cx.journal().publish_output(&cx.call, || String::from_utf8_lossy(latest).into_owned());
         };
         let end = running.finish(stop, sink).await;
-        tokio::spawn(running.linger(CancellationToken::new(), |_| {}));
+        let lingering = tokio::spawn(running.linger(CancellationToken::new(), |_| {}));
+        if suspicion.is_some() {
+            // The folders that the sandbox made must be gone before the scan takes them for the command's.
+            let _ = tokio::time::timeout(CLEANUP_WAIT, lingering).await;
+        }
 
         let mut output = capture.finish(plain_text);
         let blame = suspicion
@@ -146,11 +192,20 @@ impl Bash {
                 (CallOutcome::Interrupted, "Interrupted by the user.".to_owned())
             }
             End::Stopped => {
+                let seconds = self.timeout().as_secs();
                 (CallOutcome::Error, format!("Timed out after {seconds} s and was killed."))
             }
         };
         Err(ToolError::Result(outcome, with_remark(output, &remark)))
     }
+}
+
+/// The user is told too, as only they can mend it.
+fn refuse(message: String, cx: &CallContext) -> ToolError {
+    let text = format!("Not run: {message}.");
+    cx.journal()
+        .commit(Event::WarningRaised { message })
+        .map_or_else(ToolError::Log, |_| failed(text))
 }
 
 fn with_remark(mut output: ToolOutput, remark: &str) -> ToolOutput {

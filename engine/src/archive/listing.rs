@@ -1,0 +1,154 @@
+//! Conversations: one for each log that no other has taken over from.
+
+use std::collections::{HashMap, HashSet};
+
+use biu_events::{
+    Chain, CommandOutput, LogFile, Refusal, RefusalKind, SessionId, SessionInfo, SessionStore,
+};
+use biu_replay::{Passages, Search, one_line};
+
+use super::{Archive, Scope, size_in_words};
+use crate::Environment;
+
+const MAX_PROMPT_BYTES: usize = 100;
+const MAX_TITLE_BYTES: usize = 200;
+const EXCERPTS_PER_CONVERSATION: usize = 3;
+const SURROUNDING_BYTES: usize = 50;
+const MAX_EXCERPT_BYTES: usize = 300;
+
+/// With the problem of each log that cannot be read.
+pub(super) fn logs(env: &Environment, scope: Scope) -> (Vec<LogFile>, Vec<String>) {
+    let (mut logs, mut problems) = (Vec::new(), Vec::new());
+    for log in env.sessions().logs((scope == Scope::Project).then(|| env.cwd())) {
+        match log {
+            Ok(log) => logs.push(log),
+            Err(problem) => problems.push(problem.to_string()),
+        }
+    }
+    (logs, problems)
+}
+
+pub(crate) fn conversations(env: &Environment, scope: Scope) -> (Vec<SessionInfo>, Vec<String>) {
+    let ((logs, problems), store) = (logs(env, scope), env.sessions());
+    let by_id: HashMap<_, _> = logs.iter().map(|log| (&log.id, log)).collect();
+    let superseded: HashSet<_> = logs.iter().filter_map(LogFile::succeeds).collect();
+    let describe = |tip: &LogFile| {
+        let lineage = lineage(tip, &by_id, &store);
+        let prompt = lineage.iter().rev().find_map(LogFile::first_prompt)?;
+        let folder = || tip.path.parent()?.file_name().map(|name| name.display().to_string());
+        Some(SessionInfo {
+            id: tip.id.clone(),
+            written: tip.written,
+            bytes: lineage.iter().map(|log| log.bytes).sum(),
+            label: tip.title().map_or_else(
+                || one_line(&prompt, MAX_PROMPT_BYTES),
+                |t| one_line(&t, MAX_TITLE_BYTES),
+            ),
+            project: tip
+                .cwd
+                .as_ref()
+                .map(|cwd| cwd.display().to_string())
+                .or_else(folder)
+                .unwrap_or_default(),
+        })
+    };
+    (
+        logs.iter().filter(|log| !superseded.contains(&log.id)).filter_map(describe).collect(),
+        problems,
+    )
+}
+
+/// A log, then its ancestors. One that gave a branch only its header has no prompt of the branch's.
+fn lineage(
+    tip: &LogFile,
+    known: &HashMap<&SessionId, &LogFile>,
+    store: &SessionStore,
+) -> Vec<LogFile> {
+    let mut seen = HashSet::new();
+    let parent_of = |log: &LogFile| {
+        let parent = log
+            .parent
+            .as_ref()
+            .filter(|parent| parent.seq > biu_events::Seq::FIRST || !log.is_branch)?;
+        known
+            .get(&parent.id)
+            .map(|&log| log.clone())
+            .or_else(|| LogFile::open(&store.find(&parent.id)?).ok())
+    };
+    std::iter::successors(Some(tip.clone()), parent_of)
+        .take_while(|log| seen.insert(log.id.clone()))
+        .collect()
+}
+
+/// The last logs of the conversations that go on from the end of `id`, or that one itself.
+pub(crate) fn tips_of(id: &SessionId, env: &Environment) -> Vec<SessionId> {
+    let (logs, mut successors) = (logs(env, Scope::All).0, HashMap::<_, Vec<_>>::new());
+    for log in &logs {
+        successors.entry(log.succeeds()).or_default().push(&log.id);
+    }
+    let (mut pending, mut tips) = (vec![id], Vec::new());
+    while let Some(id) = pending.pop() {
+        match successors.remove(&Some(id)) {
+            Some(later) => pending.extend(later),
+            None => tips.push(id.clone()),
+        }
+    }
+    tips
+}
+
+pub(crate) fn row(info: &SessionInfo, scope: Scope) -> Vec<String> {
+    let (time, project) = (
+        info.written.strftime("%F %R UTC"),
+        (scope == Scope::All).then(|| one_line(&info.project, 4096)),
+    );
+    let opening = [info.id.to_string(), time.to_string(), size_in_words(info.bytes)];
+    opening.into_iter().chain(project).chain([info.label.clone()]).collect()
+}
+
+impl Archive {
+    pub fn list(&mut self, scope: Scope) -> CommandOutput {
+        let rows: Vec<_> = self.conversations(scope).iter().map(|info| row(info, scope)).collect();
+        self.notices
+            .extend(rows.is_empty().then(|| format!("there is no session{}", where_else(scope))));
+        CommandOutput::table(rows)
+    }
+
+    /// The conversations that contain `text`, in any letter case, each with a few excerpts.
+    pub fn search(&mut self, text: &str, scope: Scope) -> Result<CommandOutput, Refusal> {
+        let mut search = Search::for_phrase(text, SURROUNDING_BYTES, EXCERPTS_PER_CONVERSATION)
+            .map_err(|problem| Refusal::new(RefusalKind::Usage, format!("{problem}.")))?;
+        let (store, mut output) = (self.env.sessions(), CommandOutput::default());
+        for info in self.conversations(scope) {
+            let mut passages = Passages::default();
+            let look = |chain: Chain| {
+                chain.fold(|record| passages.apply(record).iter().for_each(|p| search.look_at(p)))
+            };
+            self.notices.extend(
+                store.chain(&info.id).and_then(look).err().map(|problem| problem.to_string()),
+            );
+            passages.finish().iter().for_each(|passage| search.look_at(passage));
+            let hits = search.take_hits();
+            if !hits.is_empty() || search.is_in(&info.label) {
+                let excerpts = hits.iter().map(|hit| {
+                    format!(
+                        "    {}",
+                        one_line(&format!("{}: {}", hit.source, hit.excerpt), MAX_EXCERPT_BYTES)
+                    )
+                });
+                output = excerpts
+                    .fold(output.with_table(vec![row(&info, scope)]), CommandOutput::with_text);
+            }
+        }
+        self.notices.extend(
+            output
+                .sections
+                .is_empty()
+                .then(|| format!("that text is in no session{}", where_else(scope))),
+        );
+        Ok(output)
+    }
+}
+
+fn where_else(scope: Scope) -> &'static str {
+    if scope == Scope::Project { " of this project; --all takes in the others" } else { "" }
+}

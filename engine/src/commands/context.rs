@@ -1,0 +1,56 @@
+//! `/context` and `/clear`.
+
+use biu_events::{CommandOutput, Event};
+
+use super::{Arguments, CommandResult, Handled};
+use crate::session::Session;
+
+pub(super) async fn clear(session: &Session, given: &Arguments<'_>) -> Handled {
+    let [] = given.words[..] else { return None };
+    let cleared = session.journal.commit_from(|state| {
+        (!state.conversation.context.items().is_empty()).then_some(Event::ContextCleared)
+    });
+    Some(cleared.map_err(Into::into).map(|cleared| match cleared {
+        Some(_) => CommandOutput::text(
+            "The conversation is cleared. The log keeps it, and /rewind still reaches its files.",
+        ),
+        None => CommandOutput::text("The conversation is empty."),
+    }))
+}
+
+pub(super) async fn show(session: &Session, given: &Arguments<'_>) -> Handled {
+    let [] = given.words[..] else { return None };
+    Some(describe(session).await)
+}
+
+async fn describe(session: &Session) -> CommandResult {
+    let (parts, window) =
+        (session.context_parts(), session.models()?.window(&session.journal).await?);
+    let estimated: u64 = parts.iter().map(|(_, tokens)| tokens).sum();
+    let counted = session
+        .journal
+        .read(|state| state.conversation.measured.as_ref().map(|_| state.conversation.tokens()));
+    let used = share(counted.unwrap_or(estimated), window);
+    let limit = match session.compaction {
+        settings if !settings.auto => "Automatic compaction is off.".to_owned(),
+        _ if window.is_none() => "It is compacted when the provider refuses it.".to_owned(),
+        settings => format!("It is compacted at {}%.", settings.at_percent),
+    };
+    let row = |(name, tokens): (String, u64)| {
+        vec![name, tokens.to_string(), format!("{}%", tokens * 100 / estimated.max(1))]
+    };
+    let heading = ["part", "tokens, estimated", "share"].map(str::to_owned).to_vec();
+    let rows = std::iter::once(heading).chain(parts.into_iter().map(row));
+    Ok(CommandOutput::text(format!("The context holds about {used}. {limit}"))
+        .with_table(rows.collect()))
+}
+
+/// Such as `50000 of 200000 tokens (25%)`.
+pub(super) fn share(tokens: u64, window: Option<u64>) -> String {
+    match window.filter(|window| *window > 0) {
+        Some(window) => {
+            format!("{tokens} of {window} tokens ({}%)", tokens.saturating_mul(100) / window)
+        }
+        None => format!("{tokens} tokens, in a window of unknown size"),
+    }
+}

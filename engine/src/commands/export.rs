@@ -1,0 +1,74 @@
+//! `/export` and `/share`.
+
+use std::path::PathBuf;
+
+use biu_events::{CommandOutput, Refusal, RefusalKind, Section};
+use biu_replay::{ExportFormat, ExportOptions};
+
+use super::{Arguments, CommandResult, Handled, unquoted, usage};
+use crate::session::Session;
+use crate::{archive, blocking, settings};
+
+pub(super) async fn export(session: &Session, given: &Arguments<'_>) -> Handled {
+    let (mut words, mut path, mut format) = (given.quoted_words().into_iter(), Vec::new(), None);
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            _ if word == "--format" || word == "-f" => format = Some(words.next()?),
+            Some(("--format", name)) => format = Some(name.to_owned()),
+            _ if word.starts_with("--") => return None,
+            _ => path.push(word),
+        }
+    }
+    let path = Some(path.join(" ")).filter(|path| !path.is_empty())?;
+    Some(match format.map(|name| name.parse()).transpose() {
+        Ok(format) => write(session, settings::locate(&path, &session.tools.env), format).await,
+        Err(problem) => Err(usage(format!("{problem}."))),
+    })
+}
+
+pub(super) async fn share(session: &Session, given: &Arguments<'_>) -> Handled {
+    let format = match given.text {
+        "" => Some(ExportFormat::Markdown),
+        text if text.starts_with("--") => return None,
+        text => text.parse().ok(),
+    };
+    let (env, id) = (&session.tools.env, session.journal.own_id());
+    let path = match format {
+        Some(format) => {
+            let extension = if format == ExportFormat::Markdown { "md" } else { "json" };
+            // Others can write to that folder, so the name must not be one that they can guess.
+            let name = format!(
+                "biu-{}-{:08x}.{extension}",
+                session.journal.tip().unwrap_or(id),
+                fastrand::u32(..)
+            );
+            env.var("TMPDIR").map_or_else(std::env::temp_dir, PathBuf::from).join(name)
+        }
+        None => settings::locate(unquoted(given.text), env),
+    };
+    let copy = Section::Copy { text: path.display().to_string() };
+    Some(write(session, path, format).await.map(|mut output| {
+        output.sections.push(copy);
+        output
+    }))
+}
+
+async fn write(session: &Session, path: PathBuf, format: Option<ExportFormat>) -> CommandResult {
+    let (chain, env) = (session.journal.chain(), session.tools.env.clone());
+    if chain.tip().is_none() {
+        return Err(Refusal::new(
+            RefusalKind::Stale,
+            "there is nothing to export yet. Resume a session, with --continue.",
+        ));
+    }
+    let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let options = ExportOptions::new(format.unwrap_or(if is_json {
+        ExportFormat::Json
+    } else {
+        ExportFormat::Markdown
+    }));
+    let output =
+        CommandOutput::text(format!("Exported, with secrets masked, to {}", path.display()));
+    let warnings = blocking(move || archive::export_to_file(&chain, options, &path, &env)).await?;
+    Ok(warnings.into_iter().fold(output, CommandOutput::with_text))
+}

@@ -1,0 +1,75 @@
+//! Folding a stored conversation, for a session to go on from.
+
+use biu_events::{Chain, Event, LogError, Seq};
+use biu_replay::{Conversation, FileHistory, SessionState, Timeline};
+
+#[derive(Default)]
+pub(crate) struct Resumed {
+    pub(crate) chain: Chain,
+    /// What the chain's records fold to.
+    pub(crate) state: SessionState,
+    pub(super) is_branch: bool,
+}
+
+impl Resumed {
+    pub(crate) fn at_end_of(chain: Chain, notices: &mut Vec<String>) -> Result<Self, LogError> {
+        let is_running = chain.is_running();
+        let state = state_of(&chain, notices)?;
+        if let Some(id) = chain.tip_id().filter(|_| state.last_seq < Seq::FIRST) {
+            notices.push(format!("{id} holds no whole record; starting afresh"));
+        }
+        let Some(id) = chain.tip_id().filter(|_| is_running) else {
+            return Ok(Self { chain, state, is_branch: false });
+        };
+        notices
+            .push(format!("{id} is still running; this is a branch from its last finished turn"));
+        let last = state.activity.turn().map_or(state.last_seq, Seq::previous);
+        drop(state);
+        Self::branching_after(last, chain, &mut Vec::new())
+    }
+
+    pub(crate) fn branching_after(
+        last: Seq,
+        mut chain: Chain,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, LogError> {
+        chain.cut_after(last);
+        let mut state = state_of(&chain, notices)?;
+        // The header of a branch does this too, but it is not written yet.
+        state.open_snapshot = None;
+        Ok(Self { chain, state, is_branch: true })
+    }
+}
+
+pub(crate) fn state_of(
+    chain: &Chain,
+    warnings: &mut Vec<String>,
+) -> Result<SessionState, LogError> {
+    let mut state = SessionState::default();
+    warnings.extend(chain.fold(|record| state.apply(record))?);
+    if state.timeline.has_rewinds() {
+        let mut stored = chain.clone();
+        stored.cut_after(state.last_seq);
+        state.conversation = conversation_on(&state.timeline, &stored)?;
+    }
+    Ok(state)
+}
+
+pub(super) fn conversation_on(
+    timeline: &Timeline,
+    chain: &Chain,
+) -> Result<Conversation, LogError> {
+    let mut conversation = Conversation::default();
+    chain.fold(|record| {
+        if timeline.is_live(record.seq) || matches!(record.event, Event::SessionStarted { .. }) {
+            conversation.apply(record);
+        }
+    })?;
+    Ok(conversation)
+}
+
+pub(crate) fn file_history(chain: &Chain) -> Result<FileHistory, LogError> {
+    let mut history = FileHistory::new(chain.older_until());
+    chain.fold(|record| history.apply(record))?;
+    Ok(history)
+}

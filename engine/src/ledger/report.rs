@@ -1,0 +1,161 @@
+//! The ledger, summed by period or by model.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use biu_events::{Refusal, RefusalKind, Usage};
+use biu_replay::Spend;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::{Ledger, LedgerError, Line};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bucket {
+    #[default]
+    Day,
+    Week,
+    Month,
+}
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct UsageQuery {
+    /// `<N>d`, `all`, or an RFC 3339 time. All, if absent.
+    pub since: Option<String>,
+    pub bucket: Bucket,
+    /// Only this exact id.
+    pub model: Option<String>,
+}
+
+/// One period and model, with the field names of `biu usage --json`.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "PascalCase")]
+#[non_exhaustive]
+pub struct UsageRow {
+    pub period: String,
+    pub model: String,
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// Absent when none of it is known.
+    #[serde(rename = "USD")]
+    pub usd: Option<f64>,
+    pub turns: u64,
+    /// `usd` leaves out a part that is unknown.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Totals {
+    pub(crate) usage: Usage,
+    pub(crate) spend: Spend,
+    pub(crate) turns: u64,
+}
+
+impl Totals {
+    fn add(&mut self, other: Self) {
+        self.usage += other.usage;
+        self.spend += other.spend;
+        self.turns += other.turns;
+    }
+}
+
+impl From<LedgerError> for Refusal {
+    fn from(error: LedgerError) -> Self {
+        Self::new(RefusalKind::Storage, format!("{error}."))
+    }
+}
+
+impl Ledger {
+    /// Sums the lines from `since` on for which `group` has a key.
+    pub(crate) fn totals<K: Ord>(
+        &self,
+        since: Timestamp,
+        group: impl Fn(&Line) -> Option<K>,
+    ) -> Result<BTreeMap<K, Totals>, LedgerError> {
+        let mut totals = BTreeMap::<K, Totals>::new();
+        self.read(|line| {
+            if let Some(key) = group(&line).filter(|_| line.ts >= since) {
+                let mut spend = Spend::from(line.usd);
+                spend.is_incomplete |= line.incomplete;
+                totals.entry(key).or_default().add(Totals { usage: line.usage, spend, turns: 1 });
+            }
+        })?;
+        Ok(totals)
+    }
+
+    /// Each period and model, newest first.
+    pub(crate) fn by_period(
+        &self,
+        query: &UsageQuery,
+    ) -> Result<Vec<([String; 2], Totals)>, Refusal> {
+        let format = match query.bucket {
+            Bucket::Day => "%F",
+            Bucket::Week => "%G-W%V",
+            Bucket::Month => "%Y-%m",
+        };
+        let totals = self.totals(start(query.since.as_deref().unwrap_or("all"))?, |line| {
+            let is_wanted = query.model.as_ref().is_none_or(|model| *model == line.model);
+            is_wanted.then(|| (Reverse(line.ts.strftime(format).to_string()), line.model.clone()))
+        })?;
+        Ok(totals
+            .into_iter()
+            .map(|((Reverse(period), model), totals)| ([period, model], totals))
+            .collect())
+    }
+}
+
+impl UsageRow {
+    pub(crate) fn new(
+        [period, model]: [String; 2],
+        Totals { usage, spend, turns }: Totals,
+    ) -> Self {
+        let Usage { input, output, cache_read, cache_write, .. } = usage;
+        let usd = spend.at_least();
+        let incomplete = usd.is_some() && spend.is_incomplete;
+        Self { period, model, input, output, cache_read, cache_write, usd, turns, incomplete }
+    }
+}
+
+fn start(since: &str) -> Result<Timestamp, Refusal> {
+    match since.trim().to_lowercase().as_str() {
+        "all" => Some(Timestamp::MIN),
+        text => text.strip_suffix('d').and_then(|days| days.parse().ok()).map(days_ago).or(text.parse().ok()),
+    }
+    .ok_or_else(|| {
+        let message = format!("--since {since:?} is not understood. Give days (30d), all, or a time (2026-03-09T00:00:00Z).");
+        Refusal::new(RefusalKind::Usage, message)
+    })
+}
+
+pub(crate) fn days_ago(days: u32) -> Timestamp {
+    Timestamp::now()
+        .checked_sub(SignedDuration::from_hours(i64::from(days) * 24))
+        .unwrap_or(Timestamp::MIN)
+}
+
+/// With a heading, and a last row for the total.
+pub(crate) fn usage_table<const N: usize>(
+    labels: [&str; N],
+    rows: Vec<([String; N], Totals)>,
+) -> Vec<Vec<String>> {
+    let columns = ["input", "output", "cache read", "cache write", "turns", "cost"];
+    let heading = labels.into_iter().chain(columns).map(str::to_owned).collect();
+    let mut total = Totals::default();
+    rows.iter().for_each(|(_, totals)| total.add(*totals));
+    let total =
+        (std::array::from_fn(|column| if column == 0 { "total" } else { "" }.to_owned()), total);
+    let cells = |(labels, Totals { usage, spend, turns }): ([String; N], Totals)| {
+        let counts = [usage.input, usage.output, usage.cache_read, usage.cache_write, turns];
+        labels
+            .into_iter()
+            .chain(counts.map(|count| count.to_string()))
+            .chain([spend.to_string()])
+            .collect()
+    };
+    std::iter::once(heading).chain(rows.into_iter().chain([total]).map(cells)).collect()
+}

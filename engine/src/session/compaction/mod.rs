@@ -1,0 +1,160 @@
+//! Replacing the older part of the conversation with a summary: on request, near the window's
+//! end, and after the provider has refused it as too long.
+
+mod cut;
+mod summarise;
+
+use biu_events::{CompactionReason, Event, LogError, Refusal, Seq, TurnEnd};
+use biu_replay::BYTES_PER_TOKEN;
+use cut::Cut;
+use summarise::Summariser;
+
+use super::turn::{Stop, Turn};
+use super::{Models, Session};
+
+/// Of summaries that fail, and of compactions in a row that bring no relief.
+const MAX_TRIES: u32 = 3;
+/// The latest steps stay as they are, up to this size and a tenth of the window.
+const MAX_KEPT_BYTES: u64 = 60_000;
+const ROOM_FOR_SUMMARY: u64 = 8_000;
+
+/// Why the context is as it was.
+enum Setback {
+    NothingToCut,
+    Failed(String),
+    Stopped(Stop),
+}
+
+impl From<LogError> for Setback {
+    fn from(error: LogError) -> Self {
+        Self::Stopped(error.into())
+    }
+}
+
+impl From<Refusal> for Setback {
+    fn from(refusal: Refusal) -> Self {
+        Self::Stopped(refusal.into())
+    }
+}
+
+impl Setback {
+    fn in_words(self) -> Result<String, Stop> {
+        match self {
+            Self::NothingToCut => Ok("there is nothing left to compact".to_owned()),
+            Self::Failed(problem) => Ok(format!(
+                "compaction failed and changed nothing: {}",
+                problem.trim_end_matches('.')
+            )),
+            Self::Stopped(stop) => Err(stop),
+        }
+    }
+}
+
+impl Session {
+    pub(super) fn has_anything_to_compact(&self) -> bool {
+        let cut = |state: &biu_replay::SessionState| {
+            Cut::choose(&state.conversation, Seq(u64::MAX), MAX_KEPT_BYTES as usize)
+        };
+        self.journal.read(cut).is_some()
+    }
+}
+
+impl Turn {
+    pub(super) async fn compact_on_request(&self, focus: &str) -> Result<(), Stop> {
+        let Err(setback) =
+            self.compact(self.session.models()?, CompactionReason::Manual, focus).await
+        else {
+            return Ok(());
+        };
+        let message = format!("{}. {}.", setback.in_words()?, self.session.what_takes_the_space());
+        Err(Stop::new(TurnEnd::Failed, message))
+    }
+
+    /// A failure here is only a warning, as the request may still fit.
+    pub(super) async fn compact_if_full(&mut self, models: &Models) -> Result<(), Stop> {
+        let (settings, journal) = (self.session.compaction, &self.session.journal);
+        let limit = models
+            .window(journal)
+            .await?
+            .map_or(u64::MAX, |w| w.saturating_mul(settings.at_percent) / 100);
+        let (tokens, last_prompt) = journal.read(|state| {
+            (state.conversation.tokens(), state.conversation.measured.as_ref().map(|m| m.prompt))
+        });
+        if last_prompt.is_none_or(|prompt| prompt < limit) && self.compactions <= MAX_TRIES {
+            self.compactions = 0;
+        }
+        if !settings.auto || tokens < limit || self.compactions > MAX_TRIES {
+            return Ok(());
+        }
+        self.compactions += 1;
+        let problem = match self.compactions {
+            ..=MAX_TRIES => match self.compact(models, CompactionReason::Auto, "").await {
+                Ok(()) | Err(Setback::NothingToCut) => return Ok(()),
+                Err(setback) => setback.in_words()?,
+            },
+            _ => "compacting it again would not help".to_owned(),
+        };
+        self.compactions = MAX_TRIES + 1;
+        let message = format!(
+            "the window is nearly full, and {problem}. {}",
+            self.session.what_takes_the_space()
+        );
+        Ok(self.commit(Event::WarningRaised { message })?)
+    }
+
+    /// `refusal` is what the user is told if no room can be made.
+    pub(super) async fn make_room(&mut self, models: &Models, refusal: &str) -> Result<(), Stop> {
+        self.compactions += 1;
+        let problem = match self.compactions {
+            _ if !self.session.compaction.auto => "compaction.auto is off. Try /compact".to_owned(),
+            ..=MAX_TRIES => match self.compact(models, CompactionReason::Overflow, "").await {
+                Ok(()) => return Ok(()),
+                Err(setback) => setback.in_words()?,
+            },
+            _ => "compacting it has not helped".to_owned(),
+        };
+        let space = self.session.what_takes_the_space();
+        let message = format!(
+            "{refusal} The conversation does not fit the model, and {problem}. {space}. Use /clear or /rewind, or choose a model with a larger window."
+        );
+        Err(Stop::new(TurnEnd::Failed, message))
+    }
+
+    async fn compact(
+        &self,
+        models: &Models,
+        reason: CompactionReason,
+        focus: &str,
+    ) -> Result<(), Setback> {
+        let (journal, is_overflow) = (&self.session.journal, reason == CompactionReason::Overflow);
+        let window = models.window(journal).await?;
+        let allowance = match window {
+            // What the last compaction kept may be what is too long.
+            _ if is_overflow && self.compactions > 1 => 0,
+            Some(window) => MAX_KEPT_BYTES.min(window / 10 * BYTES_PER_TOKEN),
+            None => MAX_KEPT_BYTES,
+        };
+        let item_count = || journal.read(|state| state.conversation.context.items().len());
+        let (cut, tokens) = journal.read(|state| {
+            let turn = state.activity.turn().unwrap_or_default();
+            (
+                Cut::choose(&state.conversation, turn, allowance as usize),
+                state.conversation.tokens(),
+            )
+        });
+        let (Cut { kept_from, pinned }, original_count) =
+            (cut.ok_or(Setback::NothingToCut)?, item_count());
+        if let Some(objection) = self.announce_compaction(reason, original_count).await? {
+            return Err(Setback::Failed(format!("a hook cancelled it: {objection}")));
+        }
+        self.commit(Event::CompactionStarted { reason, tokens })?;
+        let fits = !is_overflow
+            && window.is_none_or(|w| tokens.saturating_add(ROOM_FOR_SUMMARY.min(w / 20)) < w);
+        let summariser = Summariser { turn: self, models, before: kept_from, focus, failures: 0 };
+        let summary = summariser.summarise(fits, window).await?;
+        self.commit(Event::ContextCompacted { summary: summary.clone(), kept_from, pinned })?;
+        let counts = (original_count, item_count());
+        self.bring_context_up_to_date().await?;
+        Ok(self.announce_compacted(reason, &summary, counts).await?)
+    }
+}

@@ -1,0 +1,47 @@
+//! What fills the model's window.
+
+use std::collections::BTreeMap;
+
+use biu_events::{Block, Seq};
+use biu_replay::{BYTES_PER_TOKEN, Item};
+
+use super::Session;
+
+impl Session {
+    /// Each part of the next request with an estimate of its tokens, largest first.
+    pub(crate) fn context_parts(&self) -> Vec<(String, u64)> {
+        let tools = serde_json::to_string(&self.tools.specs()).map_or(0, |json| json.len());
+        let mut parts = BTreeMap::from([("tool definitions".to_owned(), tools)]);
+        let mut add = |name: &str, weight| *parts.entry(name.to_owned()).or_default() += weight;
+        self.journal.read(|state| {
+            let context = &state.conversation.context;
+            add(
+                "system prompt",
+                context.prompt().map_or(self.instructions.len(), |p| p.text_weight()),
+            );
+            for (seq, item) in context.numbered_items() {
+                let Item::Step(step) = item else {
+                    add(if seq < Seq::FIRST { "summary" } else { "messages" }, item.weight());
+                    continue;
+                };
+                add("replies and calls", item.reply_weight());
+                for (call, result) in
+                    step.blocks.iter().filter_map(Block::as_call).zip(&step.results)
+                {
+                    add(&format!("{} results", call.portable_name()), result.weight());
+                }
+            }
+        });
+        let tokens =
+            |(name, weight): (String, usize)| (name, (weight as u64).div_ceil(BYTES_PER_TOKEN));
+        let mut parts: Vec<_> = parts.into_iter().map(tokens).collect();
+        parts.sort_by_key(|(_, tokens)| std::cmp::Reverse(*tokens));
+        parts
+    }
+
+    pub(super) fn what_takes_the_space(&self) -> String {
+        let largest = self.context_parts().into_iter().take(4);
+        let largest: Vec<_> = largest.map(|(name, tokens)| format!("{name} {tokens}")).collect();
+        format!("What takes the space, in tokens: {}", largest.join(", "))
+    }
+}

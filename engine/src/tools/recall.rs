@@ -1,0 +1,55 @@
+use biu_replay::{Passages, Search, SessionState};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Plan, Tool, ToolError, failed};
+use crate::permissions::Access;
+
+const SURROUNDING_BYTES: usize = 600;
+const MAX_EXCERPTS: usize = 8;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Recall {
+    /// A phrase, or a few words
+    query: String,
+}
+
+impl Tool for Recall {
+    const NAME: &str = "Recall";
+    const DESCRIPTION: &str = "Search the part of this conversation that the summary replaced: \
+        messages, calls and results, word for word.";
+    const IS_PARALLEL: bool = true;
+
+    fn is_usable(state: &SessionState) -> bool {
+        state.conversation.compacted.is_some()
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let mut search = Search::for_words(&self.query, SURROUNDING_BYTES, MAX_EXCERPTS)
+            .map_err(|problem| failed(format!("Not run: {problem}.")))?;
+        let (timeline, began, compacted) = cx.journal().read(|state| {
+            (state.timeline.clone(), state.conversation.began, state.conversation.compacted)
+        });
+        let mut chain = cx.journal().chain();
+        chain.cut_after(compacted.unwrap_or_default().previous());
+        Ok(Plan::blocking(Access::Session, move || {
+            let mut passages = Passages::default();
+            let read = chain.fold(|record| {
+                if record.seq > began && timeline.is_live(record.seq) {
+                    passages.apply(record).iter().for_each(|passage| search.look_at(passage));
+                }
+            });
+            read.map_err(|cause| failed(cause.to_string()))?;
+            passages.finish().iter().for_each(|passage| search.look_at(passage));
+            let hits = search
+                .take_hits()
+                .into_iter()
+                .map(|hit| format!("[{}] {}", hit.source, hit.excerpt));
+            Ok(match hits.collect::<Vec<_>>().join("\n\n") {
+                text if text.is_empty() => "Nothing matches. Try other words.".to_owned(),
+                text => text,
+            }
+            .into())
+        }))
+    }
+}

@@ -1,0 +1,88 @@
+//! What one path should hold once the agent's changes to it are taken out, and everyone else's kept.
+
+use biu_events::{BlobId, BlobStore, FileState};
+use biu_replay::FileChange;
+use similar::TextMerge;
+
+use super::Obstacle;
+
+/// A diff of more may take minutes.
+const MAX_MERGED_BYTES: usize = 8 << 20;
+
+/// Also says whether the result keeps others' changes. `changes` are oldest first.
+pub(super) fn target(
+    changes: &[&FileChange],
+    current: &FileState,
+    blobs: &BlobStore,
+) -> Result<(FileState, bool), Obstacle> {
+    // Changes with nothing between them count as one, so their middle states need not be stored.
+    let runs = changes.chunk_by(|earlier, later| earlier.after == later.before);
+    runs.rev().try_fold((current.clone(), false), |(now, is_merged), run| {
+        let (before, after) = (&run[0].before, &run[run.len() - 1].after);
+        let reverted = revert(before, after, &now, blobs)?;
+        let keeps_more = reverted != *before && reverted != now;
+        Ok((reverted, is_merged || keeps_more))
+    })
+}
+
+fn revert(
+    before: &FileState,
+    after: &FileState,
+    now: &FileState,
+    blobs: &BlobStore,
+) -> Result<FileState, Obstacle> {
+    use FileState::{Absent, Directory, File, Uncaptured};
+    match (before, after, now) {
+        (Uncaptured, ..) => Err(Obstacle::NotCaptured),
+        _ if now == before || before == after => Ok(now.clone()),
+        (Absent, Uncaptured, _) => Err(Obstacle::Leftover),
+        (_, Uncaptured, Absent) => Ok(before.clone()),
+        (_, Uncaptured, _) => Err(Obstacle::NotCaptured),
+        _ if now == after => Ok(before.clone()),
+        (File { hash: old, mode: from }, File { hash: new, mode: to }, File { hash, mode }) => {
+            Ok(File {
+                hash: merge(*old, *new, *hash, blobs)?,
+                mode: merge_modes(*from, *to, *mode),
+            })
+        }
+        (Directory { mode: from }, Directory { mode: to }, Directory { mode }) => {
+            Ok(Directory { mode: merge_modes(*from, *to, *mode) })
+        }
+        (Directory { .. }, _, Directory { .. }) => Ok(now.clone()),
+        (_, Directory { .. }, Directory { .. }) => Ok(before.clone()),
+        _ => Err(Obstacle::Conflict),
+    }
+}
+
+/// Each bit that the agent changed goes back.
+fn merge_modes(before: u32, after: u32, now: u32) -> u32 {
+    let changed = before ^ after;
+    (now & !changed) | (before & changed)
+}
+
+fn merge(
+    before: BlobId,
+    after: BlobId,
+    now: BlobId,
+    blobs: &BlobStore,
+) -> Result<BlobId, Obstacle> {
+    if now == after {
+        return Ok(before);
+    } else if now == before || before == after {
+        return Ok(now);
+    }
+    let text = |id| match blobs.get(id) {
+        Ok(bytes) if bytes.len() > MAX_MERGED_BYTES || bytes.contains(&0) => {
+            Err(Obstacle::Conflict)
+        }
+        read => read.map_err(|_| Obstacle::MissingBlob),
+    };
+    let (base, ours, theirs, mut merged) = (text(after)?, text(now)?, text(before)?, Vec::new());
+    let merge = TextMerge::from_lines(&base[..], &ours[..], &theirs[..]);
+    if merge.is_conflicted() {
+        return Err(Obstacle::Conflict);
+    }
+    let stored = merge.to_writer(&mut merged).and_then(|()| blobs.pack(&merged));
+    stored
+        .map_err(|cause| Obstacle::Failed(format!("the merged contents cannot be stored: {cause}")))
+}

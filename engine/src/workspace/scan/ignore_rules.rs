@@ -1,0 +1,68 @@
+//! What `.gitignore` files say, with or without a repository around them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::lock;
+use crate::workspace::Repository;
+use crate::workspace::git::read_small;
+
+/// The rules that hold in one folder, innermost last.
+#[derive(Clone, Default)]
+pub(super) struct Rules(Vec<Arc<Gitignore>>);
+
+impl Rules {
+    pub(super) fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        let mut verdicts = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// Compiling a file's patterns takes longer than scanning a small project.
+#[derive(Default)]
+pub(super) struct RuleFiles(Mutex<HashMap<PathBuf, (String, Arc<Gitignore>)>>);
+
+impl RuleFiles {
+    /// What the folders above `root` say. A user who works in an ignored folder cares about it.
+    pub(super) fn above(&self, root: &Path) -> Rules {
+        let Some(repository) = Repository::around(root) else { return Rules::default() };
+        let mut rules = self.of_repository(&repository);
+        let way: Vec<_> =
+            root.ancestors().take_while(|f| f.starts_with(repository.work_tree())).collect();
+        for pair in way.windows(2).rev() {
+            self.add_own(pair[1], &mut rules);
+            if rules.ignore(pair[0], true) {
+                return Rules::default();
+            }
+        }
+        rules
+    }
+
+    pub(super) fn of_repository(&self, repository: &Repository) -> Rules {
+        let excluded =
+            self.read(&repository.common_dir().join("info/exclude"), repository.work_tree());
+        Rules(excluded.into_iter().collect())
+    }
+
+    pub(super) fn add_own(&self, folder: &Path, rules: &mut Rules) {
+        rules.0.extend(self.read(&folder.join(".gitignore"), folder));
+    }
+
+    fn read(&self, file: &Path, folder: &Path) -> Option<Arc<Gitignore>> {
+        let text = read_small(file)?;
+        if let Some((_, rules)) = lock(&self.0).get(file).filter(|(known, _)| *known == text) {
+            return Some(rules.clone());
+        }
+        let mut builder = GitignoreBuilder::new(folder);
+        for line in text.trim_start_matches('\u{feff}').lines() {
+            // A pattern that is not understood ignores nothing, so more is covered.
+            let _ = builder.add_line(None, line);
+        }
+        let rules = Arc::new(builder.build().ok()?);
+        lock(&self.0).insert(file.to_owned(), (text, rules.clone()));
+        Some(rules)
+    }
+}

@@ -1,0 +1,119 @@
+//! The state of a tree of files: one blob for each folder, which names those of its entries. So
+//! two manifests share all that did not change, and the last one is also the stat cache.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use biu_events::{BlobId, BlobStore, FilePath, FileState};
+use serde::{Deserialize, Serialize};
+
+/// Sorted by name. The names in the top one are the absolute paths of the working directories.
+pub(super) type Listing = Vec<(FilePath, Node)>;
+
+/// A missing `hash` or `manifest` means that the contents were not captured.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Node {
+    File {
+        hash: Option<BlobId>,
+        mode: u32,
+        stamp: Stamp,
+        /// It was so new that a further write might have left the same stamp.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        racy: bool,
+    },
+    Folder {
+        manifest: Option<BlobId>,
+        mode: u32,
+        inode: u64,
+        /// 0 where the file system does not say.
+        born: i64,
+    },
+    Symlink(FilePath),
+    Special,
+}
+
+/// Times are in nanoseconds. `cp -p` keeps a file's mtime, and nothing keeps its ctime.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub(super) size: u64,
+    pub(super) mtime: i64,
+    pub(super) ctime: i64,
+    pub(super) inode: u64,
+}
+
+impl Stamp {
+    pub(super) fn of(file: &Metadata) -> Self {
+        let nanoseconds = |whole: i64, part| whole.wrapping_mul(1_000_000_000).wrapping_add(part);
+        Self {
+            size: file.len(),
+            mtime: nanoseconds(file.mtime(), file.mtime_nsec()),
+            ctime: nanoseconds(file.ctime(), file.ctime_nsec()),
+            inode: file.ino(),
+        }
+    }
+}
+
+impl Node {
+    pub(super) fn state(&self) -> FileState {
+        match *self {
+            Self::File { hash: Some(hash), mode, .. } => FileState::File { hash, mode },
+            Self::Folder { manifest: Some(_), mode, .. } => FileState::Directory { mode },
+            Self::Symlink(ref target) => FileState::Symlink { target: target.clone() },
+            _ => FileState::Uncaptured,
+        }
+    }
+
+    pub(super) fn manifest(&self) -> Option<BlobId> {
+        match self {
+            Self::Folder { manifest, .. } => *manifest,
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn find<'a>(listing: &'a Listing, name: &FilePath) -> Option<&'a Node> {
+    let index = listing.binary_search_by_key(&name.as_os_str(), |(name, _)| name.as_os_str());
+    index.ok().map(|index| &listing[index].1)
+}
+
+pub(super) struct Manifests {
+    pub(super) blobs: BlobStore,
+    /// Those of the last scan.
+    pub(super) in_memory: HashMap<BlobId, Arc<Listing>>,
+}
+
+impl Manifests {
+    pub(super) fn get(&self, id: BlobId) -> io::Result<Arc<Listing>> {
+        self.in_memory.get(&id).cloned().map_or_else(|| load(id, &self.blobs).map(Arc::new), Ok)
+    }
+}
+
+fn load(id: BlobId, blobs: &BlobStore) -> io::Result<Listing> {
+    Ok(serde_json::from_slice(&blobs.get(id)?)?)
+}
+
+/// The manifests `tops`, and every blob below them. One that is gone names nothing.
+pub(crate) fn blobs_below(mut tops: Vec<BlobId>, blobs: &BlobStore) -> io::Result<HashSet<BlobId>> {
+    let (mut manifests, mut files) = (HashSet::new(), HashSet::new());
+    while let Some(id) = tops.pop() {
+        if !manifests.insert(id) {
+            continue;
+        }
+        let listing = load(id, blobs).or_else(|cause| match cause.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::InvalidData => Ok(Vec::new()),
+            _ => Err(cause),
+        });
+        for (_, node) in listing? {
+            tops.extend(node.manifest());
+            if let Node::File { hash: Some(hash), .. } = node {
+                files.insert(hash);
+            }
+        }
+    }
+    manifests.extend(files);
+    Ok(manifests)
+}

@@ -1,0 +1,121 @@
+//! What the two ends of a log say about it. Nothing here reads a whole one.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::{Entry, LogError, LogReader};
+use crate::{Event, FilePath, Parent, Record, SessionId};
+
+/// Nearly every log ends in a record that has its title.
+const TITLE_REACHES: [u64; 2] = [2 << 10, 256 << 10];
+const MAX_RECORDS_BEFORE_PROMPT: usize = 1000;
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LogFile {
+    pub id: SessionId,
+    pub path: PathBuf,
+    pub written: Timestamp,
+    pub bytes: u64,
+    /// Absent in the older format, and where the header is damaged.
+    pub cwd: Option<FilePath>,
+    pub parent: Option<Parent>,
+    pub is_branch: bool,
+    pub(super) is_numbered: bool,
+    inherited_title: Option<String>,
+}
+
+impl LogFile {
+    pub fn open(path: &Path) -> Result<Self, LogError> {
+        let metadata =
+            path.metadata().map_err(|cause| LogError::Read { path: path.into(), cause })?;
+        let written = metadata.modified().ok().and_then(|time| time.try_into().ok());
+        let mut reader = LogReader::open(path)?;
+        let first = reader.find(|entry| !matches!(entry, Ok(Entry::Warning(_)))).transpose()?;
+        let mut log = Self {
+            id: id_of(path),
+            path: path.into(),
+            written: written.unwrap_or_default(),
+            bytes: metadata.len(),
+            cwd: None,
+            parent: None,
+            is_branch: false,
+            is_numbered: reader.is_numbered() || first.is_none(),
+            inherited_title: None,
+        };
+        if let Some(Entry::Record(Record { event, .. })) = first
+            && let Event::SessionStarted { cwd, parent, branch, title, .. } = event
+        {
+            (log.cwd, log.parent) = (Some(cwd), parent);
+            (log.is_branch, log.inherited_title) = (branch, title);
+        }
+        Ok(log)
+    }
+
+    pub fn is_running(&self) -> bool {
+        is_locked(&self.path)
+    }
+
+    /// The log whose conversation has moved on to this one.
+    pub fn succeeds(&self) -> Option<&SessionId> {
+        self.parent.as_ref().filter(|_| !self.is_branch).map(|parent| &parent.id)
+    }
+
+    pub fn first_prompt(&self) -> Option<String> {
+        let mut entries = LogReader::open(&self.path).ok()?.take(MAX_RECORDS_BEFORE_PROMPT);
+        entries.find_map(|entry| match entry {
+            Ok(Entry::Record(Record { event: Event::UserMessage { content, .. }, .. })) => {
+                Some(content)
+            }
+            _ => None,
+        })
+    }
+
+    pub fn title(&self) -> Option<String> {
+        let title_in = |record: Record| match record.event {
+            Event::SessionRenamed { title } | Event::TurnEnded { title, .. } => Some(title),
+            _ => None,
+        };
+        let last_said = TITLE_REACHES.into_iter().find_map(|reach| {
+            let ending = last_records(&self.path, reach, &["session_renamed", "turn_ended"]);
+            ending.into_iter().rev().find_map(title_in)
+        });
+        last_said.unwrap_or_else(|| self.inherited_title.clone())
+    }
+}
+
+/// The records of those types within `reach` bytes of a log's end. Others may be among them.
+pub(super) fn last_records(path: &Path, reach: u64, kinds: &[&str]) -> Vec<Record> {
+    let tail = last_bytes(path, reach).unwrap_or_default();
+    let is_wanted = |line: &&[u8]| {
+        kinds.iter().any(|kind| memchr::memmem::find(line, kind.as_bytes()).is_some())
+    };
+    let lines: Vec<_> = tail.split_inclusive(|&byte| byte == b'\n').filter(is_wanted).collect();
+    let lines = lines.concat();
+    let records = LogReader::new(path, &lines[..]).filter_map(|entry| match entry {
+        Ok(Entry::Record(record)) => Some(record),
+        _ => None,
+    });
+    records.collect()
+}
+
+fn last_bytes(path: &Path, count: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    let mut bytes = vec![0; length.min(count) as usize];
+    file.read_exact_at(&mut bytes, length.saturating_sub(count))?;
+    Ok(bytes)
+}
+
+pub(super) fn id_of(path: &Path) -> SessionId {
+    SessionId::new(path.file_stem().unwrap_or_default().to_string_lossy())
+}
+
+pub(super) fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}

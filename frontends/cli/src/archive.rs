@@ -1,0 +1,194 @@
+//! `biu sessions` and `biu usage`, which need no session.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use biu_engine::{Archive, Bucket, ExportFormat, ExportOptions, OutputError, Scope, UsageQuery};
+use biu_events::{CommandOutput, Refusal, SessionId};
+use biu_headless::{Exit, notice, render};
+use clap::builder::BoolishValueParser;
+use clap::{Subcommand, ValueEnum};
+
+#[derive(Subcommand)]
+pub(crate) enum Sessions {
+    /// List this project's conversations, newest first; takes --json
+    List(Reach),
+    /// List the conversations that contain a text
+    Search {
+        #[arg(value_name = "TEXT", allow_hyphen_values = true)]
+        wanted: String,
+        #[command(flatten)]
+        reach: Reach,
+    },
+    /// Print a conversation's records as JSONL, with nothing masked
+    Show(Named),
+    /// Draw this project's logs, and how they descend
+    Tree,
+    /// Print the body of a model request, exactly as it was sent
+    Request {
+        #[command(flatten)]
+        session: Named,
+        /// Counted from 1
+        #[arg(value_name = "N")]
+        number: std::num::NonZeroUsize,
+    },
+    /// Write a conversation out, with secrets masked
+    Export(Export),
+    /// Delete a log, unless another goes on from it
+    Delete {
+        #[command(flatten)]
+        session: Named,
+        /// Also delete its earlier logs, as far as no other conversation needs them
+        #[arg(long)]
+        chain: bool,
+    },
+    /// Delete the blobs that no log needs
+    Gc,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    /// As `biu sessions list` shows it
+    id: String,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Reach {
+    /// Take in every project
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Export {
+    #[command(flatten)]
+    session: Named,
+    /// markdown, json or anthropic-replay
+    #[arg(short, long, default_value = "markdown")]
+    format: ExportFormat,
+    /// With =false, hide what tools returned
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, hide_possible_values = true)]
+    #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    include_tool_output: std::primitive::bool,
+    /// Cut each result to this size; 0 is no limit
+    #[arg(long, value_name = "N", default_value_t = ExportOptions::DEFAULT_OUTPUT_BYTES)]
+    max_tool_output_bytes: usize,
+    /// Write to this file, not to stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Usage {
+    /// Days (30d), all, or an RFC 3339 time
+    #[arg(long, value_name = "WHEN", default_value = "7d")]
+    since: String,
+    /// The period of a row, in UTC
+    #[arg(long, default_value = "day", ignore_case = true)]
+    bucket: BucketName,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BucketName {
+    Day,
+    Week,
+    Month,
+}
+
+impl Named {
+    fn id(&self) -> SessionId {
+        SessionId::new(self.id.trim())
+    }
+}
+
+impl Reach {
+    fn scope(&self) -> Scope {
+        if self.all { Scope::All } else { Scope::Project }
+    }
+}
+
+impl Sessions {
+    pub(crate) fn run(&self, mut archive: Archive, as_json: bool) -> Result<Exit, Refusal> {
+        let mut out = biu_headless::stdout();
+        let written = self.write(&mut archive, as_json, &mut out);
+        archive.take_notices().iter().for_each(|text| notice(text));
+        finish(written?, &mut out)
+    }
+
+    fn write(
+        &self,
+        archive: &mut Archive,
+        as_json: bool,
+        out: &mut dyn Write,
+    ) -> Result<Result<(), OutputError>, Refusal> {
+        Ok(match self {
+            Self::List(reach) if as_json => {
+                print_json(serde_json::json!(archive.conversations(reach.scope())), out)
+            }
+            Self::List(reach) => print(&archive.list(reach.scope()), out),
+            Self::Search { wanted, reach } => print(&archive.search(wanted, reach.scope())?, out),
+            Self::Show(session) => archive.show(&session.id(), out),
+            Self::Tree => print(&archive.tree(), out),
+            Self::Request { session, number } => {
+                out.write_all(&archive.request(&session.id(), number.get())?).map_err(Into::into)
+            }
+            Self::Export(export @ Export { session, output, .. }) => match output {
+                Some(path) if path.as_os_str() != "-" => {
+                    Ok(archive.export_to_file(&session.id(), export.options(), path)?)
+                }
+                _ => archive.export(&session.id(), export.options(), out),
+            },
+            Self::Delete { session, chain } => print(&archive.delete(&session.id(), *chain)?, out),
+            Self::Gc => print(&archive.gc()?, out),
+        })
+    }
+}
+
+impl Export {
+    fn options(&self) -> ExportOptions {
+        let mut options = ExportOptions::new(self.format);
+        options.includes_output = self.include_tool_output;
+        options.max_output_bytes = self.max_tool_output_bytes;
+        options
+    }
+}
+
+impl Usage {
+    pub(crate) fn run(
+        &self,
+        archive: Archive,
+        model: Option<String>,
+        as_json: bool,
+    ) -> Result<Exit, Refusal> {
+        let (mut query, mut out) = (UsageQuery::default(), biu_headless::stdout());
+        (query.since, query.model) = (Some(self.since.clone()), model);
+        query.bucket = match self.bucket {
+            BucketName::Day => Bucket::Day,
+            BucketName::Week => Bucket::Week,
+            BucketName::Month => Bucket::Month,
+        };
+        let written = match as_json {
+            true => print_json(serde_json::json!(archive.usage(&query)?), &mut out),
+            false => print(&archive.usage_table(&query)?, &mut out),
+        };
+        finish(written, &mut out)
+    }
+}
+
+fn print(output: &CommandOutput, out: &mut dyn Write) -> Result<(), OutputError> {
+    Ok(out.write_all(render(output).as_bytes())?)
+}
+
+fn print_json(value: serde_json::Value, out: &mut dyn Write) -> Result<(), OutputError> {
+    Ok(writeln!(out, "{value:#}")?)
+}
+
+fn finish(written: Result<(), OutputError>, out: &mut dyn Write) -> Result<Exit, Refusal> {
+    match written.and_then(|()| Ok(out.flush()?)) {
+        // A reader such as `head` has seen enough.
+        Err(OutputError::Write(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => {
+            Ok(Exit::Done)
+        }
+        written => Ok(written.map(|()| Exit::Done)?),
+    }
+}

@@ -1,0 +1,131 @@
+//! Requests that paid again for what an earlier one had put in the prompt cache, and why.
+
+use biu_events::{Event, ModelChoice, RebuildCause, Record, Usage};
+use jiff::{SignedDuration, Timestamp};
+
+/// Providers cache in blocks, so a smaller shortfall needs no explaining.
+const MIN_UNEXPLAINED_TOKENS: u64 = 1024;
+const CACHE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Debug, Default)]
+pub struct CacheMisses {
+    misses: Vec<CacheMiss>,
+    /// The last request that reported usage, before `latest`.
+    previous: Option<Request>,
+    latest: Option<Request>,
+    /// What has changed the prefix since `previous`.
+    change: Option<&'static str>,
+    requests: usize,
+    has_cached: bool,
+}
+
+#[derive(Debug)]
+struct Request {
+    number: usize,
+    at: Timestamp,
+    choice: ModelChoice,
+    change: Option<&'static str>,
+    usage: Option<Usage>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct CacheMiss {
+    /// Counted from 1 along the chain.
+    pub request: usize,
+    pub model: String,
+    pub cause: String,
+    pub tokens: u64,
+    pub usage: Usage,
+    /// What the usage would have been with those tokens read from the cache.
+    pub usage_if_hit: Usage,
+}
+
+impl CacheMisses {
+    pub fn apply(&mut self, record: &Record) {
+        self.requests += usize::from(matches!(record.event, Event::ModelRequested(_)));
+        match &record.event {
+            _ if record.agent.is_some() => {}
+            Event::ModelRequested(settings) => {
+                let unreported = self.settle();
+                let change = self.change.take().or(unreported);
+                self.latest = Some(Request {
+                    number: self.requests,
+                    at: record.ts,
+                    choice: settings.choice.clone(),
+                    change: settings.skip_cache.then_some("/break-cache").or(change),
+                    usage: None,
+                });
+            }
+            Event::UsageReported { usage, .. } => {
+                self.latest.iter_mut().for_each(|latest| latest.usage = Some(*usage));
+            }
+            Event::ContextRebuilt { cause, .. } => self.change = Some(in_words(*cause)),
+            Event::ImageOmitted { .. } => self.change = Some("an image was left out"),
+            Event::ConversationRewound { .. } => self.change = Some("the conversation was rewound"),
+            _ => {}
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<CacheMiss> {
+        self.settle();
+        self.misses
+    }
+
+    /// Returns the change before a request that reported nothing, which the next one then meets.
+    fn settle(&mut self) -> Option<&'static str> {
+        let latest = self.latest.take()?;
+        let Some(usage) = latest.usage else { return latest.change };
+        let miss = self.previous.as_ref().and_then(|previous| self.miss(previous, &latest));
+        self.misses.extend(miss);
+        self.has_cached |= usage.cache_read > 0 || usage.cache_write > 0;
+        self.previous = Some(latest);
+        None
+    }
+
+    fn miss(&self, previous: &Request, request: &Request) -> Option<CacheMiss> {
+        let (earlier, usage) = (previous.usage?, request.usage?);
+        let (from, to) = (&previous.choice, &request.choice);
+        let known_cause = match request.change {
+            _ if from.model != to.model => Some(format!("the model changed from {}", from.model)),
+            None if from.provider != to.provider => Some("the provider changed".to_owned()),
+            None if from.effort != to.effort => Some("the effort changed".to_owned()),
+            change => change.map(str::to_owned),
+        };
+        // A provider that reports no writes caches the whole prompt.
+        let cached = match earlier.cache_write {
+            0 => earlier.prompt(),
+            written => earlier.cache_read.saturating_add(written),
+        };
+        let tokens = cached.min(usage.prompt()).saturating_sub(usage.cache_read);
+        let idle = request.at.duration_since(previous.at);
+        let cause = match known_cause {
+            Some(cause) if tokens > 0 => cause,
+            _ if !self.has_cached || tokens < MIN_UNEXPLAINED_TOKENS => return None,
+            _ if idle > CACHE_LIFETIME => format!("it expired in {} idle minutes", idle.as_mins()),
+            _ if previous.change == Some("/break-cache") => "/break-cache".to_owned(),
+            _ => "the provider dropped it; the prompt was unchanged".to_owned(),
+        };
+        let rewritten = tokens.min(usage.cache_write);
+        let usage_if_hit = Usage {
+            cache_read: usage.cache_read + tokens,
+            cache_write: usage.cache_write - rewritten,
+            cache_write_long: usage.cache_write_long.min(usage.cache_write - rewritten),
+            input: usage.input.saturating_sub(tokens - rewritten),
+            ..usage
+        };
+        let (request, model) = (request.number, to.model.clone());
+        Some(CacheMiss { request, model, cause, tokens, usage, usage_if_hit })
+    }
+}
+
+fn in_words(cause: RebuildCause) -> &'static str {
+    match cause {
+        RebuildCause::InstructionsChanged => "the system prompt changed",
+        RebuildCause::ToolsChanged => "the tools changed",
+        RebuildCause::ReasoningRejected => "the provider refused earlier reasoning",
+        RebuildCause::Compacted => "compaction",
+        RebuildCause::Cleared => "/clear",
+        _ => "the prompt was rendered anew",
+    }
+}

@@ -1,0 +1,140 @@
+//! What the model knows. It is the part of a session that `/clear` and a rewind take back.
+
+use std::collections::HashMap;
+
+use biu_events::{
+    AgentId, BlobId, ChangeOrigin, Event, FilePath, FileState, NewsTopic, RebuildCause, Record,
+    Seq, Todo, TurnEnd,
+};
+use jiff::Timestamp;
+
+use crate::Context;
+
+/// The usual density of prose and code, for text that no provider has counted yet.
+pub const BYTES_PER_TOKEN: u64 = 4;
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Conversation {
+    pub context: Context,
+    pub todos: Vec<Todo>,
+    pub measured: Option<Measurement>,
+    /// When the model was last told the date and its directory, and which directory that was.
+    pub last_oriented: Option<(Timestamp, FilePath)>,
+    /// What the model was last told of its permissions.
+    pub permission_news: Option<String>,
+    /// The version of each file that the model last read or wrote.
+    pub seen_files: HashMap<FilePath, BlobId>,
+    /// Why the prompt must be rendered again before the next request.
+    pub outdated_by: Option<RebuildCause>,
+    /// The user's messages of the last turn that had any, unless it was answered.
+    pub requests: Vec<Seq>,
+    /// The last `/clear`.
+    pub began: Seq,
+    /// The last compaction.
+    pub compacted: Option<Seq>,
+    beside: HashMap<AgentId, Context>,
+    turn: Seq,
+    cwd: Option<FilePath>,
+    requested_model: String,
+}
+
+/// The context's size as a provider last counted it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Measurement {
+    pub model: String,
+    pub prompt: u64,
+    /// With the reply.
+    pub total: u64,
+    at: Seq,
+}
+
+impl Conversation {
+    pub fn apply(&mut self, record: &Record) {
+        match (&record.agent, &record.event) {
+            (Some(agent), Event::ContextForked { before }) => {
+                self.beside.insert(agent.clone(), self.context.fork(*before));
+            }
+            (Some(agent), _) => self.beside.entry(agent.clone()).or_default().apply(record),
+            (None, _) => self.apply_to_main(record),
+        }
+    }
+
+    fn apply_to_main(&mut self, record: &Record) {
+        self.context.apply(record);
+        match &record.event {
+            Event::SessionStarted { cwd, .. } => self.cwd = Some(cwd.clone()),
+            Event::ContextRebuilt { .. } => {
+                self.outdated_by = None;
+                self.last_oriented = self.cwd.clone().map(|cwd| (record.ts, cwd));
+            }
+            Event::NewsAdded { topic: NewsTopic::Surroundings, .. } => {
+                self.last_oriented = self.cwd.clone().map(|cwd| (record.ts, cwd));
+            }
+            Event::NewsAdded { topic: NewsTopic::Permissions, text } => {
+                self.permission_news = Some(text.clone());
+            }
+            Event::ContextCompacted { .. } => {
+                (self.measured, self.permission_news) = (None, None);
+                (self.compacted, self.outdated_by) =
+                    (Some(record.seq), Some(RebuildCause::Compacted));
+                self.beside.clear();
+            }
+            Event::ContextCleared => {
+                let (cwd, outdated_by) = (self.cwd.take(), Some(RebuildCause::Cleared));
+                *self = Self { cwd, outdated_by, began: record.seq, ..Self::default() };
+            }
+            Event::TurnStarted => self.turn = record.seq,
+            Event::UserMessage { .. } => {
+                self.requests.retain(|&earlier| earlier > self.turn && self.turn >= Seq::FIRST);
+                self.requests.push(record.seq);
+            }
+            Event::TurnEnded { reason, .. } => {
+                self.requests.retain(|&seq| *reason != TurnEnd::Answered || seq < self.turn);
+                self.beside.clear();
+            }
+            Event::ModelRequested(settings) => {
+                self.requested_model.clone_from(&settings.choice.model)
+            }
+            Event::UsageReported { usage, .. } => {
+                let (model, prompt, total) =
+                    (self.requested_model.clone(), usage.prompt(), usage.total());
+                self.measured = Some(Measurement { model, prompt, total, at: record.seq });
+            }
+            Event::TodosUpdated { todos } => self.todos.clone_from(todos),
+            Event::FileRead { path, hash, .. }
+            | Event::FileChanged {
+                origin: ChangeOrigin::Exact,
+                path,
+                after: FileState::File { hash, .. },
+                ..
+            } => {
+                self.seen_files.insert(path.clone(), *hash);
+            }
+            _ => {}
+        }
+    }
+
+    /// The main context, or that of an agent which has one.
+    pub fn context_of(&self, agent: Option<&AgentId>) -> &Context {
+        agent.and_then(|agent| self.beside.get(agent)).unwrap_or(&self.context)
+    }
+
+    /// An estimate of the next request: the last count, and what has been added since.
+    pub fn tokens(&self) -> u64 {
+        let items = self.context.numbered_items();
+        let (counted, weight) = match &self.measured {
+            Some(Measurement { total, at, .. }) => {
+                let added = items.rev().take_while(|(seq, _)| seq > at);
+                (*total, added.map(|(_, item)| item.given_weight()).sum())
+            }
+            None => {
+                let prompt =
+                    self.context.prompt().map_or(0, |p| p.text_weight() + p.tools_weight());
+                (0, prompt + items.map(|(_, item)| item.weight()).sum::<usize>())
+            }
+        };
+        counted.saturating_add(weight as u64 / BYTES_PER_TOKEN)
+    }
+}

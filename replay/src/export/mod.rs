@@ -1,0 +1,171 @@
+//! A conversation as a document, with its secrets masked. It is written as it is folded, so its
+//! length costs no memory.
+
+mod json;
+mod markdown;
+mod messages;
+mod redact;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use biu_events::{Api, Event, Record, SessionId};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{Call, Passage, Passages, Timeline};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    Markdown,
+    Json,
+    /// A request body for the Messages API.
+    AnthropicReplay,
+}
+
+impl std::str::FromStr for ExportFormat {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "markdown" | "md" => Ok(Self::Markdown),
+            "json" => Ok(Self::Json),
+            "anthropic-replay" | "replay" => Ok(Self::AnthropicReplay),
+            _ => Err(format!(
+                "there is no format {name:?}; the formats are markdown, json and anthropic-replay"
+            )),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    pub format: ExportFormat,
+    pub includes_output: bool,
+    /// Of each result. 0 is no limit.
+    pub max_output_bytes: usize,
+}
+
+impl ExportOptions {
+    pub const DEFAULT_OUTPUT_BYTES: usize = 4096;
+
+    pub fn new(format: ExportFormat) -> Self {
+        Self { format, includes_output: true, max_output_bytes: Self::DEFAULT_OUTPUT_BYTES }
+    }
+}
+
+/// What an export says before the conversation, so it takes a fold of its own.
+#[derive(Debug)]
+pub struct Overview {
+    id: SessionId,
+    bytes: u64,
+    counts: BTreeMap<String, u64>,
+    span: Option<(Timestamp, Timestamp)>,
+    claude_model: Option<String>,
+    timeline: Timeline,
+}
+
+impl Overview {
+    pub fn new(id: SessionId) -> Self {
+        let (counts, timeline) = Default::default();
+        Self { id, bytes: 0, counts, span: None, claude_model: None, timeline }
+    }
+
+    /// Takes each record as it is stored, since the older format has types of its own.
+    pub fn count(&mut self, kind: &str, line: &[u8]) {
+        self.bytes += line.len() as u64 + 1;
+        *self.counts.entry(kind.to_owned()).or_default() += 1;
+    }
+
+    pub fn apply(&mut self, record: &Record) {
+        self.span = Some((self.span.map_or(record.ts, |(first, _)| first), record.ts));
+        self.timeline.apply(record);
+        if let Event::ModelRequested(settings) = &record.event
+            && settings.api == Api::Anthropic
+        {
+            self.claude_model = Some(settings.choice.model.clone());
+        }
+    }
+}
+
+/// One format.
+trait Document {
+    fn begin(&mut self, overview: &Overview, out: &mut dyn Write) -> io::Result<()>;
+
+    /// The passage is already masked and cut.
+    fn add(&mut self, passage: &Passage, is_rewound: bool, out: &mut dyn Write) -> io::Result<()>;
+
+    fn end(&mut self, out: &mut dyn Write) -> io::Result<()>;
+}
+
+pub struct Export<'a> {
+    document: Box<dyn Document>,
+    options: ExportOptions,
+    timeline: Timeline,
+    passages: Passages,
+    out: &'a mut dyn Write,
+}
+
+impl<'a> Export<'a> {
+    pub fn begin(
+        overview: Overview,
+        options: ExportOptions,
+        out: &'a mut dyn Write,
+    ) -> io::Result<Self> {
+        let mut document: Box<dyn Document> = match options.format {
+            ExportFormat::Markdown => Box::new(markdown::Markdown),
+            ExportFormat::Json => Box::<json::Turns>::default(),
+            ExportFormat::AnthropicReplay => Box::<messages::Messages>::default(),
+        };
+        document.begin(&overview, out)?;
+        Ok(Self {
+            document,
+            options,
+            timeline: overview.timeline,
+            passages: Passages::default(),
+            out,
+        })
+    }
+
+    pub fn apply(&mut self, record: &Record) -> io::Result<()> {
+        self.passages.apply(record).into_iter().try_for_each(|passage| self.add(passage))
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.passages.finish().into_iter().try_for_each(|passage| self.add(passage))?;
+        self.document.end(self.out)?;
+        self.out.flush()
+    }
+
+    fn add(&mut self, mut passage: Passage) -> io::Result<()> {
+        passage.text = redact::text(&passage.text);
+        for Call { call, end, .. } in &mut passage.calls {
+            call.arguments = redact::value(call.input().unwrap_or_default().into()).to_string();
+            end.iter_mut().for_each(|end| end.output = self.shown(&end.output));
+        }
+        self.document.add(&passage, !self.timeline.is_live(passage.seq), self.out)
+    }
+
+    fn shown(&self, output: &str) -> String {
+        if !self.options.includes_output {
+            return format!("[hidden — {} bytes]", output.len());
+        }
+        let (mut output, limit) = (redact::text(output), self.options.max_output_bytes);
+        if limit > 0 && output.len() > limit {
+            output.truncate(output.floor_char_boundary(limit));
+            output += "\n…[truncated]";
+        }
+        output
+    }
+}
+
+fn input(call: &Call) -> Value {
+    call.call.input().unwrap_or_default().into()
+}
+
+/// As the log spells it.
+fn reason_name(reason: biu_events::TurnEnd) -> String {
+    serde_json::json!(reason).as_str().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,144 @@
+//! The main conversation in whole pieces, for those who read it afterwards: exports and searches.
+
+use std::collections::VecDeque;
+
+use biu_events::{Block, CallOutcome, Event, Record, RestoreAction, Seq, ToolCall, TurnEnd};
+use jiff::Timestamp;
+
+/// A call that is still unanswered after this many later passages never will be.
+const MAX_PENDING: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Passages {
+    pending: VecDeque<Passage>,
+    /// A reply that has begun to arrive.
+    streamed: Option<Passage>,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Passage {
+    pub seq: Seq,
+    pub ts: Timestamp,
+    pub voice: Voice,
+    pub text: String,
+    pub calls: Vec<Call>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Voice {
+    User,
+    Model,
+    /// What befell the conversation.
+    Note,
+    /// A turn ended without an answer.
+    Stop(TurnEnd),
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Call {
+    pub call: ToolCall,
+    pub started: Timestamp,
+    pub end: Option<CallEnd>,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CallEnd {
+    pub ts: Timestamp,
+    pub output: String,
+    pub is_error: bool,
+}
+
+impl Passages {
+    /// Returns the passages that no later record can add to.
+    pub fn apply(&mut self, record: &Record) -> Vec<Passage> {
+        if record.agent.is_some() {
+            return Vec::new();
+        }
+        let passage = |voice, text: &str| Passage {
+            seq: record.seq,
+            ts: record.ts,
+            voice,
+            text: text.to_owned(),
+            calls: Vec::new(),
+        };
+        let note = |text: &str| Some(passage(Voice::Note, text));
+        let added = match &record.event {
+            Event::UserMessage { content, .. } => Some(passage(Voice::User, content)),
+            Event::TextStreamed { text } => {
+                self.streamed.get_or_insert_with(|| passage(Voice::Model, "")).text.push_str(text);
+                None
+            }
+            Event::RequestFailed { .. } => self.streamed.take().and(None),
+            Event::ModelReplied { blocks, .. } => {
+                self.streamed = None;
+                let text: String = blocks.iter().filter_map(Block::as_text).collect();
+                let calls = blocks.iter().filter_map(Block::as_call).cloned();
+                let calls =
+                    calls.map(|call| Call { call, started: record.ts, end: None }).collect();
+                Some(Passage { calls, ..passage(Voice::Model, &text) })
+            }
+            Event::ToolStarted { call } => {
+                self.open_call(call).into_iter().for_each(|open| open.started = record.ts);
+                None
+            }
+            Event::ToolFinished { call, outcome, output } => {
+                if let Some(open) = self.open_call(call) {
+                    let (output, is_error) = (output.text.clone(), *outcome != CallOutcome::Ok);
+                    open.end = Some(CallEnd { ts: record.ts, output, is_error });
+                }
+                None
+            }
+            Event::TurnEnded { reason, message, .. } => {
+                let mut rest = self.finish();
+                let stop = passage(Voice::Stop(*reason), message.as_deref().unwrap_or_default());
+                rest.extend((*reason != TurnEnd::Answered).then_some(stop));
+                return rest;
+            }
+            Event::ContextCompacted { summary, .. } => note(&format!("Compacted to:\n\n{summary}")),
+            Event::ContextCleared => note("The conversation was cleared."),
+            Event::RestoreStarted { action: RestoreAction::Redo, .. } => {
+                note("A restore was taken back.")
+            }
+            Event::RestoreStarted { uuid: Some(uuid), .. } => {
+                note(&format!("Files were restored to before the message {uuid}."))
+            }
+            _ => None,
+        };
+        if added.is_some() {
+            self.pending.extend(self.streamed.take().into_iter().chain(added));
+        }
+        let is_whole = |passage: &Passage| passage.calls.iter().all(|call| call.end.is_some());
+        let whole = self.pending.iter().take_while(|passage| is_whole(passage)).count();
+        self.pending.drain(..whole.max(self.pending.len().saturating_sub(MAX_PENDING))).collect()
+    }
+
+    /// What is left when the records end.
+    pub fn finish(&mut self) -> Vec<Passage> {
+        self.pending.drain(..).chain(self.streamed.take()).collect()
+    }
+
+    fn open_call(&mut self, id: &biu_events::CallId) -> Option<&mut Call> {
+        let mut calls = self.pending.iter_mut().flat_map(|passage| &mut passage.calls);
+        calls.find(|open| open.call.id == *id && open.end.is_none())
+    }
+}
+
+impl Passage {
+    /// Each piece of text in it, and where that is from.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        let speaker = match self.voice {
+            Voice::User => "user",
+            Voice::Model => "assistant",
+            Voice::Note | Voice::Stop(_) => "biu",
+        };
+        let of_calls = self.calls.iter().flat_map(|Call { call, end, .. }| {
+            let output = end.as_ref().map_or("", |end| &end.output);
+            [(&*call.name, &*call.arguments), (&*call.name, output)]
+        });
+        std::iter::once((speaker, &*self.text)).chain(of_calls)
+    }
+}

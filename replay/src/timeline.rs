@@ -1,0 +1,52 @@
+//! Which records the conversation still rests on, after its rewinds.
+
+use biu_events::{Event, Record, Seq};
+
+#[derive(Debug, Clone, Default)]
+pub struct Timeline {
+    /// Each rewind, and the record that it went back to.
+    rewinds: Vec<(Seq, Seq)>,
+}
+
+impl Timeline {
+    pub fn apply(&mut self, record: &Record) {
+        if let Event::ConversationRewound { to } = record.event {
+            self.rewinds.push((record.seq, to));
+        }
+    }
+
+    pub fn has_rewinds(&self) -> bool {
+        !self.rewinds.is_empty()
+    }
+
+    pub fn is_live(&self, seq: Seq) -> bool {
+        let mut end = Seq(u64::MAX);
+        for &(rewind, to) in self.rewinds.iter().rev() {
+            if rewind <= end {
+                if seq >= rewind {
+                    break;
+                }
+                end = to;
+            }
+        }
+        seq <= end
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn live(rewinds: &[(u64, u64)]) -> Vec<u64> {
+        let timeline =
+            Timeline { rewinds: rewinds.iter().map(|&(at, to)| (Seq(at), Seq(to))).collect() };
+        (1..=9).filter(|&seq| timeline.is_live(Seq(seq))).collect()
+    }
+
+    #[test]
+    fn a_rewind_to_just_before_another_takes_that_one_back() {
+        assert_eq!(live(&[(5, 2)]), [1, 2, 5, 6, 7, 8, 9]);
+        assert_eq!(live(&[(5, 2), (8, 6)]), [1, 2, 5, 6, 8, 9]);
+        assert_eq!(live(&[(5, 2), (8, 4)]), [1, 2, 3, 4, 8, 9]);
+    }
+}
