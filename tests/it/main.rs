@@ -1,8 +1,12 @@
 //! Tests of the real binary, and of the session handle, against a scripted model server.
 
+mod archive;
 mod commands;
+mod compaction;
 mod config;
+mod cost;
 mod editing;
+mod export;
 mod gate;
 mod handle;
 mod headless;
@@ -17,5 +21,8 @@ mod sessions;
 mod settings;
 mod shell;
 mod support;
+mod undo;
+mod undo_limits;
+mod undo_property;
 mod verdicts;
 mod web_fetch;

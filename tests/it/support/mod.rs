@@ -1,3 +1,4 @@
+mod conversation;
 mod frontend;
 mod http;
 mod model;
@@ -7,10 +8,12 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use conversation::{OLDER_ID, Tree};
 pub(crate) use frontend::Frontend;
 pub(crate) use http::{Answer, Server};
 pub(crate) use model::{Api, Model};
 pub(crate) use reply::{Fault, Reply, bash, call, create, read, say};
+pub(crate) use validate::check as check_request;
 pub(crate) use world::{ALLOW, Done, MODEL, World};
 
 /// Only a bound for tests that would otherwise hang.
@@ -46,4 +49,9 @@ pub(crate) fn assert_lacks(text: &str, part: &str) {
 pub(crate) fn is_running(pid: &str) -> bool {
     let ps = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output();
     ps.unwrap().stdout.trim_ascii().first().is_some_and(|&state| state != b'Z')
+}
+
+pub(crate) fn incompressible(length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..length).map(|_| random.alphanumeric()).collect()
 }

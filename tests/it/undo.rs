@@ -1,0 +1,361 @@
+//! `/undo`, `/rewind` and `/redo`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn lines() -> String {
+    (1..=20).map(|n| format!("line {n}\n")).collect()
+}
+
+fn repository() -> World {
+    let world = World::new();
+    world.write(world.home.join(".gitconfig"), "[user]\nname = t\nemail = t@example.test\n");
+    world.sh("git init -qb main; echo one > a; git add .; git commit -qm one");
+    world
+}
+
+#[test]
+fn all_that_a_command_does_goes_and_comes_back_under_any_name() {
+    let world = World::new();
+    world.sh(
+        r#"mkdir -p gone/deep empty was-folder ro; for f in a b same gone/deep/f was-folder/f was-file ro/f; do echo 1234 > $f; done
+        ln -s a link; chmod 700 gone/deep; printf '\0\377' > "$(printf 'caf\351\nx')"; cp -p same ../stamp"#,
+    );
+    let before = world.tree();
+    world.turn(
+        "Wreck it.",
+        [bash(
+            r#"mv a moved; chmod 755 b; rm -r gone empty was-folder was-file caf*; ln -sfn b link; ln -s .. was-folder
+            mkdir was-file; touch was-file/f ro/new; chmod 555 ro; echo 4321 > same; touch -r ../stamp same"#,
+        )],
+    );
+    let after = world.tree();
+    let done = world.go_on("/undo").exits(0);
+    assert_has(&done.stdout, &["Wreck it.", "while a command ran", r"caf\xe9\nx"]);
+    assert_eq!(world.tree(), before);
+    assert!(!world.has("../f"));
+    world.go_on("/redo").exits(0);
+    assert_eq!(world.tree(), after);
+    world.sh("chmod 755 ro");
+}
+
+#[test]
+fn undo_goes_further_back_each_time_and_redo_retraces_it() {
+    let (world, mut trees) = (World::new(), Vec::new());
+    for replies in [bash("echo 1 > a"), create("new/b"), bash("echo 3 >> a; rm -r new")] {
+        trees.push(world.tree());
+        world.turn("Change.", [replies]);
+        world.turn("Nothing is left of this.", [bash("touch tmp"), bash("rm tmp")]);
+    }
+    trees.push(world.tree());
+    for (command, expected) in
+        [2, 1, 0, 0].map(|n| ("/undo", n)).into_iter().chain([1, 2, 3, 3].map(|n| ("/redo", n)))
+    {
+        world.go_on(command).exits(0);
+        assert_eq!(world.tree(), trees[expected], "{command} to {expected}");
+    }
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.tree(), trees[2]);
+}
+
+#[test]
+fn a_turn_that_changed_nothing_touches_nothing_and_a_dry_run_leaves_no_log() {
+    let world = World::new();
+    let first = world.turn("first-question", [bash("touch early")]);
+    let talk = world.turn("second-question", [bash("ls | wc -l")]);
+    assert!(world.records("snapshot_taken").is_empty());
+    world.write("mine", "");
+    assert_has(
+        &world.go_on("/rewind").stdout,
+        &[&first, "first-question", "early", &talk, "no changes"],
+    );
+    assert_has(
+        &world.go_on(&format!("/rewind {talk}")).exits(0).stdout,
+        &["no file has to change"],
+    );
+    assert_has(
+        &world.go_on(&format!("/rewind {first} --dry-run")).exits(0).stdout,
+        &["would remove", "early"],
+    );
+    assert_eq!((world.logs().len(), world.tree().len()), (2, 2));
+    assert_has(&world.go_on("/rewind 0000").exits(1).stderr, &["no message 0000"]);
+    world.go_on("/undo --conversation").exits(2);
+    world.biu(&["--rewind-files", &first]).exits(2);
+}
+
+#[test]
+fn the_users_edits_are_merged_and_a_conflict_waits_for_a_second_try() {
+    let world = World::new();
+    let crlf = |text: String| [b"\xe9\r\n", text.replace('\n', "\r\n").as_bytes()].concat();
+    world.write("shared", crlf(lines()));
+    world.write("contested", "old\n");
+    world.turn("Go.", [bash("sed -i 's/line 2\r/agent\r/' shared; chmod +x shared; echo agent > contested; mkdir d; touch d/agents")]);
+    world.sh(
+        "sed -i 's/line 18/user/' shared; chmod o-r shared; echo user > contested; touch d/users",
+    );
+    let done = world.go_on("/undo").exits(1);
+    assert_has(
+        &done.stdout,
+        &["merged", "shared", "Left as they are", "contested", "conflict", "d ", "other files"],
+    );
+    assert_has(&done.stderr, &["not restored: contested"]);
+    assert_eq!(
+        fs::read(world.project.join("shared")).unwrap(),
+        crlf(lines().replace("line 18", "user"))
+    );
+    assert_eq!(world.tree()[std::path::Path::new("shared")].0 & 0o107, 0);
+    assert!(world.read("contested") == "user\n" && world.has("d/users") && !world.has("d/agents"));
+
+    world.write("contested", "agent\n");
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.read("contested"), "old\n");
+}
+
+#[test]
+fn a_file_whose_old_place_is_taken_stays_where_it_was_moved() {
+    let world = World::new();
+    world.write("a", "precious\n");
+    world.turn("Go.", [bash("mv a b")]);
+    world.write("a", "newer\n");
+    assert_has(&world.go_on("/undo").exits(1).stdout, &["conflict", "moved here"]);
+    assert_eq!([world.read("a"), world.read("b")], ["newer\n", "precious\n"]);
+}
+
+#[test]
+fn keep_leaves_a_path_out_and_a_misspelt_one_stops_the_restore() {
+    let world = World::new();
+    let uuid = world.turn("Go.", [bash("touch a 'my save'; mkdir d; touch d/f")]);
+    let rewind = |kept: &str| {
+        world.biu(&["--continue", "--rewind-files", &uuid, "--keep", kept, "--keep=./d/"])
+    };
+    assert_has(&rewind("my svae").exits(2).stderr, &["my svae"]);
+    assert!(world.has("a"));
+    rewind("my save").exits(0);
+    assert!(!world.has("a") && world.has("my save") && world.has("d/f"));
+    assert_has(&world.go_on("/undo").exits(0).stdout, &["nothing to undo"]);
+}
+
+#[test]
+fn a_restore_never_writes_through_a_link_that_has_taken_a_folders_place() {
+    let world = World::new();
+    world.write("d/deleted", "ours");
+    world.turn("Go.", [bash("rm d/deleted; echo agent > d/made")]);
+    world.sh("mv d ../elsewhere; ln -s ../elsewhere d");
+    assert_has(&world.go_on("/undo").exits(1).stderr, &["d/deleted"]);
+    assert!(world.has("../elsewhere/made") && !world.has("../elsewhere/deleted"));
+}
+
+#[test]
+fn the_conversation_and_its_task_list_go_back_and_return_with_redo() {
+    let world = World::new();
+    let todo =
+        |content| call("TodoWrite", json!({"todos": [{"content": content, "status": "pending"}]}));
+    world.turn("kept-question", [todo("early-task").thinking("signed")]);
+    let uuid = world
+        .turn("regretted-question", [todo("late-task").thinking("signed too"), bash("touch a")]);
+    world.go_on(&format!("/rewind {uuid} --conversation")).exits(0);
+    assert_has(&world.go_on("/todo").stdout, &["early-task"]);
+    world.go_on("/redo").exits(0);
+    assert_has(&world.go_on("/todo").stdout, &["late-task"]);
+    world.turn("Again.", []);
+    assert_has(
+        &world.model.last().text,
+        &["kept-question", "regretted-question", "signed too", "Again."],
+    );
+    assert!(world.has("a"));
+
+    world.go_on(&format!("/rewind {uuid} --conversation")).exits(0);
+    world.turn("other-question", []);
+    assert_has(&world.model.last().text, &["kept-question", "signed", "other-question"]);
+    assert_lacks(&world.model.last().text, "regretted");
+    assert_has(&world.go_on("/redo").exits(0).stdout, &["has gone on"]);
+    world.turn("Last.", []);
+    assert_has(&world.model.last().text, &["other-question", "brought back", ": a.", "Last."]);
+}
+
+#[tokio::test]
+async fn a_live_session_restores_only_between_turns_and_stops_its_background_tasks_first() {
+    let world = World::new();
+    world.settings(json!({"permissions": {"allow": ["Bash", "Edit", "Write"]}}));
+    world.write("a", "old\n");
+    let command = "echo task >> a; echo $$ > pid; while :; do echo more >> log; sleep 0.01; done";
+    let waiting = "until [ -e ../go ]; do sleep 0.01; done";
+    world.model.script([
+        call("Bash", json!({"command": command, "run_in_background": true})),
+        bash(waiting),
+        create("b"),
+    ]);
+    let mut frontend = Frontend::open(&world, None);
+    frontend.submit("Go.", biu_events::Delivery::Steer).await;
+    frontend.until(|event| matches!(event, biu_events::Event::TaskStarted { .. })).await;
+    let undo =
+        biu_events::Op::Submit { text: "/undo".into(), delivery: biu_events::Delivery::Steer };
+    assert_has(&frontend.handle.op(undo).await.unwrap_err().message, &["until the turn has ended"]);
+    let pid = world.wait_for_line("pid");
+    world.write("../go", "");
+    frontend.turn_end().await;
+    assert_has(&frontend.command("/undo").await, &["Background commands were stopped"]);
+    assert!(!is_running(&pid));
+    assert_eq!((world.tree().len(), world.read("a")), (1, "old\n".into()));
+}
+
+#[test]
+fn what_a_hook_changes_is_undone_with_its_call() {
+    let world = World::new().trusted();
+    world.settings(json!({"hooks": {"PostToolUse": [{"hooks": [{"command": "echo formatted | tee a other"}]}]}}));
+    world.write("other", "old");
+    let before = world.tree();
+    world.turn("Go.", [create("a")]);
+    assert_eq!(world.read("a"), "formatted\n");
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn another_sessions_edit_during_a_command_is_not_ours() {
+    let world = World::new();
+    world.model.script([
+        bash("touch ours; echo > ../started; until [ -e ../go ]; do sleep 0.01; done"),
+        create("theirs"),
+    ]);
+    let running = world.start(&[ALLOW]);
+    world.wait_for_line("../started");
+    let id = world.session_id();
+    world.ask("Meanwhile.", &[ALLOW]);
+    world.write("../go", "");
+    running.finish().exits(0);
+    world.ask("/undo", &["--resume", &id]);
+    assert!(world.has("theirs") && !world.has("ours"));
+}
+
+#[test]
+fn after_kill_9_the_commands_changes_go_and_later_ones_stay() {
+    let world = World::new();
+    world.sh("echo old | tee changed deleted users");
+    world
+        .model
+        .script([bash("echo agent > changed; rm deleted; mkdir d; echo $$ > d/pid; sleep 100")]);
+    let running = world.start(&[ALLOW]);
+    world.wait_for_line("d/pid");
+    running.crash();
+    let note = world.log().with_extension("ended");
+    wait_until("the watcher has noted the end", || note.exists());
+    let noted = note.metadata().unwrap().modified().unwrap();
+    wait_until("the clock has moved on", || {
+        world.write("users", "later\n").metadata().unwrap().modified().unwrap() > noted
+    });
+    world.write("made-later", "");
+    world.go_on("/undo").exits(0);
+    assert_eq!(
+        ["changed", "deleted", "users"].map(|name| world.read(name)),
+        ["old\n", "old\n", "later\n"]
+    );
+    assert!(world.has("made-later") && !world.has("d"));
+}
+
+#[test]
+fn a_restore_that_a_crash_cut_short_is_finished_by_the_next() {
+    let world = World::new();
+    world.sh("echo old | tee a b");
+    world.turn("Go.", [bash("echo new | tee a b")]);
+    world.go_on("/undo").exits(0);
+    let log = world.read(world.log());
+    world.write(
+        world.log(),
+        log.split_inclusive('\n')
+            .take_while(|line| !line.contains("news_added"))
+            .collect::<String>(),
+    );
+    world.write("b", "new\n");
+    world.go_on("/undo").exits(0);
+    assert_eq!([world.read("a"), world.read("b")], ["old\n", "old\n"]);
+    (0..2).for_each(|_| drop(world.go_on("/redo").exits(0)));
+    assert_eq!([world.read("a"), world.read("b")], ["new\n", "new\n"]);
+}
+
+#[test]
+fn a_rewind_that_needs_a_lost_record_refuses() {
+    let world = World::new();
+    let uuid = world.turn("Go.", [bash("touch a b")]);
+    world.write(world.log(), world.read(world.log()).replacen("\"file_changed\"", "\0\0", 1));
+    assert_has(&world.go_on(&format!("/rewind {uuid}")).exits(1).stderr, &["damaged", "--force"]);
+    assert_eq!(world.tree().len(), 2);
+    world.go_on(&format!("/rewind {uuid} --force")).exits(0);
+    assert_eq!(world.tree().len(), 1);
+}
+
+#[test]
+fn a_session_that_was_resumed_since_is_followed_to_its_tip() {
+    let world = World::new();
+    let (uuid, first) = (world.turn("One.", [bash("touch a")]), world.session_id());
+    world.turn("Two.", [bash("touch b")]);
+    let rewind = || world.biu(&["--rewind-files", &uuid, "--resume", &first]);
+    assert_has(&rewind().exits(0).stdout, &["went on as"]);
+    assert!(world.tree().is_empty());
+    let tip = world.session_id();
+    world.ask("Three.", &["--resume", &first]);
+    let done = rewind().exits(1);
+    [tip, world.session_id()]
+        .iter()
+        .for_each(|tip| assert_has(&done.stderr, &["several branches", tip]));
+}
+
+#[tokio::test]
+async fn an_unlogged_session_can_undo_and_keeps_nothing() {
+    let world = World::new();
+    world.write("a", "old");
+    world.settings(json!({"permissions": {"allow": ["Bash"]}}));
+    world.model.script([bash("rm a")]);
+    let mut frontend = Frontend::with(&world, |options| options.no_log = true);
+    frontend.submit("Go.", biu_events::Delivery::Steer).await;
+    frontend.turn_end().await;
+    assert!(!world.has("a"));
+    frontend.command("/undo").await;
+    assert_eq!(world.read("a"), "old");
+    assert!(world.logs().is_empty() && !world.has(world.home.join(".biu/blobs")));
+}
+
+#[test]
+fn commits_remain_and_nothing_in_any_git_folder_changes() {
+    let world = repository();
+    world.sh("echo staged > a; git add a; git init -q nested; echo old > nested/f; echo nested > .gitignore");
+    let before = world.tree();
+    world.turn("Go.", [bash("echo agent | tee a nested/f; git commit -qam agent")]);
+    world.sh("git pack-refs --all; cp -R .git ../git; cp -R nested/.git ../nested-git");
+    assert_has(&world.go_on("/undo").exits(0).stdout, &["commits made since then remain"]);
+    assert_eq!(world.tree(), before);
+    world.sh("diff -r .git ../git; diff -r nested/.git ../nested-git");
+}
+
+#[test]
+fn uncommitted_work_comes_back_after_a_hard_reset() {
+    let world = repository();
+    world.sh("echo unsaved | tee a untracked");
+    let before = world.tree();
+    world.turn("Go.", [bash("git reset -q --hard; git clean -qfd")]);
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn after_a_checkout_or_a_reset_a_restore_needs_force() {
+    let world = repository();
+    world.sh("git branch other; echo two > a; git commit -qam two");
+    world.turn("Go.", [bash("git checkout -q other")]);
+    assert_has(&world.go_on("/undo").exits(1).stderr, &["`git checkout main`", "--force"]);
+    assert_eq!(world.read("a"), "one\n");
+    world.go_on("/undo --force").exits(0);
+    assert_eq!([world.read("a"), world.read(".git/HEAD")], ["two\n", "ref: refs/heads/other\n"]);
+
+    world.sh("git checkout -qf main");
+    let commit = world.read(".git/refs/heads/main");
+    world.turn("Go.", [create("b")]);
+    world.sh("git reset -q --hard HEAD~");
+    assert_has(
+        &world.go_on("/undo").exits(1).stderr,
+        &[&format!("git reset --keep {}", commit.trim())],
+    );
+}

@@ -1,0 +1,118 @@
+//! What undo does not cover, and that it says so.
+
+use std::fs;
+
+use crate::support::*;
+
+fn sparse(world: &World, name: &str, bytes: u64) {
+    fs::File::create(world.write(name, "")).unwrap().set_len(bytes).unwrap();
+}
+
+#[test]
+fn what_was_not_captured_is_announced_and_never_taken_for_absent() {
+    let world = World::new();
+    world.write(".gitignore", "\u{feff}build/\r\n*.log\r\n.env\r\n");
+    world.sh("mkdir build; touch build/out; echo secret > .env; echo small > small.log; git init -q nested");
+    sparse(&world, "huge", 100_000_001);
+    sparse(&world, "big.log", 2 << 20);
+    world
+        .model
+        .script([bash("true; touch x"), bash("rm -r build huge big.log small.log .env nested")]);
+    let done = world.go_on("Go.").exits(0);
+    assert_has(
+        &done.stderr,
+        &["over 100 MB", "huge", "cannot bring it back: big.log, build, huge, nested/.git\n"],
+    );
+    assert_eq!(done.stderr.matches("over 100 MB").count(), 1);
+    assert_has(
+        &world.go_on("/undo").exits(1).stderr,
+        &["not restored: big.log, build, huge, nested/.git."],
+    );
+    assert_eq!([world.read(".env"), world.read("small.log")], ["secret\n", "small\n"]);
+    assert_has(&world.go_on("/undo").exits(0).stdout, &["nothing to undo"]);
+}
+
+#[test]
+fn a_change_of_the_ignore_rules_neither_hides_nor_invents_changes() {
+    let world = World::new();
+    world.sh("mkdir was-ignored now-ignored; echo old | tee was-ignored/f now-ignored/f; echo was-ignored > .gitignore");
+    let before = world.tree();
+    world.turn(
+        "Go.",
+        [bash("echo now-ignored > .gitignore; echo new > now-ignored/f"), bash("touch other")],
+    );
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn an_uncaptured_folder_that_was_made_or_moved_is_left_alone() {
+    let world = World::new();
+    world.sh("mkdir data; echo only-copy > data/f; printf 'data\\nbuild\\n' > .gitignore");
+    world.turn("Build.", [bash("mkdir build; touch build/out a")]);
+    assert_has(
+        &world.go_on("/undo").exits(0).stdout,
+        &["Left as they are", "build", "not captured"],
+    );
+    world.turn("Move.", [bash("mv data renamed")]);
+    assert_has(&world.go_on("/undo").exits(1).stderr, &["data"]);
+    assert!(world.has("build/out") && world.has("renamed/f") && !world.has("a"));
+}
+
+#[test]
+fn in_a_home_folder_the_store_and_a_crowded_folder_are_left_out() {
+    let mut world = World::new();
+    world.project = world.home.clone();
+    let (first, crowded) = (world.write("crowded/first", ""), world.home.join("crowded"));
+    // Links are quicker to make than files, and a file can have only so many.
+    let sources = [first, world.write("crowded/second", "")];
+    (0..100_000).for_each(|n| fs::hard_link(&sources[n % 2], crowded.join(n.to_string())).unwrap());
+    world.model.script([bash("echo new > a; rm crowded/7")]);
+    assert_has(
+        &world.go_on("Go.").exits(0).stderr,
+        &["stopped at its limit", "does not cover", "crowded"],
+    );
+    let changed: Vec<_> =
+        world.records("file_changed").iter().map(|change| change["path"].clone()).collect();
+    assert_eq!(changed, [world.home.join("a").to_str().unwrap()]);
+}
+
+#[test]
+fn a_command_is_not_run_when_the_files_cannot_be_saved() {
+    let world = World::new();
+    world.write("big", incompressible(200_000));
+    world.model.script([bash("rm big"), bash("ls")]);
+    let done = world.biu_with_file_limit(64, &["-p", "Go.", ALLOW]).exits(0);
+    assert_has(&done.stderr, &["cannot be saved for undo"]);
+    assert_eq!(world.model.last().results()[1].0, "big\n");
+    assert_eq!(fs::read_dir(world.home.join(".biu/blobs")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_damaged_blob_is_reported_and_an_emptied_store_fills_again() {
+    let world = World::new();
+    world.sh("echo old-a > a; echo old-b > b");
+    world.turn("Go.", [bash("echo new > a; rm b")]);
+    fs::write(
+        world.blob(world.records("file_changed")[0]["before"]["hash"].as_str().unwrap()),
+        "rot",
+    )
+    .unwrap();
+    assert_has(&world.go_on("/undo").exits(1).stdout, &["a ", "missing or damaged"]);
+    assert_eq!([world.read("a"), world.read("b")], ["new\n", "old-b\n"]);
+
+    fs::remove_dir_all(world.home.join(".biu/blobs")).unwrap();
+    world.turn("Again.", [bash("rm b")]);
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.read("b"), "old-b\n");
+}
+
+#[test]
+fn further_working_directories_are_covered_and_other_folders_are_not() {
+    let world = World::new();
+    world.sh("mkdir ../added ../outside");
+    world.model.script([bash("touch ../added/f ../outside/f")]);
+    world.ask("Go.", &[ALLOW, "--add-dir", "../added"]);
+    world.go_on("/undo").exits(0);
+    assert!(!world.has("../added/f") && world.has("../outside/f"));
+}
