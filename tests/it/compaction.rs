@@ -49,10 +49,11 @@ fn compact_extends_the_cached_prefix_and_recall_finds_what_it_dropped() {
 #[test]
 fn in_mid_turn_the_request_the_mode_the_tasks_and_the_last_step_survive() {
     let world = talked(Api::Anthropic);
+    world.sh("seq 3000 > long");
     let todos = json!({"todos": [{"content": "open-task", "status": "pending"}]});
     world.model.script([
         call("TodoWrite", todos),
-        bash("seq 3000"),
+        bash("cat long"),
         bash("echo last-step").thinking("signed").prompt_tokens(17_000),
         say("the-gist"),
         say("answer"),
@@ -102,14 +103,13 @@ fn an_interrupted_or_killed_summary_changes_nothing() {
     for signal in [Signal::INT, Signal::KILL] {
         world.model.script([say("half of a").fault(Fault::Stall)]);
         let running = world.start(&["--continue", "--prompt", "/compact"]);
-        wait_until("it streams", || {
-            world.logs().len() > 1 && world.read(world.log()).contains("half of a")
-        });
+        let is_streamed = |line: &str| line.contains("text_streamed") && line.contains("summary-");
+        wait_until("it streams", || world.read(world.log()).lines().any(is_streamed));
         running.signal(signal);
         running.finish();
         world.turn("Go on.", []);
         assert_has(&world.model.last().text, &["old-question", "old-answer"]);
-        assert_lacks(&world.model.last().text, "half of a");
+        assert_lacks(&world.model.last().text, "half");
     }
 }
 
@@ -243,7 +243,7 @@ fn search_export_and_rewind_reach_past_a_compaction_and_a_clear() {
 #[test]
 fn context_names_what_fills_the_window() {
     let world = talked(Api::Anthropic);
-    world.turn("Count.", [bash("seq 5000"), say("Done.").prompt_tokens(9360)]);
+    world.turn("Count.", [bash("seq 5000"), say("Done.").prompt_tokens(9380)]);
     let shown = world.go_on("/context").exits(0).stdout;
     assert_has(
         &shown,

@@ -57,7 +57,7 @@ fn a_crashed_turn_reaches_the_ledger_without_a_resume_and_even_without_a_log() {
     world.model.script([for_a_dollar(say("stalled").fault(Fault::Stall))]);
     let mut running = world.start(&["--no-log"]);
     running.read_until("stalled");
-    assert_eq!(usage(&world, &[]), [json!(0); 0]);
+    assert!(usage(&world, &[]).is_empty());
     running.crash();
     (0..2).for_each(|_| assert_eq!(usage(&world, &[])[0]["Input"], 940));
 }
