@@ -114,7 +114,7 @@ fn fixture_logs(project: &str) -> Vec<std::path::PathBuf> {
 #[test]
 fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
     let mut types = BTreeSet::new();
-    for log in ["-tmp-sample", "-tmp-guarded"].into_iter().flat_map(fixture_logs) {
+    for log in ["-tmp-sample", "-tmp-guarded", "-tmp-undone"].into_iter().flat_map(fixture_logs) {
         for line in fs::read_to_string(log).unwrap().lines() {
             let stored: Value = serde_json::from_str(line).unwrap();
             assert_eq!(json!(serde_json::from_str::<Record>(line).unwrap()), stored);
@@ -149,4 +149,24 @@ fn a_conversation_in_format_1_resumes_whole() {
     ];
     assert_has(&world.model.last().text, &conversation);
     assert_eq!(world.model.last().body["model"], "claude-haiku-4-5");
+}
+
+#[test]
+fn the_files_manifests_and_ledger_of_format_1_open_whole() {
+    let world = World::new();
+    world.sh(&format!("cp -R '{FORMAT_1}'/* ~/.biu"));
+    for log in world.logs() {
+        let project = world.project.to_str().unwrap();
+        world.write(&log, world.read(&log).replace("/tmp/undone", project));
+    }
+    assert_has(&world.sessions(&["gc"]), &["Blobs deleted: 0 "]);
+    assert_has(&world.biu(&["usage", "--since=all"]).exits(0).stdout, &["total", "600", "$0.0054"]);
+
+    world.sh("echo draft > draft.txt; chmod 600 draft.txt; ln -s draft.txt manual");
+    world.ask("/undo", &["--resume", "20261226-083957-9677e15a"]);
+    assert_eq!((&*world.read("docs/manual.txt"), world.has("manual")), ("manual\n", false));
+    world.ask("Go on.", &["--continue"]);
+    assert_has(&world.model.last().text, &["is now a link to the draft", "Go on."]);
+    assert_lacks(&world.model.last().text, "detour");
+    assert_has(&world.sessions(&["list"]), &["Links"]);
 }

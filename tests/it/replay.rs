@@ -35,6 +35,17 @@ fn a_replay_starts_from_the_sessions_start_in_a_copy_and_leaves_no_trace() {
 }
 
 #[test]
+fn the_copy_starts_without_what_commands_changed() {
+    let world = World::new();
+    world.sh("mkdir old; echo kept > old/file");
+    world.act([bash("ls; cat old/file; mv old new; ln -s new old; ls")]);
+    let before = world.tree();
+    let done = world.biu(&["replay", &world.session_id(), ALLOW]).exits(0);
+    assert_has(&done.stdout, &["kept", "match the recording: all 1"]);
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
 fn here_works_on_the_folder_as_it_is_and_reports_what_differs() {
     let world = recorded();
     let done = world.biu(&[ALLOW, "replay", &world.session_id(), "--here"]).exits(0);
@@ -76,13 +87,22 @@ fn what_is_no_session_is_named() {
 }
 
 #[test]
-fn the_demo_fixes_a_failing_test_with_real_tools_and_leaves_nothing() {
+fn the_demo_fixes_a_test_and_undoes_a_deletion_with_real_tools_and_leaves_nothing() {
     let world = World::without_provider();
     let done = world.biu(&["demo"]).exits(0);
     assert_has(&done.stderr, &["recorded", "tools are real"]);
     assert_has(
         &done.stdout,
-        &["FAIL  3725", "Edit(duration.sh)", "ok    3725", "match the recording: all 5"],
+        &[
+            "FAIL  3725",
+            "Edit(duration.sh)",
+            "ok    3725",
+            "Bash(rm *.txt",
+            "> /undo",
+            "brought back  notes.txt",
+            "has no backup",
+            "match the recording: all 7",
+        ],
     );
     for folder in [&*world.home, &world.project, world.env["TMPDIR"].as_ref()] {
         assert_eq!(fs::read_dir(folder).unwrap().count(), 0);

@@ -8,7 +8,8 @@ use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Headless, notice};
 
 const SESSION: &str = include_str!("../../../fixtures/demo/session.jsonl");
-const PROJECT: [(&str, &str); 2] = [
+const PROJECT: [(&str, &str); 3] = [
+    ("notes.txt", include_str!("../../../fixtures/demo/project/notes.txt")),
     ("duration.sh", include_str!("../../../fixtures/demo/project/duration.sh")),
     ("test.sh", include_str!("../../../fixtures/demo/project/test.sh")),
 ];

@@ -12,7 +12,7 @@ use crate::workspace::{shown, some_of};
 
 const MAX_NAMED_PATHS: usize = 50;
 const OBSERVED: &str =
-    "Changed while a command ran, as a save of yours would be (--keep <path> leaves one out):";
+    "Changed while a command ran (if you saved one yourself, --keep <path> leaves it out):";
 const UNRECORDED: &str = "this message is from a log in the older format, which records no files, so what its turn changed cannot be restored.";
 
 pub(super) fn listing(history: &FileHistory, tools: &Toolbox) -> CommandOutput {

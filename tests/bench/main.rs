@@ -1,0 +1,45 @@
+//! The figures in the manual: `cargo bench`, or `cargo bench -- scan` for one group.
+
+#![expect(clippy::print_stdout, reason = "the figures are its output")]
+
+mod archive;
+mod calls;
+mod gate;
+mod scan;
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../it/support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let is_wanted = |group: &str| wanted.is_empty() || wanted.iter().any(|word| word == group);
+    if is_wanted("gate") {
+        gate::run().await;
+    }
+    if is_wanted("scan") {
+        scan::run().await;
+    }
+    if is_wanted("archive") {
+        archive::run();
+    }
+}
+
+fn time(work: impl FnOnce()) -> Duration {
+    let started = Instant::now();
+    work();
+    started.elapsed()
+}
+
+/// In milliseconds.
+fn percentile(times: &[Duration], percent: usize) -> f64 {
+    let mut sorted = times.to_vec();
+    sorted.sort();
+    sorted[sorted.len() * percent / 100].as_secs_f64() * 1e3
+}
+
+fn median(times: &[Duration]) -> f64 {
+    percentile(times, 50)
+}
