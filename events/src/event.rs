@@ -127,6 +127,8 @@ pub enum Event {
     ReasoningStreamed {
         text: String,
     },
+    /// The model is writing what is logged only once it is whole, such as a call.
+    ReplyBegan,
     /// The open request's usage so far. It replaces an earlier report for that request.
     UsageReported {
         #[serde(flatten)]
@@ -214,6 +216,9 @@ pub enum Event {
         path: FilePath,
         before: FileState,
         after: FileState,
+        /// Where the file or folder that is now at `path` was before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        moved_from: Option<FilePath>,
         /// The changes that this one takes back.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         reverts: Vec<Seq>,

@@ -94,6 +94,8 @@ pub struct SessionInfo {
     /// Its title, or else the start of its first prompt, on one line.
     pub label: String,
     pub project: String,
+    /// It shares its start with another.
+    pub branch: bool,
 }
 
 /// Why a request was not carried out. The message names the cause and the next step.

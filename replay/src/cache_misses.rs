@@ -1,7 +1,9 @@
 //! Requests that paid again for what an earlier one had put in the prompt cache, and why.
 
-use biu_events::{Event, ModelChoice, RebuildCause, Record, Usage};
+use biu_events::{AgentId, Event, ModelChoice, RebuildCause, Record, Usage};
 use jiff::{SignedDuration, Timestamp};
+
+use crate::BYTES_PER_TOKEN;
 
 /// Providers cache in blocks, so a smaller shortfall needs no explaining.
 const MIN_UNEXPLAINED_TOKENS: u64 = 1024;
@@ -15,6 +17,10 @@ pub struct CacheMisses {
     latest: Option<Request>,
     /// What has changed the prefix since `previous`.
     change: Option<&'static str>,
+    /// The bytes of the messages since the context was last cut back, if it has been since `latest`.
+    new_bytes: Option<usize>,
+    /// The agent that shares the main conversation's prefix.
+    fork: Option<AgentId>,
     requests: usize,
     has_cached: bool,
 }
@@ -25,6 +31,8 @@ struct Request {
     at: Timestamp,
     choice: ModelChoice,
     change: Option<&'static str>,
+    /// An estimate of what no cache could have had, where the last prompt's size does not tell.
+    new_tokens: u64,
     usage: Option<Usage>,
 }
 
@@ -45,7 +53,12 @@ impl CacheMisses {
     pub fn apply(&mut self, record: &Record) {
         self.requests += usize::from(matches!(record.event, Event::ModelRequested(_)));
         match &record.event {
-            _ if record.agent.is_some() => {}
+            Event::ContextForked { .. } => self.fork.clone_from(&record.agent),
+            _ if record.agent.is_some() && record.agent != self.fork => {}
+            Event::ContextCleared | Event::ContextCompacted { .. } => self.new_bytes = Some(0),
+            Event::UserMessage { content, .. } => {
+                self.new_bytes = self.new_bytes.map(|bytes| bytes + content.len());
+            }
             Event::ModelRequested(settings) => {
                 let unreported = self.settle();
                 let change = self.change.take().or(unreported);
@@ -54,6 +67,7 @@ impl CacheMisses {
                     at: record.ts,
                     choice: settings.choice.clone(),
                     change: settings.skip_cache.then_some("/break-cache").or(change),
+                    new_tokens: self.new_bytes.take().unwrap_or(0) as u64 / BYTES_PER_TOKEN,
                     usage: None,
                 });
             }
@@ -62,7 +76,9 @@ impl CacheMisses {
             }
             Event::ContextRebuilt { cause, .. } => self.change = Some(in_words(*cause)),
             Event::ImageOmitted { .. } => self.change = Some("an image was left out"),
-            Event::ConversationRewound { .. } => self.change = Some("the conversation was rewound"),
+            Event::ConversationRewound { .. } => {
+                (self.change, self.new_bytes) = (Some("the conversation was rewound"), Some(0));
+            }
             _ => {}
         }
     }
@@ -97,12 +113,15 @@ impl CacheMisses {
             0 => earlier.prompt(),
             written => earlier.cache_read.saturating_add(written),
         };
-        let tokens = cached.min(usage.prompt()).saturating_sub(usage.cache_read);
+        let repeated = cached.min(usage.prompt().saturating_sub(request.new_tokens));
+        let tokens = repeated.saturating_sub(usage.cache_read);
         let idle = request.at.duration_since(previous.at);
         let cause = match known_cause {
             Some(cause) if tokens > 0 => cause,
             _ if !self.has_cached || tokens < MIN_UNEXPLAINED_TOKENS => return None,
-            _ if idle > CACHE_LIFETIME => format!("it expired in {} idle minutes", idle.as_mins()),
+            _ if idle > CACHE_LIFETIME => {
+                format!("it may have expired in {} idle minutes", idle.as_mins())
+            }
             _ if previous.change == Some("/break-cache") => "/break-cache".to_owned(),
             _ => "the provider dropped it; the prompt was unchanged".to_owned(),
         };

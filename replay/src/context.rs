@@ -8,7 +8,8 @@ use crate::activity::OUTCOME_UNKNOWN;
 
 pub(crate) const LOST_START: &str = "<biu>The start of this conversation was lost.</biu>";
 const SUMMARY_OPENING: &str = "The earlier part of this conversation was replaced by the summary \
-    below. Recall searches what it left out.";
+    below. A request that follows it may already be partly done. The Recall tool, where it is \
+    offered, searches what the summary left out.";
 /// What an image takes of the window, as bytes of text.
 const IMAGE_WEIGHT: usize = 6_400;
 

@@ -22,7 +22,7 @@ pub struct ModelCost {
     pub spend: Spend,
 }
 
-/// Dollars, of which a part may be unknown: a price, or the usage of a request that gave output.
+/// Dollars, of which a part may be unknown: a price, or the output of a reply that has not ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Spend {
     pub known: f64,
@@ -63,6 +63,27 @@ impl fmt::Display for Spend {
 struct Attempt {
     cost: ModelCost,
     is_reported: bool,
+    reply: ReplyState,
+}
+
+#[derive(Debug)]
+enum ReplyState {
+    Awaited,
+    /// Providers count the output only at its end.
+    Begun,
+    Whole,
+}
+
+impl Attempt {
+    fn cost(&self) -> ModelCost {
+        let mut cost = self.cost.clone();
+        cost.spend.is_incomplete |= match self.reply {
+            ReplyState::Awaited => false,
+            ReplyState::Begun => true,
+            ReplyState::Whole => !self.is_reported,
+        };
+        cost
+    }
 }
 
 impl Cost {
@@ -74,9 +95,9 @@ impl Cost {
                 usage: Usage::default(),
                 spend: Spend::default(),
             };
-            let attempt = Attempt { cost, is_reported: false };
+            let attempt = Attempt { cost, is_reported: false, reply: ReplyState::Awaited };
             if let Some(earlier) = self.latest.insert(record.agent.clone(), attempt) {
-                add(&mut self.settled, &earlier.cost);
+                add(&mut self.settled, earlier.cost());
             }
         }
         let Some(attempt) = self.latest.get_mut(&record.agent) else { return };
@@ -85,13 +106,10 @@ impl Cost {
                 (attempt.cost.usage, attempt.cost.spend) = (usage, usd.into());
                 attempt.is_reported = true;
             }
-            Event::TextStreamed { .. }
-            | Event::ReasoningStreamed { .. }
-            | Event::ModelReplied { .. }
-                if !attempt.is_reported =>
-            {
-                attempt.cost.spend.is_incomplete = true;
+            Event::TextStreamed { .. } | Event::ReasoningStreamed { .. } | Event::ReplyBegan => {
+                attempt.reply = ReplyState::Begun;
             }
+            Event::ModelReplied { .. } => attempt.reply = ReplyState::Whole,
             _ => {}
         }
     }
@@ -99,7 +117,7 @@ impl Cost {
     /// One total for each model, by name.
     pub fn by_model(&self) -> Vec<ModelCost> {
         let mut totals = self.settled.clone();
-        self.latest.values().for_each(|attempt| add(&mut totals, &attempt.cost));
+        self.latest.values().for_each(|attempt| add(&mut totals, attempt.cost()));
         totals.sort_by(|a, b| (&a.provider, &a.model).cmp(&(&b.provider, &b.model)));
         totals
     }
@@ -117,12 +135,12 @@ impl Cost {
     }
 }
 
-fn add(totals: &mut Vec<ModelCost>, cost: &ModelCost) {
+fn add(totals: &mut Vec<ModelCost>, cost: ModelCost) {
     match totals.iter_mut().find(|t| t.provider == cost.provider && t.model == cost.model) {
         Some(total) => {
             total.usage += cost.usage;
             total.spend += cost.spend;
         }
-        None => totals.push(cost.clone()),
+        None => totals.push(cost),
     }
 }

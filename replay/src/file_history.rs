@@ -1,6 +1,6 @@
 //! Every change to a file, the message that led to it, and whether it is still in force.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -26,6 +26,10 @@ pub struct FileHistory {
     unrecorded_until: Seq,
     turn: Option<Seq>,
     snapshot: Seq,
+    is_watching: bool,
+    /// Where commands have left HEAD, unless it has been seen elsewhere since.
+    commands_heads: BTreeMap<FilePath, Head>,
+    directories: BTreeSet<FilePath>,
 }
 
 #[derive(Debug, Clone)]
@@ -50,6 +54,7 @@ pub struct FileChange {
     pub path: FilePath,
     pub before: FileState,
     pub after: FileState,
+    pub moved_from: Option<FilePath>,
     /// A restore left it alone for good.
     pub is_skipped: bool,
     /// A change may be found long after the record that it follows from.
@@ -104,22 +109,28 @@ impl FileHistory {
                     preceded_by: if is_steering { seq } else { turn }.previous(),
                 });
             }
-            Event::SnapshotTaken { .. } => self.snapshot = seq,
-            Event::FileChanged { origin, path, before, after, reverts, .. } => {
-                self.add(FileChange {
+            Event::SessionStarted { cwd, .. } => drop(self.directories.insert(cwd.clone())),
+            Event::SnapshotTaken { .. } => (self.snapshot, self.is_watching) = (seq, true),
+            Event::SnapshotClosed { .. } => self.is_watching = false,
+            Event::FileChanged { origin, path, before, after, moved_from, reverts, .. } => self
+                .add(FileChange {
                     seq,
                     origin: *origin,
                     path: path.clone(),
                     before: before.clone(),
                     after: after.clone(),
+                    moved_from: moved_from.clone(),
                     is_skipped: false,
                     caused_at: if *origin == ChangeOrigin::Observed { self.snapshot } else { seq },
                     reverts: reverts.iter().copied().filter(|&earlier| earlier < seq).collect(),
                     is_reverted: false,
-                })
-            }
+                }),
             Event::HeadSeen { repository, head } => {
                 self.heads.entry(repository.clone()).or_default().push((seq, head.clone()));
+                match self.is_watching {
+                    true => self.commands_heads.insert(repository.clone(), head.clone()),
+                    false => self.commands_heads.remove(repository),
+                };
             }
             Event::RestoreStarted { action, of, .. } => self.restores.push(Restore {
                 seq,
@@ -140,11 +151,12 @@ impl FileHistory {
 
     fn add(&mut self, mut change: FileChange) {
         self.mark(change.reverts.clone(), true);
-        // The reverse of a change that failed is no change of its own.
         let reverted = change.reverts.first().and_then(|first| self.changes.get(first));
         let restore = self.restores.last_mut().filter(|_| change.origin == ChangeOrigin::Restored);
-        let own_start = restore.as_ref().map_or(Seq::default(), |restore| restore.seq);
-        change.is_reverted = reverted.is_some_and(|reverted| reverted.seq > own_start);
+        // An edit reverts only itself, and a restore its own step, when that has failed. Neither
+        // half of such a pair is in force.
+        change.is_reverted = reverted
+            .is_some_and(|reverted| restore.as_ref().is_none_or(|own| reverted.seq > own.seq));
         restore.into_iter().for_each(|restore| restore.changes.push(change.seq));
         self.changes.insert(change.seq, change);
     }
@@ -256,6 +268,16 @@ impl FileHistory {
     pub fn head_before(&self, repository: &Path, seq: Seq) -> Option<&Head> {
         let heads = self.heads.get(&repository.into())?;
         heads.iter().rfind(|(seen, _)| *seen < seq).map(|(_, head)| head)
+    }
+
+    /// Where one of the agent's commands has moved a repository's HEAD, if nobody has moved it since.
+    pub fn head_left_by_command(&self, repository: &Path) -> Option<&Head> {
+        self.commands_heads.get(&repository.into())
+    }
+
+    /// Where the logs of the chain were started.
+    pub fn directories(&self) -> impl Iterator<Item = &Path> {
+        self.directories.iter().map(|directory| &**directory)
     }
 
     /// A missing record after `seq`, which may have been a change.

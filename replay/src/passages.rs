@@ -1,9 +1,11 @@
 //! The main conversation in whole pieces, for those who read it afterwards: exports and searches.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use biu_events::{Block, CallOutcome, Event, Record, RestoreAction, Seq, ToolCall, TurnEnd};
 use jiff::Timestamp;
+use serde_json::Value;
 
 /// A call that is still unanswered after this many later passages never will be.
 const MAX_PENDING: usize = 64;
@@ -13,6 +15,8 @@ pub struct Passages {
     pending: VecDeque<Passage>,
     /// A reply that has begun to arrive.
     streamed: Option<Passage>,
+    /// False in a turn that only compacts, whose failure is no part of the conversation.
+    turn_has_message: bool,
 }
 
 #[derive(Debug)]
@@ -67,7 +71,10 @@ impl Passages {
         };
         let note = |text: &str| Some(passage(Voice::Note, text));
         let added = match &record.event {
-            Event::UserMessage { content, .. } => Some(passage(Voice::User, content)),
+            Event::UserMessage { content, .. } => {
+                self.turn_has_message = true;
+                Some(passage(Voice::User, content))
+            }
             Event::TextStreamed { text } => {
                 self.streamed.get_or_insert_with(|| passage(Voice::Model, "")).text.push_str(text);
                 None
@@ -95,7 +102,8 @@ impl Passages {
             Event::TurnEnded { reason, message, .. } => {
                 let mut rest = self.finish();
                 let stop = passage(Voice::Stop(*reason), message.as_deref().unwrap_or_default());
-                rest.extend((*reason != TurnEnd::Answered).then_some(stop));
+                let had_message = std::mem::take(&mut self.turn_has_message);
+                rest.extend((had_message && *reason != TurnEnd::Answered).then_some(stop));
                 return rest;
             }
             Event::ContextCompacted { summary, .. } => note(&format!("Compacted to:\n\n{summary}")),
@@ -129,7 +137,7 @@ impl Passages {
 
 impl Passage {
     /// Each piece of text in it, and where that is from.
-    pub(crate) fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
         let speaker = match self.voice {
             Voice::User => "user",
             Voice::Model => "assistant",
@@ -137,8 +145,21 @@ impl Passage {
         };
         let of_calls = self.calls.iter().flat_map(|Call { call, end, .. }| {
             let output = end.as_ref().map_or("", |end| &end.output);
-            [(&*call.name, &*call.arguments), (&*call.name, output)]
+            let input = call.input().map(|input| unescaped(&input.into()));
+            let input = input.map_or(Cow::from(&call.arguments), Cow::from);
+            [(&*call.name, input), (&*call.name, output.into())]
         });
-        std::iter::once((speaker, &*self.text)).chain(of_calls)
+        std::iter::once((speaker, Cow::from(&self.text))).chain(of_calls)
     }
+}
+
+/// The values as the model meant them, one to a line.
+fn unescaped(input: &Value) -> String {
+    let lines: Vec<_> = match input {
+        Value::String(text) => return text.clone(),
+        Value::Array(items) => items.iter().map(unescaped).collect(),
+        Value::Object(fields) => fields.values().map(unescaped).collect(),
+        other => return other.to_string(),
+    };
+    lines.join("\n")
 }

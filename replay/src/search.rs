@@ -56,6 +56,7 @@ impl Search {
 
     pub fn look_at(&mut self, passage: &Passage) {
         for (source, text) in passage.texts() {
+            let text = &*text;
             let mut seen: Vec<Range<usize>> = Vec::new();
             // The phrase goes first, so that an excerpt is centred on it.
             for pattern in std::iter::once(&self.phrase).chain(&self.words) {

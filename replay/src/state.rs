@@ -36,6 +36,7 @@ pub struct SessionState {
     /// Hashes, so that a long log takes little memory.
     call_ids: HashSet<u64>,
     hasher: RandomState,
+    turn_began: Timestamp,
     log: Option<SessionId>,
 }
 
@@ -46,6 +47,7 @@ pub struct OpenSnapshot {
     pub manifest: BlobId,
     pub call: Option<CallId>,
     pub taken: Timestamp,
+    pub turn_began: Timestamp,
     pub deadline: Option<Timestamp>,
     /// The log that names it.
     pub log: Option<SessionId>,
@@ -100,11 +102,13 @@ impl SessionState {
 
     fn follow_files(&mut self, record: &Record) {
         match &record.event {
+            Event::TurnStarted if record.agent.is_none() => self.turn_began = record.ts,
             Event::SnapshotTaken { manifest, call, deadline } => {
                 self.open_snapshot = Some(OpenSnapshot {
                     manifest: *manifest,
                     call: call.clone(),
                     taken: record.ts,
+                    turn_began: self.turn_began,
                     deadline: *deadline,
                     log: self.log.clone(),
                     known: BTreeMap::new(),

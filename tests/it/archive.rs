@@ -60,7 +60,10 @@ fn a_branch_leaves_the_original_whole_and_cannot_be_orphaned() {
     assert_lacks(&world.model.last().text, "trunk-question");
     assert_lacks(&world.sessions(&["show", &branch]), "trunk-question");
     assert_eq!(world.read(&world.logs()[1]), stored);
-    assert_has(&world.sessions(&["list"]), &[&branch, &tip]);
+    assert_has(
+        &world.sessions(&["list"]),
+        &[&branch, "root-question (branch)\n", &tip, "root-question\n"],
+    );
     let tree = [
         &root,
         "start",
@@ -83,10 +86,13 @@ fn a_branch_leaves_the_original_whole_and_cannot_be_orphaned() {
 
     assert_has(&world.biu(&["sessions", "delete", &trunk]).exits(1).stderr, &["orphan", &branch]);
     assert_has(&world.sessions(&["delete", &tip, "--chain"]), &["Deleted", &trunk, "stays"]);
-    world.sessions(&["delete", &branch]);
+    world.sessions(&["delete", &branch, "--chain"]);
     assert_eq!(world.logs().len(), 2);
-    world.sessions(&["delete", &trunk, "--chain"]);
-    assert!(world.logs().is_empty());
+    assert_has(
+        &world.sessions(&["delete", &trunk]),
+        &["Deleted", &format!("delete {root} --chain")],
+    );
+    assert_eq!(world.logs().len(), 1);
 }
 
 #[test]
@@ -155,9 +161,9 @@ fn every_request_is_rebuilt_byte_for_byte() {
 #[test]
 fn search_finds_text_as_it_was_said_and_not_as_it_is_stored() {
     let world = World::new();
-    world.turn("Say \"Größe\" (twice).", [bash("echo $((6 * 7))nd")]);
+    world.turn("Say \"Größe\" (twice).", [bash(r#"echo $((6 * 7))nd "C:\tmp""#)]);
     let id = world.session_id();
-    for text in ["\"GRÖßE\" (tw", "42nd"] {
+    for text in ["\"GRÖßE\" (tw", "42nd", r#"nd "C:\tmp"#] {
         assert_has(&world.sessions(&["search", text]), &[&id]);
     }
     for text in ["user_message", "coding agent", ".*"] {

@@ -90,6 +90,7 @@ fn a_summary_that_fails_three_times_changes_nothing() {
         &["changed nothing", "cut off", "takes the space"],
     );
     assert_eq!((world.model.sent().len(), world.has("ran")), (3, false));
+    assert_has(&world.go_on("/summary").stdout, &["Said", "old-answer"]);
     world.turn("Go on.", []);
     assert_has(&world.model.last().text, &["old-question", "signed", "old-answer", "Go on."]);
     ["half of a", "Write a summary"]
@@ -132,13 +133,38 @@ fn a_history_that_no_request_holds_is_summarised_in_parts() {
     world.model.script([overflow()].into_iter().chain((1..=9).map(|n| say(&format!("gist-{n}")))));
     world.go_on("/compact").exits(0);
     let parts: Vec<_> = world.model.sent().into_iter().skip(1).map(|sent| sent.text).collect();
-    assert!(parts.iter().all(|part| part.len() < 16_000));
+    assert!(parts.iter().all(|part| part.len() < 24_000));
     assert_has(
         &parts.concat(),
         &["old-question", "first-start", "gist-1", "first-end", "second-end"],
     );
     world.turn("Go on.", []);
     assert_has(&world.model.last().text, &[&format!("gist-{}", parts.len())]);
+}
+
+#[test]
+fn the_parts_fit_the_window_that_a_refusal_names() {
+    let world = World::new();
+    world.turn("One.", [say(&"word ".repeat(20_000))]);
+    let refusal = "maximum context length is 8192 tokens, but you asked for 26000 (25000 + 1000)";
+    // Failures that are not in a row do not add up.
+    world.model.script([Reply::error(400, refusal), say(""), say("1"), say(""), say("2"), say("")]);
+    world.go_on("/compact").exits(0);
+    assert!(world.model.sent()[1..].iter().all(|part| part.text.len() < 19_000));
+}
+
+#[test]
+fn a_large_image_is_stored_once_however_often_the_context_is_compacted() {
+    let world = talked(Api::Anthropic);
+    let mut noise = fastrand::Rng::with_seed(1);
+    let image = image::RgbImage::from_fn(500, 500, |_, _| [(); 3].map(|()| noise.u8(..)).into());
+    image.save(world.project.join("../a.png")).unwrap();
+    for _ in 0..5 {
+        world.turn("Look.", [read("../a.png")]);
+        assert_has(&world.model.last().text, &["image/png"]);
+        world.go_on("/compact").exits(0);
+    }
+    world.sh("test $(find ~/.biu -type f -size +100k | wc -l) = 1");
 }
 
 #[test]

@@ -44,9 +44,9 @@ fn retries_interrupts_crashes_summaries_and_rewound_turns_are_each_counted_once(
 
     assert_has(
         &world.go_on("/cost").stdout,
-        &["Input", "6580", "Cache read", "4200", "Total", "$7.0000\n"],
+        &["Input", "6580", "Cache read", "4200", "Total", "$7.0000 + unknown\n", "cut short"],
     );
-    assert_has(&world.go_on("/usage").stdout, &[MODEL, "6580", "$7.0000\n"]);
+    assert_has(&world.go_on("/usage").stdout, &[MODEL, "6580", "$7.0000 + unknown\n"]);
     let [row] = &usage(&world, &[])[..] else { panic!("not one row") };
     assert_eq!((&row["Turns"], (row["USD"].as_f64().unwrap() * 1e6).round()), (&json!(5), 7e6));
 }
@@ -92,6 +92,17 @@ fn an_unknown_price_or_usage_is_shown_as_unknown() {
 }
 
 #[test]
+fn a_stream_that_breaks_inside_a_call_is_not_free_and_a_refused_request_is() {
+    for api in Api::ALL {
+        let world = priced(api);
+        world.turn("Go.", [Reply::error(503, "Busy"), for_a_dollar(say("whole"))]);
+        assert_has(&world.go_on("/cost").stdout, &["$1.0000\n"]);
+        world.turn("Go.", [create("a").fault(Fault::Cut)]);
+        assert_has(&world.go_on("/cost").stdout, &[" + unknown"]);
+    }
+}
+
+#[test]
 fn the_budget_is_this_runs_and_stops_the_next_request() {
     let world = priced(Api::Anthropic);
     world.turn("Earlier.", [say("Dear.").prompt_tokens(9000)]);
@@ -128,6 +139,19 @@ fn each_cache_miss_is_named_with_its_cause_and_its_price() {
         "unknown extra",
     ];
     assert_has(&world.go_on("/cost").stdout, &misses);
+}
+
+#[test]
+fn a_summary_can_miss_the_cache_and_a_new_message_cannot() {
+    let world = priced(Api::Chat);
+    world.turn("One.", [say("Done.").prompt_tokens(9000)]);
+    world.model.script([say("gist").prompt_tokens(9000)]);
+    world.go_on("/compact").exits(0);
+    world.go_on("/clear").exits(0);
+    world.turn(&"word".repeat(5000), [say("Done.").prompt_tokens(5000)]);
+    let shown = world.go_on("/cost").stdout;
+    assert_has(&shown, &["request 2", "provider dropped it", "9000 tokens"]);
+    assert_lacks(&shown, "request 3");
 }
 
 #[test]

@@ -160,10 +160,13 @@ fn the_files_manifests_and_ledger_of_format_1_open_whole() {
         world.write(&log, world.read(&log).replace("/tmp/undone", project));
     }
     assert_has(&world.sessions(&["gc"]), &["Blobs deleted: 0 "]);
-    assert_has(&world.biu(&["usage", "--since=all"]).exits(0).stdout, &["total", "600", "$0.0054"]);
+    assert_has(
+        &world.biu(&["usage", "--since=all"]).exits(0).stdout,
+        &["total", "840", "$0.0071 + unknown"],
+    );
 
     world.sh("echo draft > draft.txt; chmod 600 draft.txt; ln -s draft.txt manual");
-    world.ask("/undo", &["--resume", "20261226-083957-9677e15a"]);
+    world.ask("/undo", &["--resume", "20261226-090201-f3f9a478"]);
     assert_eq!((&*world.read("docs/manual.txt"), world.has("manual")), ("manual\n", false));
     world.ask("Go on.", &["--continue"]);
     assert_has(&world.model.last().text, &["is now a link to the draft", "Go on."]);

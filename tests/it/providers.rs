@@ -101,10 +101,11 @@ fn a_failed_attempt_is_paid_for_and_an_unknown_cost_is_never_zero() {
         world.ask("Go.", &[&["--json"], args].concat()).closing()
     };
     assert_eq!(run(Api::Anthropic, &[])["usage"][0]["inputTokens"], 1400);
-    assert_eq!(run(Api::Chat, &[])["metadata"]["biu"], json!({"stopReason": "end_turn"}));
+    let partly_known = &run(Api::Chat, &[])["metadata"]["biu"];
+    assert!(partly_known["costUsd"].as_f64() > Some(0.0) && partly_known["costIncomplete"] == true);
     assert_eq!(
         run(Api::Anthropic, &["--model=new"])["metadata"]["biu"],
-        json!({"stopReason": "end_turn"})
+        json!({"stopReason": "end_turn", "costIncomplete": true})
     );
 }
 

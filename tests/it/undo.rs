@@ -118,10 +118,11 @@ fn the_users_edits_are_merged_and_a_conflict_waits_for_a_second_try() {
 fn a_file_whose_old_place_is_taken_stays_where_it_was_moved() {
     let world = World::new();
     world.write("a", "precious\n");
-    world.turn("Go.", [bash("mv a b")]);
+    world.turn("Go.", [bash("mv a b; echo more >> b")]);
+    assert_has(&world.go_on("/undo --keep a --dry-run").exits(1).stdout, &["moved here"]);
     world.write("a", "newer\n");
     assert_has(&world.go_on("/undo").exits(1).stdout, &["conflict", "moved here"]);
-    assert_eq!([world.read("a"), world.read("b")], ["newer\n", "precious\n"]);
+    assert_eq!([world.read("a"), world.read("b")], ["newer\n", "precious\nmore\n"]);
 }
 
 #[test]
@@ -234,7 +235,8 @@ fn another_sessions_edit_during_a_command_is_not_ours() {
 #[test]
 fn after_kill_9_the_commands_changes_go_and_later_ones_stay() {
     let world = World::new();
-    world.sh("echo old | tee changed deleted users");
+    world
+        .sh("echo old | tee changed deleted users; mkdir ../photos; touch ../photos/1; sleep 0.05");
     world
         .model
         .script([bash("echo agent > changed; rm deleted; mkdir d; echo $$ > d/pid; sleep 100")]);
@@ -247,13 +249,13 @@ fn after_kill_9_the_commands_changes_go_and_later_ones_stay() {
     wait_until("the clock has moved on", || {
         world.write("users", "later\n").metadata().unwrap().modified().unwrap() > noted
     });
-    world.write("made-later", "");
+    world.sh("touch made-later; mv ../photos .");
     world.go_on("/undo").exits(0);
     assert_eq!(
         ["changed", "deleted", "users"].map(|name| world.read(name)),
         ["old\n", "old\n", "later\n"]
     );
-    assert!(world.has("made-later") && !world.has("d"));
+    assert!(world.has("made-later") && world.has("photos/1") && !world.has("d"));
 }
 
 #[test]
@@ -274,6 +276,31 @@ fn a_restore_that_a_crash_cut_short_is_finished_by_the_next() {
     assert_eq!([world.read("a"), world.read("b")], ["old\n", "old\n"]);
     (0..2).for_each(|_| drop(world.go_on("/redo").exits(0)));
     assert_eq!([world.read("a"), world.read("b")], ["new\n", "new\n"]);
+}
+
+#[test]
+fn a_restore_that_is_killed_leaves_each_path_as_it_was_or_as_it_should_be() {
+    let world = World::new();
+    world.sh("for n in $(seq 300); do mkdir d$n; echo $n > d$n/f; echo $n > f$n; done");
+    let before = world.tree();
+    world.turn("Go.", [bash("rm -r d*; for f in f*; do ln -sf nowhere $f; done")]);
+    let running = world.start(&["--continue", "--prompt", "/undo"]);
+    wait_until("it is under way", || world.has("d150"));
+    running.crash();
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn a_project_that_has_moved_is_not_made_anew_unasked() {
+    let mut world = World::new();
+    world.write("a", "old");
+    world.turn("Go.", [bash("rm a")]);
+    world.sh("mv ../project ../moved");
+    let old = std::mem::replace(&mut world.project, world.home.join("../moved"));
+    let done = world.biu(&["--resume", &world.session_id(), "-p", "/undo"]).exits(1);
+    assert_has(&done.stderr, &["project", "is gone", "--force"]);
+    assert!(!old.exists());
 }
 
 #[test]
@@ -338,6 +365,17 @@ fn uncommitted_work_comes_back_after_a_hard_reset() {
     world.turn("Go.", [bash("git reset -q --hard; git clean -qfd")]);
     world.go_on("/undo").exits(0);
     assert_eq!(world.tree(), before);
+}
+
+#[test]
+fn the_way_back_from_the_agents_own_reset_keeps_uncommitted_work() {
+    let world = repository();
+    world.sh("echo two >> a; git commit -qam two; echo unsaved >> a");
+    world.turn("Go.", [bash("git reset -q --hard HEAD~")]);
+    let refusal = world.go_on("/undo").exits(1).stderr;
+    world.sh(refusal.split('`').nth(1).unwrap());
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.read("a"), "one\ntwo\nunsaved\n");
 }
 
 #[test]

@@ -46,17 +46,48 @@ fn a_change_of_the_ignore_rules_neither_hides_nor_invents_changes() {
 }
 
 #[test]
-fn an_uncaptured_folder_that_was_made_or_moved_is_left_alone() {
+fn an_uncaptured_folder_that_was_made_stays_and_one_that_was_moved_goes_back() {
     let world = World::new();
     world.sh("mkdir data; echo only-copy > data/f; printf 'data\\nbuild\\n' > .gitignore");
     world.turn("Build.", [bash("mkdir build; touch build/out a")]);
     assert_has(
         &world.go_on("/undo").exits(0).stdout,
-        &["Left as they are", "build", "not captured"],
+        &["Left as they are", "build", "does not cover"],
     );
-    world.turn("Move.", [bash("mv data renamed")]);
-    assert_has(&world.go_on("/undo").exits(1).stderr, &["data"]);
-    assert!(world.has("build/out") && world.has("renamed/f") && !world.has("a"));
+    assert!(world.has("build/out") && !world.has("a"));
+
+    world.sh("git init -q lib; touch lib/f");
+    let before = world.tree();
+    world.model.script([bash("mv data renamed; mv lib vendor")]);
+    assert_lacks(&world.go_on("Move.").exits(0).stderr, "deleted");
+    let after = world.tree();
+    world.go_on("/undo").exits(0);
+    assert!(world.tree() == before && world.has("lib/.git/HEAD"));
+    world.go_on("/redo").exits(0);
+    assert!(world.tree() == after && world.has("vendor/.git/HEAD"));
+}
+
+#[test]
+fn the_only_copy_of_what_came_from_an_uncovered_place_is_never_removed() {
+    let world = World::new();
+    world.sh("mkdir data ../photos; touch data/x ../y ../photos/1; printf 'data\n*.db\n' > .gitignore; sleep 0.05");
+    sparse(&world, "big.db", 2 << 20);
+    world.model.script([
+        bash("sleep 0.02; mv data/x ../y ../photos .; mv big.db once; touch ../made"),
+        bash("mv once twice; mv y z; mv ../made ."),
+    ]);
+    assert_has(&world.go_on("Go.").exits(0).stderr, &["changed an ignored folder", ": data\n"]);
+    assert_has(&world.go_on("/undo").exits(1).stdout, &["Left as", "big.db", "photos", "x ", "y "]);
+    ["x", "y", "photos/1", "twice"].iter().for_each(|path| assert!(world.has(path), "{path}"));
+    assert!(!world.has("z") && !world.has("made"));
+}
+
+#[test]
+fn a_new_mode_of_an_uncaptured_file_is_named() {
+    let world = World::new();
+    sparse(&world, "huge", 100_000_001);
+    world.turn("Go.", [bash("chmod 777 huge")]);
+    assert_has(&world.go_on("/undo").exits(1).stderr, &["huge"]);
 }
 
 #[test]

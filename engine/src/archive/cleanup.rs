@@ -18,50 +18,45 @@ const LOCK_TRIES: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
 impl Archive {
-    /// Deletes one log. With `whole_chain`, also those of its ancestors that nothing else needs.
+    /// Deletes one log. With `whole_chain`, also the earlier ones that only its conversation needs.
     pub fn delete(&self, id: &SessionId, whole_chain: bool) -> Result<CommandOutput, Refusal> {
         let store = self.env.sessions();
-        let chain = store.chain(id)?;
+        let mut log = LogFile::open(store.chain(id)?.tip().expect("a stored chain has a log"))?;
         // A log that cannot be read might be a child.
-        let mut logs = store
-            .every_path()?
-            .iter()
-            .map(|path| LogFile::open(path))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ledger::new(&self.env).bill_crashed_turns();
-        let (mut output, mut paths) = (CommandOutput::default(), chain.paths().collect::<Vec<_>>());
-        while let Some(path) = paths.pop() {
-            let log = LogFile::open(path)?;
-            let is_first = output.sections.is_empty();
-            match obstacle(&log, &logs) {
-                Some(obstacle) if is_first => {
-                    return Err(Refusal::new(
-                        RefusalKind::Busy,
-                        format!("{id} was not deleted: {obstacle}"),
-                    ));
-                }
-                Some(obstacle) => {
-                    return Ok(output.with_text(format!("{} stays: {obstacle}", log.id)));
-                }
-                None if !is_first && !whole_chain => {
-                    return Ok(output.with_text(format!(
-                        "The conversation's earlier log {} stays. --chain deletes those too.",
-                        log.id
-                    )));
-                }
-                None => fs::remove_file(path)
-                    .map_err(|cause| cannot(&format!("delete {}", path.display()), cause))?,
-            }
-            // Only a crash leaves one.
-            let _ = fs::remove_file(end_note(path));
-            logs.retain(|other| other.path != log.path);
-            output = output.with_text(format!("Deleted {}.", log.id));
+        let paths = store.every_path()?;
+        let mut all =
+            paths.iter().map(|path| LogFile::open(path)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(obstacle) = obstacle(&log, &all) {
+            let message = format!("{id} was not deleted: {obstacle}");
+            return Err(Refusal::new(RefusalKind::Busy, message));
         }
-        Ok(output.with_text("`biu sessions gc` frees the files that only it needed."))
+        Ledger::new(&self.env).bill_crashed_turns();
+        let mut output = CommandOutput::default();
+        let ending = loop {
+            remove(&log.path)?;
+            output = output.with_text(format!("Deleted {}.", log.id));
+            all.retain(|other| other.path != log.path);
+            // What a branch started from is a conversation of its own.
+            let Some(earlier) = all.iter().find(|other| Some(&other.id) == log.succeeds()) else {
+                break "`biu sessions gc` frees the files that only it needed.".to_owned();
+            };
+            match obstacle(earlier, &all) {
+                Some(obstacle) => break format!("{} stays: {obstacle}", earlier.id),
+                None if whole_chain => log = earlier.clone(),
+                None => {
+                    break format!(
+                        "The conversation's earlier logs stay. To delete them too: biu sessions delete {} --chain",
+                        earlier.id
+                    );
+                }
+            }
+        };
+        Ok(output.with_text(ending))
     }
 
     pub fn gc(&self) -> Result<CommandOutput, Refusal> {
-        let (blobs, failed) = (self.env.blobs(), |cause| cannot("clean up ~/.biu/blobs", cause));
+        let blobs = self.env.blobs();
+        let failed = |cause| cannot("clean up ~/.biu/blobs", cause);
         let mut tries = (0..LOCK_TRIES).map(|tried| {
             std::thread::sleep(LOCK_PAUSE * tried.min(1));
             blobs.hold_alone().transpose()
@@ -86,6 +81,13 @@ impl Archive {
             size_in_words(sizes.iter().sum())
         )))
     }
+}
+
+fn remove(log: &Path) -> Result<(), Refusal> {
+    fs::remove_file(log).map_err(|cause| cannot(&format!("delete {}", log.display()), cause))?;
+    // Only a crash leaves one.
+    let _ = fs::remove_file(end_note(log));
+    Ok(())
 }
 
 fn obstacle(log: &LogFile, all: &[LogFile]) -> Option<String> {

@@ -42,7 +42,9 @@ pub(crate) fn export_to_file(
 ) -> Result<Vec<String>, Refusal> {
     let write = || {
         let (path, own) = (env.cwd().join(path), real_path(&env.data_dir())?);
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
+        let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        // A pipe or a device is written to as it is, and a folder is refused.
+        if names_folder || path.metadata().is_ok_and(|found| !found.is_file()) {
             return export(
                 chain,
                 options,

@@ -11,7 +11,7 @@ use super::{Archive, Scope, size_in_words};
 use crate::Environment;
 
 const MAX_PROMPT_BYTES: usize = 100;
-const MAX_TITLE_BYTES: usize = 200;
+pub(crate) const MAX_TITLE_BYTES: usize = 200;
 const EXCERPTS_PER_CONVERSATION: usize = 3;
 const SURROUNDING_BYTES: usize = 50;
 const MAX_EXCERPT_BYTES: usize = 300;
@@ -29,7 +29,8 @@ pub(super) fn logs(env: &Environment, scope: Scope) -> (Vec<LogFile>, Vec<String
 }
 
 pub(crate) fn conversations(env: &Environment, scope: Scope) -> (Vec<SessionInfo>, Vec<String>) {
-    let ((logs, problems), store) = (logs(env, scope), env.sessions());
+    let (logs, problems) = logs(env, scope);
+    let store = env.sessions();
     let by_id: HashMap<_, _> = logs.iter().map(|log| (&log.id, log)).collect();
     let superseded: HashSet<_> = logs.iter().filter_map(LogFile::succeeds).collect();
     let describe = |tip: &LogFile| {
@@ -39,6 +40,7 @@ pub(crate) fn conversations(env: &Environment, scope: Scope) -> (Vec<SessionInfo
         Some(SessionInfo {
             id: tip.id.clone(),
             written: tip.written,
+            branch: lineage.iter().any(|log| log.is_branch),
             bytes: lineage.iter().map(|log| log.bytes).sum(),
             label: tip.title().map_or_else(
                 || one_line(&prompt, MAX_PROMPT_BYTES),
@@ -102,7 +104,8 @@ pub(crate) fn row(info: &SessionInfo, scope: Scope) -> Vec<String> {
         (scope == Scope::All).then(|| one_line(&info.project, 4096)),
     );
     let opening = [info.id.to_string(), time.to_string(), size_in_words(info.bytes)];
-    opening.into_iter().chain(project).chain([info.label.clone()]).collect()
+    let label = format!("{}{}", info.label, if info.branch { " (branch)" } else { "" });
+    opening.into_iter().chain(project).chain([label]).collect()
 }
 
 impl Archive {

@@ -11,7 +11,7 @@ use std::path::Path;
 use biu_events::{CommandOutput, Event, LogError, Refusal, RefusalKind, SessionId, SessionInfo};
 use biu_replay::ExportOptions;
 pub(crate) use export::export_to_file;
-pub(crate) use listing::{conversations, row, tips_of};
+pub(crate) use listing::{MAX_TITLE_BYTES, conversations, row, tips_of};
 
 use crate::Environment;
 use crate::journal::state_of;
@@ -95,13 +95,14 @@ impl Archive {
 
     /// The body of the chain's request `number`, counted from 1, as it was sent.
     pub fn request(&mut self, id: &SessionId, number: usize) -> Result<Vec<u8>, Refusal> {
-        let (mut chain, mut count, mut found) = (self.env.sessions().chain(id)?, 0, None);
+        let mut chain = self.env.sessions().chain(id)?;
+        let (mut count, mut found) = (0, None);
         chain.fold(|record| {
             if let Event::ModelRequested(settings) = &record.event {
                 count += 1;
-                found =
-                    found.take().or((count == number)
-                        .then(|| (record.seq, record.agent.clone(), settings.clone())));
+                if count == number {
+                    found = Some((record.seq, record.agent.clone(), settings.clone()));
+                }
             }
         })?;
         let (seq, agent, settings) = found.ok_or_else(|| {

@@ -24,8 +24,9 @@ pub(super) async fn show(session: &Session, given: &Arguments<'_>) -> Handled {
 }
 
 async fn describe(session: &Session) -> CommandResult {
-    let (parts, window) =
-        (session.context_parts(), session.models()?.window(&session.journal).await?);
+    let parts = session.context_parts();
+    // Without a provider there is no model, and so no window.
+    let window = session.models()?.window(&session.journal).await.ok().flatten();
     let estimated: u64 = parts.iter().map(|(_, tokens)| tokens).sum();
     let counted = session
         .journal

@@ -56,7 +56,9 @@ async fn bill(session: &Session) -> CommandResult {
 fn model_row(ModelCost { model, usage, spend, .. }: &ModelCost, models: &Models) -> Vec<String> {
     let remark = match (spend.is_incomplete, models.facts(model).is_priced()) {
         (false, _) => String::new(),
-        (true, true) => "a request reported no usage, or had no price at the time".to_owned(),
+        (true, true) => {
+            "a reply was cut short, reported no usage, or had no price at the time".to_owned()
+        }
         (true, false) => format!("no price; set one in the config, under [models.{model:?}]"),
     };
     vec![

@@ -29,7 +29,7 @@ pub(super) async fn export(session: &Session, given: &Arguments<'_>) -> Handled 
 pub(super) async fn share(session: &Session, given: &Arguments<'_>) -> Handled {
     let format = match given.text {
         "" => Some(ExportFormat::Markdown),
-        text if text.starts_with("--") => return None,
+        _ if given.words.iter().any(|word| word.starts_with("--")) => return None,
         text => text.parse().ok(),
     };
     let (env, id) = (&session.tools.env, session.journal.own_id());

@@ -4,11 +4,11 @@ use biu_events::{CommandOutput, Event, Refusal, RefusalKind, SessionId, SessionI
 use biu_replay::one_line;
 
 use super::{Arguments, CommandResult, Handled, unquoted, usage};
+use crate::archive::MAX_TITLE_BYTES;
 use crate::session::Session;
 use crate::{Scope, archive, blocking};
 
 const MAX_LISTED: usize = 20;
-const MAX_TITLE_BYTES: usize = 200;
 
 async fn conversations(session: &Session) -> Vec<SessionInfo> {
     let env = session.tools.env.clone();

@@ -36,7 +36,7 @@ pub(crate) struct Progress {
     /// What the provider says that it charged.
     pub(crate) usd: Option<f64>,
     /// The model has started to write, if only a call's arguments.
-    pub(super) has_begun: bool,
+    pub(crate) has_begun: bool,
 }
 
 #[derive(Debug, PartialEq)]

@@ -41,8 +41,9 @@ impl Budget {
         }
         let gap =
             unpriced.map(|model| format!("the price of {model} is unknown. Set it in the config"));
-        let gap =
-            gap.or(spent.is_incomplete.then(|| "the cost of a request is unknown".to_owned()));
+        let gap = gap.or(spent
+            .is_incomplete
+            .then(|| "a part of a request's cost was not reported, and does not count".to_owned()));
         if let Some(gap) = gap.filter(|_| !self.has_warned.swap(true, Ordering::Relaxed)) {
             journal.commit(Event::WarningRaised {
                 message: format!("--max-cost cannot be enforced: {gap}"),

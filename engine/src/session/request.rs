@@ -83,6 +83,9 @@ impl Turn {
         let received = self.cancel.run_until_cancelled(log.receive(client, settings, body)).await;
         // Also after an interrupt or a failure: what was generated is kept, and is paid for.
         log.flush()?;
+        if !matches!(received, Some(Ok(Ok(_)))) {
+            log.note_beginning()?;
+        }
         let reply = match received.ok_or(Stop::INTERRUPTED)?? {
             Ok(reply) => {
                 journal.read(|state| reply.with_usable_call_ids(|id| state.has_used(id), request))
@@ -148,6 +151,7 @@ struct StreamLog<'a> {
     progress: Progress,
     logged_usage: Option<Usage>,
     has_logged_piece: bool,
+    has_logged_beginning: bool,
     last_flush: Instant,
 }
 
@@ -161,6 +165,7 @@ impl<'a> StreamLog<'a> {
             progress,
             logged_usage: None,
             has_logged_piece: false,
+            has_logged_beginning: false,
             last_flush,
         }
     }
@@ -181,17 +186,35 @@ impl<'a> StreamLog<'a> {
                 self.flush()?;
                 continue;
             }
-            let is_behind = has_pieces || self.progress.usage != self.logged_usage;
+            let is_behind = has_pieces
+                || self.has_unlogged_beginning()
+                || self.progress.usage != self.logged_usage;
             tokio::select! {
-                biased;
-                () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => self.flush()?,
-                advanced = stream.advance(&mut self.progress) => {
-                    if let Some(ended) = advanced.transpose() {
-                        return Ok(ended);
-                    }
-                }
+                            biased;
+                            () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => {
+            self.flush()?;
+            self.note_beginning()?;
             }
+                            advanced = stream.advance(&mut self.progress) => {
+                                if let Some(ended) = advanced.transpose() {
+                                    return Ok(ended);
+                                }
+                            }
+                        }
         }
+    }
+
+    fn has_unlogged_beginning(&self) -> bool {
+        self.progress.has_begun && !self.has_logged_piece && !self.has_logged_beginning
+    }
+
+    /// Without this, a stream that breaks inside a call's arguments would seem to have been free.
+    fn note_beginning(&mut self) -> Result<(), LogError> {
+        if self.has_unlogged_beginning() {
+            self.journal.commit_as(self.agent, Event::ReplyBegan)?;
+            self.has_logged_beginning = true;
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<(), LogError> {

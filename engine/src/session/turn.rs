@@ -7,6 +7,7 @@ use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
 
 use super::calls::FailureWatch;
+use super::compaction::Tries;
 use super::hooks::Admission;
 use super::request::Unanswered;
 use super::{Replies, Session};
@@ -47,8 +48,7 @@ pub(super) struct Turn {
     pub(super) cancel: CancellationToken,
     pub(super) failures: FailureWatch,
     pub(super) stop_blocks: u32,
-    /// Since the last request that left room in the window.
-    pub(super) compactions: u32,
+    pub(super) compactions: Tries,
     round_trips: u32,
     continuations: u32,
 }
@@ -75,7 +75,7 @@ pub(super) async fn run(
         cancel,
         failures,
         stop_blocks: 0,
-        compactions: 0,
+        compactions: Tries::default(),
         round_trips: 0,
         continuations: 0,
     };

@@ -104,6 +104,7 @@ impl Recorder<'_> {
             path: path.into(),
             before: before.clone(),
             after: after.clone(),
+            moved_from: None,
             reverts: reverts.into_iter().collect(),
         };
         match before {

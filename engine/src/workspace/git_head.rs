@@ -41,13 +41,15 @@ impl Repository {
         Some(Head { branch: Some(branch), commit })
     }
 
-    pub(crate) fn move_since(&self, then: &Head) -> HeadMove {
+    /// A restore takes back a command's reset of the files, so git has only HEAD to put back.
+    pub(crate) fn move_since(&self, then: &Head, left_by_command: Option<&Head>) -> HeadMove {
         let Some(now) = self.head().filter(|now| now != then) else { return HeadMove::Stayed };
         let back: &[&str] = match (&then.branch, &then.commit) {
             _ if now.branch == then.branch && self.has_only_committed_since(then) => {
                 return HeadMove::Committed;
             }
             (Some(branch), Some(_)) if now.branch != then.branch => &["checkout", branch],
+            (Some(_), Some(commit)) if left_by_command == Some(&now) => &["reset", commit],
             (Some(_), Some(commit)) => &["reset", "--keep", commit],
             (None, Some(commit)) => &["checkout", commit],
             // There was no commit, so there is none to go back to.

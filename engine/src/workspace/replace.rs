@@ -2,11 +2,13 @@
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt as _, MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt as _, MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 use xattr::FileExt as _;
+
+const TWIN_PREFIX: &str = ".biu-partial-";
 
 /// New contents that are ready to take their place.
 pub(super) struct Staged(Method);
@@ -24,9 +26,10 @@ impl Staged {
         Ok(Self(Method::Rename { twin: filled_twin(path, contents, 0o666)?, is_new: true }))
     }
 
-    /// A new file that nobody else can read until it is given its mode.
-    pub(super) fn private_file(path: &Path, contents: &[u8]) -> io::Result<Self> {
-        Ok(Self(Method::Rename { twin: filled_twin(path, contents, 0o600)?, is_new: true }))
+    /// A file that nobody else can read until it is given its mode. Unless it `is_new`, it takes
+    /// the place of a link.
+    pub(super) fn private_file(path: &Path, contents: &[u8], is_new: bool) -> io::Result<Self> {
+        Ok(Self(Method::Rename { twin: filled_twin(path, contents, 0o600)?, is_new }))
     }
 
     /// Unlike [`Self::over`], this replaces a read-only file too. It does not sync, as the blob
@@ -106,13 +109,30 @@ pub(crate) fn replace_whole(path: &Path, contents: &[u8], mode: u32) -> io::Resu
     }
 }
 
+/// With no moment at which nothing is there.
+pub(super) fn replace_with_link(path: &Path, target: &Path) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    let folder = path.parent().unwrap_or(path);
+    let twin = builder.prefix(TWIN_PREFIX).make_in(folder, |twin| symlink(target, twin))?;
+    Ok(twin.persist(path)?)
+}
+
+/// Those that a crash has left.
+pub(super) fn remove_twins_in(folder: &Path) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(TWIN_PREFIX.as_bytes()) {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}
+
 pub(super) fn mode_of(metadata: &Metadata) -> u32 {
     metadata.mode() & 0o7777
 }
 
 fn twin_of(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".biu-").permissions(PermissionsExt::from_mode(mode));
+    builder.prefix(TWIN_PREFIX).permissions(PermissionsExt::from_mode(mode));
     builder.tempfile_in(path.parent().unwrap_or(path))
 }
 

@@ -13,6 +13,7 @@ const MAX_WARNINGS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq)]
 #[expect(clippy::exhaustive_enums, reason = "a line is a record or it is not")]
+#[expect(clippy::large_enum_variant, reason = "nearly every entry is a record")]
 pub enum Entry {
     Record(Record),
     /// Something was skipped; says what and where.

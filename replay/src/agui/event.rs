@@ -119,8 +119,11 @@ impl Totals {
             })
         });
         let mut metadata = json!({"biu": {"stopReason": stop_reason}});
-        if !cost.spend().is_incomplete {
-            metadata["biu"]["costUsd"] = cost.spend().known.into();
+        if let Some(usd) = cost.spend().at_least() {
+            metadata["biu"]["costUsd"] = usd.into();
+        }
+        if cost.spend().is_incomplete {
+            metadata["biu"]["costIncomplete"] = true.into();
         }
         Self { usage: usage.collect(), metadata }
     }

@@ -9,16 +9,25 @@ const MASK: &str = "***";
 const FIELDS: &str =
     "api_key|apikey|token|access_token|refresh_token|virtual_key|password|secret|authorization";
 
-/// In each, the one group that matches is the secret.
-static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    let quoted = r#"\\"(.*?)\\"|"((?:\\.|[^"\\\n])+)"?|'([^'\n]+)'?"#;
-    let bare = r#"(?:(?:bearer|basic|token)[ \t]+)?([^\s"'\\=:>{\[][^\s"',;&]*)"#;
+/// What a name can follow: also an escape such as `\n`, or a terminal's colour.
+const ESCAPE: &str = r"\\[nrt]|\[[0-9;]*m";
+
+/// In each, the one group that matches is the secret. Their order matters.
+static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    let field = format!(r#"(?:{FIELDS})\\?["']?\]?\**[ \t]*"#);
+    let quoted = r#"(?s:"""(.*?)"""|'''(.*?)''')|\\"(.*?)\\"|"((?:\\.|[^"\\\n])+)"?|'([^'\n]+)'?"#;
+    let literal =
+        format!(r"(?:[\w&.<>\[\]]+ = )?[brfu]{{0,2}}(?:{quoted})|(\[[^\[\]]*\]|\{{[^{{}}]*\}})");
+    let scheme = r"(?:(?:bearer|basic|token)[ \t]+)?";
+    let start = r#"[^\s"'\\=:>{\[]"#;
+    let bare = format!(r#"((?:digest|aws4\S+) [^\n']+)|{scheme}({start}[^\s"',;&]*)"#);
     [
         // A key that was cut short is masked to the end of the text.
         r"(?s)(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]*-----|\z))".into(),
-        format!(r#"(?i)(?-u:\b)(?:{FIELDS})\\?["']?\]?[ \t]*(?::=|=>|[:=])[ \t]*(?:{quoted}|{bare})"#),
-        r"(?i:bearer)\s+([A-Za-z0-9._+/=-]{20,})|(sk-ant-[A-Za-z0-9_-]{20,}|sk-[A-Za-z0-9_-]{32,}|biu_dev_[A-Za-z0-9_-]+)"
-            .into(),
+        format!(r"(?i:bearer)\s+([A-Za-z0-9._+/=-]{{20,}})|(sk-ant-[A-Za-z0-9_-]{{20,}}|biu_dev_[A-Za-z0-9_-]+)|(?:^|[^a-z]|{ESCAPE})(sk-[A-Za-z0-9_-]{{32,}})"),
+        format!(r"(?i)(?:(?-u:\b)|{ESCAPE}){field}(?::=|=>|:\**|=)(?:\s*(?:{literal})|[ \t]*(?:{bare}))"),
+        // As in YAML and in .env files, a value that has its line to itself may hold punctuation.
+        format!(r"(?im)^[ \t0-9+-]*(?:export )?(?:{FIELDS})(?::[ \t]+(\*\*\*[^\r\n]+)|=(\*\*\*\S+))"),
     ]
     .map(|pattern: String| Regex::new(&pattern).expect("the patterns are valid"))
 });
@@ -62,6 +71,18 @@ mod tests {
             ("SECRET='p q'; ls", "SECRET='***'; ls"),
             ("?access_token=abc&page=2", "?access_token=***&page=2"),
             ("Authorization: Basic dXNlcg==\nHost: a", "Authorization: Basic ***\nHost: a"),
+            (r"a=1\npassword=p", r"a=1\npassword=***"),
+            ("\x1b[1mtoken=p", "\x1b[1mtoken=***"),
+            (
+                r#"secret = """p"q""", token = b'p', apikey: str = "p""#,
+                r#"secret = """***""", token = b'***', apikey: str = "***""#,
+            ),
+            (r#""token": ["p"], "secret": {"a": "p"}"#, r#""token": ***, "secret": ***"#),
+            ("\"password\":\n  \"p\"", "\"password\":\n  \"***\""),
+            ("  3\tpassword: two words\r\nsecret=a&b;c d", "  3\tpassword: ***\r\nsecret=*** d"),
+            ("**Password:** p", "**Password:** ***"),
+            ("-H 'Authorization: Digest a=\"p\", b=\"q\"' x", "-H 'Authorization: ***' x"),
+            ("Authorization: Bearer\n@", "Authorization: ***\n***"),
             ("-H 'X: BEARER @'", "-H 'X: BEARER ***'"),
             ("(sk-@) sk-ant-@ biu_dev_x1", "(***) *** ***"),
             ("a -----BEGIN RSA PRIVATE KEY-----\nMII\n-----END RSA PRIVATE KEY----- b", "a *** b"),
@@ -73,8 +94,7 @@ mod tests {
 
     #[test]
     fn what_only_resembles_a_secret_stays() {
-        let text =
-            "max_token = 5; tokens: 7; if token == x; token::new(); sk-short; Bearer of news";
+        let text = "max_token = 5; tokens: 7; if token == x; token::new(); sk-short; Bearer of news; task-management-for-the-whole-company-v2";
         assert_eq!(super::text(text), text);
     }
 

@@ -159,5 +159,5 @@ fn carry_out(
             skipped: plan.skipped(),
         })?;
     }
-    Ok(report::outcome(&plan, &selection, order, cwd))
+    Ok(report::outcome(&plan, &selection, order, tools))
 }

@@ -43,8 +43,9 @@ pub(super) fn outcome(
     plan: &Plan,
     selection: &Selection,
     order: &Order,
-    cwd: &Path,
+    tools: &Toolbox,
 ) -> CommandOutput {
+    let cwd = tools.env.cwd();
     let mut output = CommandOutput::text(headline(plan, selection, order));
     let row =
         |step: &Step| vec![format!("  {}", verb(step, order.is_dry_run)), shown(&step.path, cwd)];
@@ -69,7 +70,10 @@ pub(super) fn outcome(
         (false, _) => "The conversation is rewound too.",
     });
     let redo = (!order.is_dry_run && order.action != RestoreAction::Redo && !plan.steps.is_empty())
-        .then_some("/redo takes this back.");
+        .then(|| match tools.journal.scratch() {
+            Some(_) => "/redo takes this back, but with --no-log only until this run ends.",
+            None => "/redo takes this back.",
+        });
     let remarks =
         conversation.into_iter().chain(selection.remarks.iter().map(String::as_str)).chain(redo);
     CommandOutput {
@@ -100,6 +104,7 @@ fn headline(plan: &Plan, selection: &Selection, order: &Order) -> String {
 
 fn verb(step: &Step, is_dry_run: bool) -> &'static str {
     let (planned, done) = match (&step.current, &step.target) {
+        (FileState::Uncaptured, _) => ("would move away", "moved away"),
         (_, FileState::Absent) => ("would remove", "removed"),
         (FileState::Absent, _) => ("would bring back", "brought back"),
         _ if step.is_merged => ("would merge", "merged"),

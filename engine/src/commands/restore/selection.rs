@@ -66,6 +66,12 @@ pub(super) fn select(
             "record {lost} of the log is damaged, and may have been a change to a file. Add --force to restore what the rest says."
         )));
     }
+    if let Some(gone) = vanished_project(history, &changes).filter(|_| !order.is_forced) {
+        return Err(stale(format!(
+            "{}, where these changes were made, is gone. Move it back, or add --force to make it anew.",
+            shown(gone, cwd)
+        )));
+    }
     check_heads(history, &changes, order, cwd, &mut selection)?;
     Ok(Selection { changes: changes.into_iter().cloned().collect(), ..selection })
 }
@@ -100,6 +106,13 @@ fn of_last_restore<'a>(history: &'a FileHistory, selection: &mut Selection) -> V
     history.changes_of(restore).into_iter().filter(|change| !change.is_skipped).collect()
 }
 
+fn vanished_project<'a>(history: &'a FileHistory, changes: &[&FileChange]) -> Option<&'a Path> {
+    history.directories().filter(|directory| !directory.exists()).find(|directory| {
+        changes.iter().any(|change| change.path.starts_with(directory))
+            && !changes.iter().any(|change| *change.path == **directory)
+    })
+}
+
 /// After a checkout the files match another commit, and putting back the old ones would mix the two.
 fn check_heads(
     history: &FileHistory,
@@ -118,7 +131,7 @@ fn check_heads(
             continue;
         };
         selection.repositories.push(root.to_owned());
-        match repository.move_since(then) {
+        match repository.move_since(then, history.head_left_by_command(root)) {
             HeadMove::Stayed => {}
             HeadMove::Committed => selection
                 .remarks

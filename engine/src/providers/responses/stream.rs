@@ -55,7 +55,10 @@ impl Decoder for Stream {
                 progress.has_begun = true;
                 self.open_call = event.item.filter(|item| kind_of(item) == "function_call");
             }
-            "output_item.done" => self.finish_item(event.item.unwrap_or_default(), progress),
+            "output_item.done" => {
+                progress.has_begun = true;
+                self.finish_item(event.item.unwrap_or_default(), progress);
+            }
             "completed" | "incomplete" => self.end(&mut event.response, &event.kind, progress),
             kind if kind == "failed" || kind == "error" || !event.error.is_null() => {
                 return Err(ProviderError::in_stream(data));

@@ -18,6 +18,21 @@ const MAX_TRIES: u32 = 3;
 const MAX_KEPT_BYTES: u64 = 60_000;
 const ROOM_FOR_SUMMARY: u64 = 8_000;
 
+/// A turn's automatic compactions.
+#[derive(Default)]
+pub(super) struct Tries {
+    /// Since the last request that left room in the window.
+    in_a_row: u32,
+    has_given_up: bool,
+}
+
+impl Tries {
+    fn allows_another(&mut self) -> bool {
+        self.in_a_row += 1;
+        self.in_a_row <= MAX_TRIES && !self.has_given_up
+    }
+}
+
 /// Why the context is as it was.
 enum Setback {
     NothingToCut,
@@ -80,21 +95,20 @@ impl Turn {
         let (tokens, last_prompt) = journal.read(|state| {
             (state.conversation.tokens(), state.conversation.measured.as_ref().map(|m| m.prompt))
         });
-        if last_prompt.is_none_or(|prompt| prompt < limit) && self.compactions <= MAX_TRIES {
-            self.compactions = 0;
+        if last_prompt.is_none_or(|prompt| prompt < limit) {
+            self.compactions.in_a_row = 0;
         }
-        if !settings.auto || tokens < limit || self.compactions > MAX_TRIES {
+        if !settings.auto || tokens < limit || self.compactions.has_given_up {
             return Ok(());
         }
-        self.compactions += 1;
-        let problem = match self.compactions {
-            ..=MAX_TRIES => match self.compact(models, CompactionReason::Auto, "").await {
+        let problem = match self.compactions.allows_another() {
+            true => match self.compact(models, CompactionReason::Auto, "").await {
                 Ok(()) | Err(Setback::NothingToCut) => return Ok(()),
                 Err(setback) => setback.in_words()?,
             },
-            _ => "compacting it again would not help".to_owned(),
+            false => "compacting it again would not help".to_owned(),
         };
-        self.compactions = MAX_TRIES + 1;
+        self.compactions.has_given_up = true;
         let message = format!(
             "the window is nearly full, and {problem}. {}",
             self.session.what_takes_the_space()
@@ -104,14 +118,13 @@ impl Turn {
 
     /// `refusal` is what the user is told if no room can be made.
     pub(super) async fn make_room(&mut self, models: &Models, refusal: &str) -> Result<(), Stop> {
-        self.compactions += 1;
-        let problem = match self.compactions {
+        let problem = match self.compactions.allows_another() {
             _ if !self.session.compaction.auto => "compaction.auto is off. Try /compact".to_owned(),
-            ..=MAX_TRIES => match self.compact(models, CompactionReason::Overflow, "").await {
+            true => match self.compact(models, CompactionReason::Overflow, "").await {
                 Ok(()) => return Ok(()),
                 Err(setback) => setback.in_words()?,
             },
-            _ => "compacting it has not helped".to_owned(),
+            false => "compacting it has not helped".to_owned(),
         };
         let space = self.session.what_takes_the_space();
         let message = format!(
@@ -130,7 +143,7 @@ impl Turn {
         let window = models.window(journal).await?;
         let allowance = match window {
             // What the last compaction kept may be what is too long.
-            _ if is_overflow && self.compactions > 1 => 0,
+            _ if is_overflow && self.compactions.in_a_row > 1 => 0,
             Some(window) => MAX_KEPT_BYTES.min(window / 10 * BYTES_PER_TOKEN),
             None => MAX_KEPT_BYTES,
         };

@@ -1,39 +1,38 @@
 //! Finding what commands change: a snapshot before them, and a comparison when they end.
 
 mod attribution;
+mod caveats;
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use biu_events::{BlobHold, BlobId, CallId, ChangeOrigin, Event, FileState, LogError};
 use biu_replay::OpenSnapshot;
+use caveats::Caveats;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::scan::{Difference, Gap, Scan, Scanner};
-use super::{Repository, some_of};
+use super::Repository;
+use super::scan::{Difference, Scan, Scanner};
 use crate::journal::Journal;
 use crate::process::Supervisor;
 use crate::{Environment, blocking, lock};
-
-const MAX_NAMED_PATHS: usize = 5;
 
 pub(crate) struct Observer {
     journal: Journal,
     supervisor: Supervisor,
     env: Environment,
     /// Made at the first scan.
-    scanning: Mutex<Option<Scanning>>,
+    scanning: OnceLock<Mutex<Scanning>>,
     /// Shared with each open watch.
     watchers: Arc<()>,
 }
 
 struct Scanning {
     scanner: Scanner,
-    announced: BTreeSet<Gap>,
+    caveats: Caveats,
     /// No log keeps the blobs that an unlogged session shares with the others.
     _hold: Option<BlobHold>,
 }
@@ -70,7 +69,7 @@ impl Watch {
 
 impl Observer {
     pub(crate) fn new(journal: Journal, supervisor: Supervisor, env: Environment) -> Self {
-        Self { journal, supervisor, env, scanning: Mutex::default(), watchers: Arc::default() }
+        Self { journal, supervisor, env, scanning: OnceLock::new(), watchers: Arc::default() }
     }
 
     pub(crate) async fn watch(
@@ -95,8 +94,9 @@ impl Observer {
         if self.journal.read(|state| state.open_snapshot.is_none()) {
             return Ok(());
         }
-        let (_hold, mut scanning) = (self.journal.blobs().hold(), self.scanning());
-        self.compare(scanning.as_mut().expect("it has just been made"))?;
+        let _hold = self.journal.blobs().hold();
+        let mut scanning = self.scanning();
+        self.compare(&mut scanning)?;
         if !self.is_watched() {
             self.supervisor.note_end_in(None);
         }
@@ -119,25 +119,25 @@ impl Observer {
         Arc::strong_count(&self.watchers) > 1
     }
 
-    fn scanning(&self) -> MutexGuard<'_, Option<Scanning>> {
-        let (mut scanning, blobs, scratch) =
-            (lock(&self.scanning), self.journal.blobs(), self.journal.scratch());
-        scanning.get_or_insert_with(|| Scanning {
-            scanner: Scanner::new(&self.env, blobs.clone(), scratch),
-            announced: BTreeSet::new(),
-            _hold: scratch.map(|_| blobs.hold()),
-        });
-        scanning
+    fn scanning(&self) -> MutexGuard<'_, Scanning> {
+        lock(self.scanning.get_or_init(|| {
+            let (blobs, scratch) = (self.journal.blobs(), self.journal.scratch());
+            Mutex::new(Scanning {
+                scanner: Scanner::new(&self.env, blobs.clone(), scratch),
+                caveats: Caveats::new(self.env.cwd()),
+                _hold: scratch.map(|_| blobs.hold()),
+            })
+        }))
     }
 
     fn open(self: Arc<Self>, request: WatchRequest) -> Result<Watch, ObserveError> {
         let WatchRequest { roots, call, timeout, cancel } = request;
-        let (_hold, mut scanning) = (self.journal.blobs().hold(), self.scanning());
-        let scanning = scanning.as_mut().expect("it has just been made");
-        self.compare(scanning)?;
+        let _hold = self.journal.blobs().hold();
+        let mut scanning = self.scanning();
+        self.compare(&mut scanning)?;
         let scan = scanning.scanner.baseline(&roots, &cancel)?;
         if !cancel.is_cancelled() {
-            self.announce_gaps(&scan, scanning)?;
+            self.warn(scanning.caveats.of_gaps(&scan))?;
         }
         self.note_heads(&scan)?;
         self.supervisor.note_end_in(Some(&self.journal.own_id()));
@@ -163,7 +163,11 @@ impl Observer {
             Err(cause) => return self.give_up(&open, &cause),
         };
         let changes = attribution::agents_share(found, &open, crash_end, &self.journal, &self.env);
-        self.announce_losses(&changes)?;
+        self.warn(scanning.caveats.of_losses(&changes))?;
+        if crash_end.is_none() {
+            self.warn(scanning.caveats.of_gaps(&scan))?;
+            self.warn(scanning.caveats.of_ignored_folders(&scan, open.taken.into()))?;
+        }
         let is_changed = !changes.is_empty() || !open.known.is_empty();
         changes.into_iter().try_for_each(|change| self.record(change, &open))?;
         self.note_heads(&scan)?;
@@ -186,23 +190,25 @@ impl Observer {
 
     /// The log then says that something unknown has changed, so that no restore claims success.
     fn give_up(&self, open: &OpenSnapshot, cause: &io::Error) -> Result<(), LogError> {
-        self.warn(format!(
+        self.warn([format!(
             "what a command changed cannot be found, so undo does not cover it: {cause}"
-        ))?;
+        )])?;
         let (before, after) = (FileState::Uncaptured, FileState::Uncaptured);
-        self.record(Difference { path: self.env.cwd().into(), before, after }, open)?;
+        self.record(Difference::new(self.env.cwd().into(), before, after), open)?;
         self.journal.commit(Event::SnapshotClosed { manifest: None }).map(drop)
     }
 
-    fn record(
-        &self,
-        Difference { path, before, after }: Difference,
-        open: &OpenSnapshot,
-    ) -> Result<(), LogError> {
-        let (call, origin, path) = (open.call.clone(), ChangeOrigin::Observed, path.into());
-        self.journal
-            .commit(Event::FileChanged { call, origin, path, before, after, reverts: Vec::new() })
-            .map(drop)
+    fn record(&self, change: Difference, open: &OpenSnapshot) -> Result<(), LogError> {
+        let event = Event::FileChanged {
+            call: open.call.clone(),
+            origin: ChangeOrigin::Observed,
+            path: change.path.into(),
+            before: change.before,
+            after: change.after,
+            moved_from: change.moved_from.map(Into::into),
+            reverts: Vec::new(),
+        };
+        self.journal.commit(event).map(drop)
     }
 
     fn note_heads(&self, scan: &Scan) -> Result<(), LogError> {
@@ -210,30 +216,8 @@ impl Observer {
         places.try_for_each(|place| self.note_head(place))
     }
 
-    fn announce_gaps(&self, scan: &Scan, scanning: &mut Scanning) -> Result<(), LogError> {
-        for (gap, paths) in scan.gaps.iter().filter(|(gap, _)| scanning.announced.insert(**gap)) {
-            let paths = some_of(paths.iter().map(|path| &**path), MAX_NAMED_PATHS, self.env.cwd());
-            self.warn(format!(
-                "{}, so undo does not cover what commands do to {paths}",
-                gap.in_words()
-            ))?;
-        }
-        Ok(())
-    }
-
-    fn announce_losses(&self, changes: &[Difference]) -> Result<(), LogError> {
-        let lost = changes
-            .iter()
-            .filter(|c| c.before == FileState::Uncaptured && c.after == FileState::Absent);
-        match some_of(lost.map(|change| &*change.path), MAX_NAMED_PATHS, self.env.cwd()) {
-            paths if paths.is_empty() => Ok(()),
-            paths => self.warn(format!(
-                "a command deleted what was not captured, so undo cannot bring it back: {paths}"
-            )),
-        }
-    }
-
-    fn warn(&self, message: String) -> Result<(), LogError> {
-        self.journal.commit(Event::WarningRaised { message }).map(drop)
+    fn warn(&self, messages: impl IntoIterator<Item = String>) -> Result<(), LogError> {
+        let warn = |message| self.journal.commit(Event::WarningRaised { message }).map(drop);
+        messages.into_iter().try_for_each(warn)
     }
 }

@@ -4,10 +4,11 @@ mod apply;
 mod plan;
 mod revert;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use apply::{apply, close_unfinished};
-use biu_events::{FileState, Seq};
+use biu_events::{ChangeOrigin, FileState, Seq};
+use biu_replay::FileChange;
 pub(crate) use plan::plan;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(crate) struct Step {
     pub(crate) is_observed: bool,
     /// The target keeps what others have changed since.
     pub(crate) is_merged: bool,
+    /// Where the target is now. What was not captured can come back only by a move.
+    pub(crate) source: Option<PathBuf>,
     reverts: Vec<Seq>,
 }
 
@@ -43,7 +46,7 @@ pub(crate) enum Obstacle {
     Conflict,
     #[error("conflict: something else stands where its folder was")]
     NoFolder,
-    #[error("it was moved here from a path that cannot be restored")]
+    #[error("it was moved here from a path that is not restored")]
     Moved,
     #[error("its stored copy is missing or damaged")]
     MissingBlob,
@@ -57,7 +60,7 @@ pub(crate) enum Obstacle {
     Kept,
     #[error("it holds other files")]
     NotEmpty,
-    #[error("a command made it, and it was not captured")]
+    #[error("a command put it there, and undo does not cover it or where it came from")]
     Leftover,
 }
 
@@ -89,6 +92,18 @@ impl Plan {
 }
 
 impl Step {
+    fn new(path: &Path, current: FileState, target: FileState, changes: &[&FileChange]) -> Self {
+        Self {
+            path: path.into(),
+            current,
+            target,
+            is_observed: changes.iter().any(|change| change.origin == ChangeOrigin::Observed),
+            is_merged: false,
+            source: None,
+            reverts: changes.iter().map(|change| change.seq).collect(),
+        }
+    }
+
     fn leave(self, why: Obstacle) -> Left {
         Left { path: self.path, why, changes: self.reverts }
     }
@@ -96,4 +111,9 @@ impl Step {
 
 fn is_folder(state: &FileState) -> bool {
     matches!(state, FileState::Directory { .. })
+}
+
+/// Nothing stands behind a link.
+fn exists(path: &Path) -> bool {
+    super::stored::has_real_parent(path) && path.symlink_metadata().is_ok()
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use biu_events::{BlobId, BlobStore, ChangeOrigin, FileState};
+use biu_events::{BlobId, BlobStore, FileState};
 use biu_replay::FileChange;
 
-use super::{Left, Obstacle, Plan, Step, is_folder, revert};
+use super::{Left, Obstacle, Plan, Step, exists, is_folder, revert};
 use crate::workspace::stored::{has_real_parent, state_at};
 
 const NEW_FOLDER_MODE: u32 = 0o755;
@@ -19,15 +19,20 @@ type Steps = BTreeMap<PathBuf, Step>;
 pub(crate) fn plan(changes: &[&FileChange], kept: &[PathBuf], blobs: &BlobStore) -> Plan {
     let mut by_path = ByPath::new();
     changes.iter().for_each(|change| by_path.entry(&change.path).or_default().push(change));
-    let (mut plan, mut steps) = (Plan::default(), Steps::new());
+    let is_kept = |path: &Path| kept.iter().any(|kept| path.starts_with(kept));
+    let moves = changes.iter().filter_map(|change| move_back(change, &by_path));
+    let moves = moves.filter(|ends| !ends.iter().any(|end| is_kept(&end.path)));
+    let mut steps: Steps = moves.flatten().map(|step| (step.path.clone(), step)).collect();
+    let mut plan = Plan::default();
     for (&path, changes) in &by_path {
         let seqs = changes.iter().map(|change| change.seq).collect();
-        let step = match kept.iter().any(|kept| path.starts_with(kept)) {
+        let step = match is_kept(path) {
             true => Err(Obstacle::Kept),
+            false if steps.contains_key(path) => continue,
             false => step_for(path, changes, blobs),
         };
         match step {
-            Ok(Some(step)) => drop(steps.insert(path.into(), Step { reverts: seqs, ..step })),
+            Ok(Some(step)) => steps.extend([(path.into(), step)]),
             Ok(None) => plan.moot.extend(seqs),
             Err(why) => plan.left.push(Left { path: path.into(), why, changes: seqs }),
         }
@@ -61,35 +66,49 @@ fn step_for(
     } else if let FileState::File { hash, .. } = target {
         blobs.get(hash).map_err(|_| Obstacle::MissingBlob)?;
     }
-    let is_observed = changes.iter().any(|change| change.origin == ChangeOrigin::Observed);
-    Ok(Some(Step {
-        path: path.into(),
-        current,
-        target,
-        is_observed,
-        is_merged,
-        reverts: Vec::new(),
-    }))
+    Ok(Some(Step { is_merged, ..Step::new(path, current, target, changes) }))
 }
 
-/// Undoing only the second half of a move would take the file away altogether.
+/// Both ends of the move of something uncaptured, if nothing else has happened at either.
+fn move_back(arrival: &FileChange, by_path: &ByPath) -> Option<[Step; 2]> {
+    use FileState::{Absent, Uncaptured};
+    let only_change = |path: &Path| {
+        let mut within = by_path.range(path..).take_while(|(other, _)| other.starts_with(path));
+        let [change] = within.next()?.1[..] else { return None };
+        Some(change).filter(|change| *change.path == *path && within.next().is_none())
+    };
+    let departure = only_change(arrival.moved_from.as_ref()?)?;
+    let states = [&departure.before, &departure.after, &arrival.before, &arrival.after];
+    let is_plain_move = states == [&Uncaptured, &Absent, &Absent, &Uncaptured]
+        && only_change(&arrival.path).is_some();
+    (is_plain_move && exists(&arrival.path) && !exists(&departure.path)).then(|| {
+        let back = Step::new(&departure.path, Absent, Uncaptured, &[departure]);
+        let away = Step::new(&arrival.path, Uncaptured, Absent, &[arrival]);
+        [Step { source: Some(away.path.clone()), ..back }, away]
+    })
+}
+
+/// Undoing only the second half of a move would take the file away altogether. A move by way of
+/// a copy, or by a restore, shows only in the contents.
 fn spare_moved_files(by_path: &ByPath, steps: &mut Steps, left: &mut Vec<Left>) {
     let contents = |state: &FileState| match state {
         FileState::File { hash, .. } if *hash != BlobId::of(b"") => Some(*hash),
         _ => None,
     };
     let changes_to = |path: &Path| by_path.get(path).into_iter().flatten();
-    let stuck =
-        left.iter().filter(|left| left.why.is_failure()).flat_map(|left| changes_to(&left.path));
-    let stranded: HashSet<_> = stuck.filter_map(|change| contents(&change.before)).collect();
-    let has_one = |path: &Path| {
-        let arrivals =
-            changes_to(path).filter(|change| contents(&change.before) != contents(&change.after));
-        arrivals.filter_map(|change| contents(&change.after)).any(|hash| stranded.contains(&hash))
+    let stuck = left.iter().filter(|left| left.why.is_failure());
+    let stranded = stuck.flat_map(|left| changes_to(&left.path));
+    let stranded: HashSet<_> = stranded.filter_map(|change| contents(&change.before)).collect();
+    let staying = left.iter().filter(|left| left.why.is_failure() || left.why == Obstacle::Kept);
+    let staying: HashSet<_> = staying.map(|left| &*left.path).collect();
+    let has_no_way_back = |change: &&FileChange| {
+        let arrived = contents(&change.after).filter(|&new| Some(new) != contents(&change.before));
+        arrived.is_some_and(|hash| stranded.contains(&hash))
+            || change.moved_from.as_deref().is_some_and(|source| staying.contains(source))
     };
-    left.extend(
-        steps.extract_if(.., |path, _| has_one(path)).map(|(_, step)| step.leave(Obstacle::Moved)),
-    );
+    let spared = steps.extract_if(.., |path, _| changes_to(path).any(has_no_way_back));
+    let spared: Vec<_> = spared.map(|(_, step)| step.leave(Obstacle::Moved)).collect();
+    left.extend(spared);
 }
 
 /// A folder goes only if all that is in it goes.
@@ -117,14 +136,9 @@ fn provide_folders(steps: &mut Steps, left: &mut Vec<Left>) {
             continue;
         };
         for folder in missing {
-            let step = Step {
-                path: folder.to_owned(),
-                current: FileState::Absent,
-                target: FileState::Directory { mode: NEW_FOLDER_MODE },
-                is_observed: steps[&path].is_observed,
-                is_merged: false,
-                reverts: Vec::new(),
-            };
+            let target = FileState::Directory { mode: NEW_FOLDER_MODE };
+            let is_observed = steps[&path].is_observed;
+            let step = Step { is_observed, ..Step::new(folder, FileState::Absent, target, &[]) };
             steps.insert(folder.to_owned(), step);
         }
     }

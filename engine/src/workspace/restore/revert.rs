@@ -19,7 +19,11 @@ pub(super) fn target(
     let runs = changes.chunk_by(|earlier, later| earlier.after == later.before);
     runs.rev().try_fold((current.clone(), false), |(now, is_merged), run| {
         let (before, after) = (&run[0].before, &run[run.len() - 1].after);
-        let reverted = revert(before, after, &now, blobs)?;
+        let reverted = match revert(before, after, &now, blobs) {
+            // What happened to it after it arrived can still be taken back.
+            Err(Obstacle::Leftover) if now != *current => now.clone(),
+            reverted => reverted?,
+        };
         let keeps_more = reverted != *before && reverted != now;
         Ok((reverted, is_merged || keeps_more))
     })

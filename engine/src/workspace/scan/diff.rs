@@ -1,6 +1,6 @@
 //! The paths in which two manifests differ.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -12,34 +12,63 @@ pub(in crate::workspace) struct Difference {
     pub(in crate::workspace) path: PathBuf,
     pub(in crate::workspace) before: FileState,
     pub(in crate::workspace) after: FileState,
+    pub(in crate::workspace) moved_from: Option<PathBuf>,
 }
 
+impl Difference {
+    pub(in crate::workspace) fn new(path: PathBuf, before: FileState, after: FileState) -> Self {
+        Self { path, before, after, moved_from: None }
+    }
+}
+
+/// Parents first.
 pub(super) fn between(
     before: BlobId,
     after: BlobId,
     manifests: &Manifests,
 ) -> io::Result<Vec<Difference>> {
-    let mut diff = Diff { manifests, found: Vec::new(), lost: HashSet::new(), arrived: Vec::new() };
+    let mut diff =
+        Diff { manifests, found: Vec::new(), departed: HashMap::new(), arrived: Vec::new() };
     diff.folder(Path::new(""), Some(before), Some(after))?;
-    // What was moved away from an uncaptured path cannot go back there, so undo must not delete it.
-    let moved = diff.arrived.iter().filter(|(identity, _)| diff.lost.contains(identity));
-    for (_, path) in moved {
-        diff.found.retain(|found| found.path == *path || !found.path.starts_with(path));
-        let itself = diff.found.iter_mut().filter(|found| found.path == *path);
-        itself.for_each(|found| found.after = FileState::Uncaptured);
+    for (identity, index) in diff.arrived {
+        let source = diff.departed.get(&identity.inode).filter(|(old, _)| old.is(&identity));
+        diff.found[index].moved_from = source.map(|(_, path)| path.clone());
     }
     Ok(diff.found)
 }
 
-/// An inode, with a time that a move keeps, as a new file may get the inode of a deleted one.
-type Identity = (u64, i64);
+/// What a move keeps.
+#[derive(Clone, Copy)]
+struct Identity {
+    inode: u64,
+    /// A new file may get the inode of a deleted one. A time of 0 is unknown.
+    times: [i64; 2],
+}
+
+impl Identity {
+    fn of(node: &Node) -> Option<Self> {
+        match *node {
+            Node::File { stamp: Stamp { inode, born, mtime, .. }, .. } => {
+                Some(Self { inode, times: [born, mtime] })
+            }
+            Node::Folder { inode, born, .. } => Some(Self { inode, times: [born, 0] }),
+            _ => None,
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let mut times = self.times.iter().zip(other.times);
+        self.inode == other.inode && times.any(|(own, others)| *own == others && others != 0)
+    }
+}
 
 struct Diff<'a> {
     manifests: &'a Manifests,
     found: Vec<Difference>,
-    /// Uncaptured things that are gone.
-    lost: HashSet<Identity>,
-    arrived: Vec<(Identity, PathBuf)>,
+    /// By inode.
+    departed: HashMap<u64, (Identity, PathBuf)>,
+    /// Each with its index in `found`.
+    arrived: Vec<(Identity, usize)>,
 }
 
 impl Diff<'_> {
@@ -78,30 +107,22 @@ impl Diff<'_> {
                 (old_manifest, new_manifest) = old_manifest.zip(new_manifest).unzip();
                 from != to
             }
-            (Some(Node::File { stamp: from, .. }), Some(Node::File { stamp: to, .. }))
-                if [&before, &after].contains(&&FileState::Uncaptured) =>
-            {
-                Stamp { ctime: to.ctime, ..*from } != *to
+            (
+                Some(Node::File { stamp: from, mode: old_mode, .. }),
+                Some(Node::File { stamp: to, mode, .. }),
+            ) if [&before, &after].contains(&&FileState::Uncaptured) => {
+                (from.size, from.mtime, from.inode, old_mode) != (to.size, to.mtime, to.inode, mode)
             }
             _ => before != after,
         };
         if is_changed {
-            self.lost.extend(
-                old.and_then(identity).filter(|_| before == FileState::Uncaptured && new.is_none()),
-            );
-            self.arrived.extend(
-                new.and_then(identity).filter(|_| old.is_none()).map(|id| (id, path.clone())),
-            );
-            self.found.push(Difference { path: path.clone(), before, after });
+            let (old, new) = (old.and_then(Identity::of), new.and_then(Identity::of));
+            if old.zip(new).is_none_or(|(old, new)| old.inode != new.inode) {
+                self.departed.extend(old.map(|old| (old.inode, (old, path.clone()))));
+                self.arrived.extend(new.map(|new| (new, self.found.len())));
+            }
+            self.found.push(Difference::new(path.clone(), before, after));
         }
         self.folder(&path, old_manifest, new_manifest)
-    }
-}
-
-fn identity(node: &Node) -> Option<Identity> {
-    match node {
-        Node::File { stamp, .. } => Some((stamp.inode, stamp.mtime)),
-        Node::Folder { inode, born, .. } => Some((*inode, *born)),
-        _ => None,
     }
 }

@@ -29,7 +29,6 @@ pub(super) enum Node {
         manifest: Option<BlobId>,
         mode: u32,
         inode: u64,
-        /// 0 where the file system does not say.
         born: i64,
     },
     Symlink(FilePath),
@@ -43,6 +42,7 @@ pub(super) struct Stamp {
     pub(super) mtime: i64,
     pub(super) ctime: i64,
     pub(super) inode: u64,
+    pub(super) born: i64,
 }
 
 impl Stamp {
@@ -53,8 +53,14 @@ impl Stamp {
             mtime: nanoseconds(file.mtime(), file.mtime_nsec()),
             ctime: nanoseconds(file.ctime(), file.ctime_nsec()),
             inode: file.ino(),
+            born: birth_of(file),
         }
     }
+}
+
+/// 0 where the file system does not say.
+pub(super) fn birth_of(metadata: &Metadata) -> i64 {
+    metadata.created().map_or(0, super::nanoseconds)
 }
 
 impl Node {

@@ -58,6 +58,8 @@ pub(super) struct Scan {
     pub(super) manifest: BlobId,
     pub(super) gaps: BTreeMap<Gap, Vec<PathBuf>>,
     pub(super) repositories: Vec<PathBuf>,
+    /// The ignored folders that are not new, each with its mtime.
+    pub(super) ignored: Vec<(PathBuf, SystemTime)>,
 }
 
 pub(super) struct Scanner {
@@ -197,12 +199,11 @@ impl Scanner {
 
     /// Stores each folder that has changed, children first.
     fn seal(&mut self, mut folders: Vec<Folder>, vanished: &[(usize, usize)]) -> io::Result<Scan> {
-        let (mut gaps, mut repositories) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let mut gaps = BTreeMap::<_, Vec<_>>::new();
+        let (mut repositories, mut ignored) = (Vec::new(), Vec::new());
         let (mut in_memory, mut last) = (HashMap::new(), None);
-        while let Some(Folder {
-            path, place, mut entries, earlier, gaps: own, is_repository, ..
-        }) = folders.pop()
-        {
+        while let Some(folder) = folders.pop() {
+            let Folder { path, place, mut entries, earlier, .. } = folder;
             let mut places = (0..).map(|entry| (folders.len(), entry));
             entries.retain(|_| {
                 places.next().is_some_and(|place| vanished.binary_search(&place).is_err())
@@ -220,14 +221,15 @@ impl Scanner {
             {
                 *manifest = Some(id);
             }
-            own.into_iter().for_each(|(gap, path)| gaps.entry(gap).or_default().push(path));
-            repositories.extend(is_repository.then_some(path));
+            ignored.extend(folder.ignored);
+            folder.gaps.into_iter().for_each(|(gap, path)| gaps.entry(gap).or_default().push(path));
+            repositories.extend(folder.is_repository.then_some(path));
             in_memory.insert(id, listing);
             last = Some(id);
         }
         gaps.values_mut().for_each(|paths| paths.sort());
         (self.manifests.in_memory, self.last) = (in_memory, last);
-        Ok(Scan { manifest: last.expect("there is a top manifest"), gaps, repositories })
+        Ok(Scan { manifest: last.expect("there is a top manifest"), gaps, repositories, ignored })
     }
 }
 

@@ -6,12 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
 
 use biu_events::{BlobId, FilePath};
 use rayon::prelude::*;
 
 use super::ignore_rules::{RuleFiles, Rules};
-use super::manifest::{Listing, Manifests, Node, Stamp, find};
+use super::manifest::{Listing, Manifests, Node, Stamp, birth_of, find};
 use super::{Clock, Gap};
 use crate::workspace::replace::mode_of;
 use crate::workspace::{MAX_CAPTURED_BYTES, Repository};
@@ -46,6 +47,7 @@ pub(super) struct Folder {
     /// The size of the files that have their hashes.
     pub(super) cached_bytes: u64,
     pub(super) gaps: Vec<(Gap, PathBuf)>,
+    pub(super) ignored: Vec<(PathBuf, SystemTime)>,
     pub(super) is_repository: bool,
     children: Vec<(usize, Unlisted)>,
 }
@@ -159,13 +161,12 @@ impl Walk<'_> {
             } else if metadata.is_file() {
                 self.file(folder, name, metadata, earlier, rules)
             } else if metadata.is_dir() {
-                self.subfolder(folder, name, earlier, rules);
-                let born = metadata.created().map_or(0, super::nanoseconds);
+                self.subfolder(folder, name, metadata, earlier, rules);
                 Node::Folder {
                     manifest: None,
                     mode: mode_of(metadata),
                     inode: metadata.ino(),
-                    born,
+                    born: birth_of(metadata),
                 }
             } else {
                 fs::read_link(folder.path.join(&**name))
@@ -207,7 +208,14 @@ impl Walk<'_> {
         Node::File { hash, mode, stamp, racy: hash.is_none() && self.clock.is_racy(&stamp) }
     }
 
-    fn subfolder(&self, folder: &mut Folder, name: &Path, earlier: Option<&Node>, rules: &Rules) {
+    fn subfolder(
+        &self,
+        folder: &mut Folder,
+        name: &Path,
+        metadata: &Metadata,
+        earlier: Option<&Node>,
+        rules: &Rules,
+    ) {
         let path = folder.path.join(name);
         let is_entered = match earlier {
             _ if name.as_os_str() == ".git" => false,
@@ -218,6 +226,8 @@ impl Walk<'_> {
             let child =
                 Unlisted { path, earlier: earlier.and_then(Node::manifest), rules: rules.clone() };
             folder.children.push((folder.entries.len(), child));
+        } else if earlier.is_some() && name.as_os_str() != ".git" && rules.ignore(&path, true) {
+            folder.ignored.extend(metadata.modified().ok().map(|modified| (path, modified)));
         }
     }
 }
