@@ -126,6 +126,16 @@ fn a_file_whose_old_place_is_taken_stays_where_it_was_moved() {
 }
 
 #[test]
+fn a_backup_that_was_made_by_renaming_goes() {
+    let world = World::new();
+    world.sh("mkdir d; echo old | tee a d/f; sleep 0.05");
+    let before = world.tree();
+    world.turn("Go.", [bash("sed -i.bak s/absent/x/ a; mv d d.old; cp -R d.old d")]);
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.tree(), before);
+}
+
+#[test]
 fn keep_leaves_a_path_out_and_a_misspelt_one_stops_the_restore() {
     let world = World::new();
     let uuid = world.turn("Go.", [bash("touch a 'my save'; mkdir d; touch d/f")]);

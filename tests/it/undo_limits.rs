@@ -70,15 +70,20 @@ fn an_uncaptured_folder_that_was_made_stays_and_one_that_was_moved_goes_back() {
 #[test]
 fn the_only_copy_of_what_came_from_an_uncovered_place_is_never_removed() {
     let world = World::new();
-    world.sh("mkdir data ../photos; touch data/x ../y ../photos/1; printf 'data\n*.db\n' > .gitignore; sleep 0.05");
+    world.sh("mkdir data ../photos; touch data/x data/kept ../y ../photos/1; printf 'data\n*.db\n' > .gitignore; sleep 0.05");
     sparse(&world, "big.db", 2 << 20);
     world.model.script([
         bash("sleep 0.02; mv data/x ../y ../photos .; mv big.db once; touch ../made"),
-        bash("mv once twice; mv y z; mv ../made ."),
+        bash("mv once twice; mv y z; mv ../made .; mv data old; mkdir data"),
     ]);
     assert_has(&world.go_on("Go.").exits(0).stderr, &["changed an ignored folder", ": data\n"]);
-    assert_has(&world.go_on("/undo").exits(1).stdout, &["Left as", "big.db", "photos", "x ", "y "]);
-    ["x", "y", "photos/1", "twice"].iter().for_each(|path| assert!(world.has(path), "{path}"));
+    assert_has(
+        &world.go_on("/undo").exits(1).stdout,
+        &["brought back  y", "Left as", "big.db", "photos", "x "],
+    );
+    ["x", "y", "photos/1", "twice", "old/kept"]
+        .iter()
+        .for_each(|path| assert!(world.has(path), "{path}"));
     assert!(!world.has("z") && !world.has("made"));
 }
 

@@ -85,15 +85,13 @@ fn is_new_folder(difference: &Difference) -> bool {
 /// What was moved in from a place that no scan captures cannot be made again there, so undo must
 /// not delete it. It never deletes what is uncaptured.
 fn uncapture_only_copies(found: &mut Vec<Difference>, open: &OpenSnapshot) {
-    let uncaptured = found.iter().filter(|difference| difference.before == FileState::Uncaptured);
-    let uncaptured: HashSet<_> = uncaptured.map(|difference| difference.path.clone()).collect();
     let mut only_copies = HashSet::new();
     found.retain_mut(|difference| {
         if lies_below(&only_copies, &difference.path) {
             return false;
         }
         let is_only_copy = match &difference.moved_from {
-            Some(source) => uncaptured.contains(source),
+            Some(source) => !source.was_captured,
             None => difference.before == FileState::Absent && is_foreign(&difference.path, open),
         };
         if is_only_copy {

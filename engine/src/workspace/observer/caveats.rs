@@ -44,7 +44,8 @@ impl Caveats {
     }
 
     pub(super) fn of_losses(&self, changes: &[Difference]) -> Option<String> {
-        let moved: HashSet<_> = changes.iter().filter_map(|c| c.moved_from.as_ref()).collect();
+        let moved: HashSet<_> =
+            changes.iter().filter_map(|c| Some(&c.moved_from.as_ref()?.path)).collect();
         let gone = changes
             .iter()
             .filter(|c| c.before == FileState::Uncaptured && c.after == FileState::Absent);

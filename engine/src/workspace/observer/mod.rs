@@ -205,7 +205,7 @@ impl Observer {
             path: change.path.into(),
             before: change.before,
             after: change.after,
-            moved_from: change.moved_from.map(Into::into),
+            moved_from: change.moved_from.map(|source| source.path.into()),
             reverts: Vec::new(),
         };
         self.journal.commit(event).map(drop)

@@ -12,7 +12,13 @@ pub(in crate::workspace) struct Difference {
     pub(in crate::workspace) path: PathBuf,
     pub(in crate::workspace) before: FileState,
     pub(in crate::workspace) after: FileState,
-    pub(in crate::workspace) moved_from: Option<PathBuf>,
+    pub(in crate::workspace) moved_from: Option<Source>,
+}
+
+#[derive(Clone)]
+pub(in crate::workspace) struct Source {
+    pub(in crate::workspace) path: PathBuf,
+    pub(in crate::workspace) was_captured: bool,
 }
 
 impl Difference {
@@ -32,7 +38,7 @@ pub(super) fn between(
     diff.folder(Path::new(""), Some(before), Some(after))?;
     for (identity, index) in diff.arrived {
         let source = diff.departed.get(&identity.inode).filter(|(old, _)| old.is(&identity));
-        diff.found[index].moved_from = source.map(|(_, path)| path.clone());
+        diff.found[index].moved_from = source.map(|(_, source)| source.clone());
     }
     Ok(diff.found)
 }
@@ -66,7 +72,7 @@ struct Diff<'a> {
     manifests: &'a Manifests,
     found: Vec<Difference>,
     /// By inode.
-    departed: HashMap<u64, (Identity, PathBuf)>,
+    departed: HashMap<u64, (Identity, Source)>,
     /// Each with its index in `found`.
     arrived: Vec<(Identity, usize)>,
 }
@@ -97,6 +103,7 @@ impl Diff<'_> {
     fn entry(&mut self, path: PathBuf, old: Option<&Node>, new: Option<&Node>) -> io::Result<()> {
         let state = |node: Option<&Node>| node.map_or(FileState::Absent, Node::state);
         let (mut before, mut after) = (state(old), state(new));
+        let was_captured = before != FileState::Uncaptured;
         let (mut old_manifest, mut new_manifest) =
             (old.and_then(Node::manifest), new.and_then(Node::manifest));
         let is_changed = match (old, new) {
@@ -115,12 +122,14 @@ impl Diff<'_> {
             }
             _ => before != after,
         };
+        let (old, new) = (old.and_then(Identity::of), new.and_then(Identity::of));
+        // Also where the path looks the same, as after a backup by renaming.
+        if old.map(|old| old.inode) != new.map(|new| new.inode) {
+            let source = Source { path: path.clone(), was_captured };
+            self.departed.extend(old.map(|old| (old.inode, (old, source))));
+            self.arrived.extend(new.filter(|_| is_changed).map(|new| (new, self.found.len())));
+        }
         if is_changed {
-            let (old, new) = (old.and_then(Identity::of), new.and_then(Identity::of));
-            if old.zip(new).is_none_or(|(old, new)| old.inode != new.inode) {
-                self.departed.extend(old.map(|old| (old.inode, (old, path.clone()))));
-                self.arrived.extend(new.map(|new| (new, self.found.len())));
-            }
             self.found.push(Difference::new(path.clone(), before, after));
         }
         self.folder(&path, old_manifest, new_manifest)
