@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use biu_events::{Delivery, Event, Seq, Update};
+use biu_events::{Delivery, Event, Query, Request, Seq, Update};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -231,6 +231,10 @@ async fn resume_switches_a_live_session_and_its_followers_start_again() {
     assert_has(
         &frontend.command("/resume").await,
         &["#1 (this one)", "left-question", "#2", "earlier-question"],
+    );
+    let listed = frontend.handle.request(Request::Query(Query::Sessions)).await.unwrap();
+    assert!(
+        matches!(listed, biu_events::Reply::Sessions(all) if all[1].label == "earlier-question")
     );
     assert_has(&frontend.command("/resume #2").await, &["Resumed"]);
     assert_eq!(frontend.next_update().await, Update::Restarted);

@@ -67,6 +67,6 @@ pub(crate) fn export_to_file(
             RefusalKind::Storage,
             format!("cannot write {}: {cause}. Choose another path.", path.display()),
         ),
-        OutputError::Log(error) => error.into(),
+        OutputError::Refused(refusal) => refusal,
     })
 }

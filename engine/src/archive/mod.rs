@@ -32,19 +32,28 @@ pub struct Archive {
     notices: Vec<String>,
 }
 
-/// Why a log was not written out.
+/// Why something was not written out.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OutputError {
     #[error(transparent)]
-    Log(#[from] LogError),
+    Refused(#[from] Refusal),
     #[error("cannot write the output: {0}")]
     Write(#[from] io::Error),
 }
 
+impl From<LogError> for OutputError {
+    fn from(error: LogError) -> Self {
+        Self::Refused(error.into())
+    }
+}
+
 impl From<OutputError> for Refusal {
     fn from(error: OutputError) -> Self {
-        Self::new(RefusalKind::Storage, error)
+        match error {
+            OutputError::Refused(refusal) => refusal,
+            OutputError::Write(_) => Self::new(RefusalKind::Storage, error),
+        }
     }
 }
 

@@ -112,7 +112,7 @@ impl Sessions {
         let mut out = biu_headless::stdout();
         let written = self.write(&mut archive, as_json, &mut out);
         archive.take_notices().iter().for_each(|text| notice(text));
-        finish(written?, &mut out)
+        finish(written, &mut out)
     }
 
     fn write(
@@ -120,8 +120,8 @@ impl Sessions {
         archive: &mut Archive,
         as_json: bool,
         out: &mut dyn Write,
-    ) -> Result<Result<(), OutputError>, Refusal> {
-        Ok(match self {
+    ) -> Result<(), OutputError> {
+        match self {
             Self::List(reach) if as_json => {
                 print_json(serde_json::json!(archive.conversations(reach.scope())), out)
             }
@@ -140,7 +140,7 @@ impl Sessions {
             },
             Self::Delete { session, chain } => print(&archive.delete(&session.id(), *chain)?, out),
             Self::Gc => print(&archive.gc()?, out),
-        })
+        }
     }
 }
 
