@@ -7,6 +7,7 @@ mod archive;
 mod commands;
 mod config;
 mod environment;
+mod first_run;
 mod hooks;
 mod html;
 mod http;
@@ -25,6 +26,7 @@ pub use archive::{Archive, OutputError, Scope};
 pub use biu_replay::{ExportFormat, ExportOptions};
 pub use config::{RouteFlags, RouteMode};
 pub use environment::Environment;
+pub use first_run::{FirstRun, NewProvider};
 pub use ledger::{Bucket, UsageQuery, UsageRow};
 pub use session::{Playback, PlaybackPlace, Resume, SessionOptions, open};
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ids::{MAX_NAME_BYTES, is_name_char};
-use crate::{BlobId, CallId};
+use crate::{BlobId, CallId, FilePath};
 
 pub type JsonObject = serde_json::Map<String, Value>;
 
@@ -107,6 +107,20 @@ pub struct Image {
     pub blob: BlobId,
     pub media_type: String,
     pub bytes: u64,
+}
+
+/// A file that the user sent with a message, as `Read` would show it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// As the user wrote it.
+    pub name: String,
+    pub path: FilePath,
+    /// The version that the model sees, for text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<BlobId>,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 /// A tool as it is described to the model.

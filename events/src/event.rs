@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    AgentId, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath, FileState, Head,
-    Image, MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings,
+    AgentId, Attachment, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath,
+    FileState, Head, MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings,
     RestoreAction, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec, Usage,
 };
 
@@ -99,17 +99,24 @@ pub enum Event {
         uuid: MessageId,
         content: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        images: Vec<Image>,
+        attachments: Vec<Attachment>,
     },
     /// A message that waits until a `UserMessage` or `MessageWithdrawn` has its uuid.
     MessageQueued {
         uuid: MessageId,
         content: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<Attachment>,
         delivery: Delivery,
     },
     MessageWithdrawn {
         uuid: MessageId,
         cause: Withdrawal,
+    },
+    /// The user's own shell command. It starts and finishes like a call of the model's.
+    ShellRequested {
+        call: CallId,
+        command: String,
     },
     TurnEnded {
         reason: TurnEnd,
@@ -322,6 +329,8 @@ pub enum NewsTopic {
     /// What a summary must not lose: the task list and the running commands.
     OpenWork,
     SummaryWanted,
+    /// What the user's own shell command printed.
+    Shell,
     #[serde(other)]
     Other,
 }

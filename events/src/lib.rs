@@ -3,6 +3,7 @@
 //! This crate does not know what an event means to anyone.
 
 mod blobs;
+mod command;
 mod content;
 mod event;
 mod files;
@@ -14,7 +15,10 @@ mod permission;
 mod protocol;
 
 pub use blobs::{BlobHold, BlobId, BlobStore, BlobWriter, create_private_dir};
-pub use content::{Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec};
+pub use command::{Checkpoint, CommandEffect, CommandInfo, CommandOutput, RestoredFile, Section};
+pub use content::{
+    Attachment, Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec,
+};
 pub use event::{
     CallOutcome, CompactionReason, Delivery, Event, HookOutcome, NewsTopic, Parent, RebuildCause,
     Record, TaskStatus, TurnEnd, Withdrawal,
@@ -26,6 +30,6 @@ pub use log::{Chain, Entry, FORMAT, LogError, LogFile, LogReader, LogWriter, Ses
 pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking, Usage};
 pub use permission::{Answer, DecidedBy, Decision, PermissionMode, PermissionPrompt, Suggestion};
 pub use protocol::{
-    CommandEffect, CommandInfo, CommandOutput, MAX_MESSAGE_BYTES, Op, Query, Refusal, RefusalKind,
-    Reply, Request, Section, SessionInfo, Status, Update,
+    MAX_MESSAGE_BYTES, ModelInfo, Op, Preview, Query, Refusal, RefusalKind, Reply, Request,
+    SessionInfo, Status, Update,
 };

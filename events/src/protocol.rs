@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, BlobId, CallId, Delivery, LogError, MessageId, ModelChoice, PermissionMode, Record,
-    Seq, SessionId,
+    Answer, BlobId, CallId, CommandInfo, CommandOutput, Delivery, FilePath, LogError, MessageId,
+    ModelChoice, PermissionMode, Record, Seq, SessionId,
 };
 
 /// The longest message that a session takes.
@@ -31,6 +31,10 @@ pub enum Op {
     Submit { text: String, delivery: Delivery },
     /// A message for the model, even if it looks like a command.
     Send { text: String, delivery: Delivery },
+    /// A message with those of the paths `files` that exist.
+    SendWithFiles { text: String, files: Vec<String>, delivery: Delivery },
+    /// The user's own command, which passes no gate. It runs as a turn, and the model sees its output.
+    RunShell { command: String },
     /// Takes back a queued message.
     Withdraw { uuid: MessageId },
     /// Stops the running turn and keeps what it generated.
@@ -54,6 +58,20 @@ pub enum Query {
     Commands,
     /// This project's conversations, newest first.
     Sessions,
+    /// The model that the next request goes to. It may have to look for a server.
+    Model,
+    /// Those that the provider is known to have.
+    Models,
+    /// The files and folders that best fit what has been typed of one.
+    Paths {
+        typed: String,
+    },
+    /// What a call that has not started would do.
+    Preview {
+        call: CallId,
+    },
+    /// The last good text of the status-line script, which this runs.
+    StatusLine,
     Blob {
         blob: BlobId,
     },
@@ -80,6 +98,12 @@ pub enum Reply {
     Status(Status),
     Commands(Vec<CommandInfo>),
     Sessions(Vec<SessionInfo>),
+    Model(ModelChoice),
+    Models(Vec<ModelInfo>),
+    /// A folder ends in a slash.
+    Paths(Vec<String>),
+    Preview(Preview),
+    StatusLine(Option<String>),
     Blob(Vec<u8>),
 }
 
@@ -96,6 +120,24 @@ pub struct SessionInfo {
     pub project: String,
     /// It shares its start with another.
     pub branch: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelInfo {
+    pub id: String,
+    /// In tokens.
+    pub window: Option<u64>,
+    /// Of input and of output, in dollars a million tokens.
+    pub prices: Option<[f64; 2]>,
+}
+
+/// What the user is asked to allow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    /// The whole command, the real path, the URL, or else the arguments.
+    pub subject: String,
+    /// Of an edit, in the unified format without its two header lines.
+    pub diff: Option<String>,
 }
 
 /// Why a request was not carried out. The message names the cause and the next step.
@@ -129,6 +171,8 @@ pub enum RefusalKind {
     /// It must wait for something that is running.
     Busy,
     Config,
+    /// Nothing says where a model is, as on a first run.
+    NoProvider,
     Storage,
     Closed,
 }
@@ -144,6 +188,14 @@ pub struct Status {
     pub permission_mode: PermissionMode,
     /// Absent until something has needed a model.
     pub model: Option<ModelChoice>,
+    /// That model's, in tokens.
+    pub window: Option<u64>,
+    /// The last request's size, or an estimate after a compaction.
+    pub context_tokens: u64,
+    /// The part of the conversation's cost that is known.
+    pub usd: f64,
+    pub is_cost_incomplete: bool,
+    pub cwd: FilePath,
     /// What the user should know about how the session was opened.
     pub notices: Vec<String>,
     /// Messages that were still queued when the resumed log ended.
@@ -163,74 +215,4 @@ pub enum Update {
     Halted { message: String },
     /// The session now holds another conversation, whose records follow from the first.
     Restarted,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CommandInfo {
-    pub name: String,
-    pub arguments: String,
-    pub help: String,
-    pub effect: CommandEffect,
-}
-
-/// The most that a slash command can change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum CommandEffect {
-    None,
-    Session,
-    /// What may run unasked, in this run or in later ones.
-    Permissions,
-    Processes,
-    /// What the model remembers. Refused while a turn runs.
-    Conversation,
-    /// The working files, and the conversation. Refused while a turn runs.
-    Restore,
-    /// A new file, where the user says.
-    Export,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct CommandOutput {
-    pub sections: Vec<Section>,
-    /// The command did only a part of its work, and this says what is left.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub failure: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Section {
-    Text {
-        text: String,
-    },
-    Table {
-        rows: Vec<Vec<String>>,
-    },
-    /// For the clipboard, where the frontend has one.
-    Copy {
-        text: String,
-    },
-}
-
-impl CommandOutput {
-    pub fn text(text: impl Into<String>) -> Self {
-        Self::default().with_text(text)
-    }
-
-    pub fn table(rows: Vec<Vec<String>>) -> Self {
-        Self::default().with_table(rows)
-    }
-
-    pub fn with_text(mut self, text: impl Into<String>) -> Self {
-        self.sections.push(Section::Text { text: text.into() });
-        self
-    }
-
-    pub fn with_table(mut self, rows: Vec<Vec<String>>) -> Self {
-        self.sections.push(Section::Table { rows });
-        self
-    }
 }

@@ -1,15 +1,19 @@
 //! What is under way: the turn, its calls and prompts, and the messages that wait for it.
 
 use biu_events::{
-    AgentId, Block, CallId, CallOutcome, Delivery, Event, MessageId, Record, Seq, ToolCall,
-    Withdrawal,
+    AgentId, Attachment, Block, CallId, CallOutcome, Delivery, Event, MessageId, Record, Seq,
+    ToolCall, Withdrawal,
 };
 use jiff::Timestamp;
+use serde_json::json;
 
 pub(crate) const OUTCOME_UNKNOWN: &str =
     "Interrupted, outcome unknown. Check what it did before you run it again.";
 /// The result of a call that an interrupt or a crash got to first.
 pub const NEVER_STARTED: &str = "Interrupted before this call started. It did not run.";
+
+/// The tool in the call that stands for a user's own command.
+pub const USERS_SHELL: &str = "!";
 
 #[derive(Debug, Default)]
 pub struct Activity {
@@ -34,6 +38,7 @@ pub struct OpenCall {
 pub struct QueuedMessage {
     pub uuid: MessageId,
     pub content: String,
+    pub attachments: Vec<Attachment>,
     pub delivery: Delivery,
 }
 
@@ -62,11 +67,24 @@ impl Activity {
             }
             Event::ToolStarted { call } => self.update(call, |open| open.started = Some(record.ts)),
             Event::ToolFinished { call, .. } => self.calls.retain(|open| open.call.id != *call),
-            Event::MessageQueued { uuid, content, delivery } => self.queue.push(QueuedMessage {
-                uuid: uuid.clone(),
-                content: content.clone(),
-                delivery: *delivery,
-            }),
+            Event::ShellRequested { call, command } => {
+                let call = ToolCall {
+                    id: call.clone(),
+                    name: USERS_SHELL.to_owned(),
+                    arguments: json!({"command": command}).to_string(),
+                    cut_off: false,
+                    extra: Default::default(),
+                };
+                self.calls.push(OpenCall { agent: None, call, started: None, prompt: None });
+            }
+            Event::MessageQueued { uuid, content, attachments, delivery } => {
+                self.queue.push(QueuedMessage {
+                    attachments: attachments.clone(),
+                    uuid: uuid.clone(),
+                    content: content.clone(),
+                    delivery: *delivery,
+                })
+            }
             Event::UserMessage { uuid, .. } | Event::MessageWithdrawn { uuid, .. } => {
                 self.queue.retain(|queued| queued.uuid != *uuid);
             }
@@ -90,6 +108,10 @@ impl Activity {
 
     pub fn call(&self, id: &CallId) -> Option<&OpenCall> {
         self.calls.iter().find(|open| open.call.id == *id)
+    }
+
+    pub fn calls(&self) -> &[OpenCall] {
+        &self.calls
     }
 
     pub fn queue(&self) -> &[QueuedMessage] {

@@ -105,7 +105,15 @@ impl Context {
                 self.items.insert(0, Item::User { text, images: Vec::new() });
                 self.seqs.insert(0, Seq::default());
             }
-            Event::UserMessage { content, images, .. } => self.push_user(content, images),
+            Event::UserMessage { content, attachments, .. } => {
+                let (mut text, mut images) = (content.clone(), Vec::new());
+                for attached in attachments {
+                    text +=
+                        &format!("\n\n<file name={:?}>\n{}</file>", attached.name, attached.text);
+                    images.extend_from_slice(&attached.images);
+                }
+                self.push_user(&text, &images);
+            }
             Event::NewsAdded { text, .. } => self.push_user(&format!("<biu>{text}</biu>"), &[]),
             Event::ImageOmitted { blob, model, reason } => {
                 self.omissions.push(Omission {

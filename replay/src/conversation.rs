@@ -86,7 +86,9 @@ impl Conversation {
                 *self = Self { cwd, outdated_by, began: record.seq, ..Self::default() };
             }
             Event::TurnStarted => self.turn = record.seq,
-            Event::UserMessage { .. } => {
+            Event::UserMessage { attachments, .. } => {
+                let versions = attachments.iter().filter_map(|a| Some((a.path.clone(), a.hash?)));
+                self.seen_files.extend(versions);
                 self.requests.retain(|&earlier| earlier > self.turn && self.turn >= Seq::FIRST);
                 self.requests.push(record.seq);
             }
@@ -119,6 +121,15 @@ impl Conversation {
     /// The main context, or that of an agent which has one.
     pub fn context_of(&self, agent: Option<&AgentId>) -> &Context {
         agent.and_then(|agent| self.beside.get(agent)).unwrap_or(&self.context)
+    }
+
+    /// The last request's size, or an estimate while no provider has counted this context.
+    pub fn tokens_in_use(&self) -> u64 {
+        match &self.measured {
+            Some(measured) => measured.prompt,
+            None if self.context.items().is_empty() => 0,
+            None => self.tokens(),
+        }
     }
 
     /// An estimate of the next request: the last count, and what has been added since.

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use biu_events::{Block, CallOutcome, Event, Record, RestoreAction, Seq, ToolCall, TurnEnd};
+use biu_events::{
+    Block, CallOutcome, Event, NewsTopic, Record, RestoreAction, Seq, ToolCall, TurnEnd,
+};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -107,6 +109,7 @@ impl Passages {
                 return rest;
             }
             Event::ContextCompacted { summary, .. } => note(&format!("Compacted to:\n\n{summary}")),
+            Event::NewsAdded { topic: NewsTopic::Shell, text } => note(text),
             Event::ContextCleared => note("The conversation was cleared."),
             Event::RestoreStarted { action: RestoreAction::Redo, .. } => {
                 note("A restore was taken back.")

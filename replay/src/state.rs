@@ -29,6 +29,7 @@ pub struct SessionState {
     pub cost: Cost,
     /// Of the last turn.
     pub turn_cost: Cost,
+    pub messages: u64,
     pub open_snapshot: Option<OpenSnapshot>,
     pub heads: HashMap<FilePath, Head>,
     /// The full outputs that results have pointed the model to.
@@ -91,6 +92,7 @@ impl SessionState {
             }
             Event::SessionRenamed { title } => self.title.clone_from(title),
             Event::ConversationRewound { .. } => self.conversation = Conversation::default(),
+            Event::UserMessage { .. } => self.messages += 1,
             Event::TurnStarted => self.turn_cost = Cost::default(),
             Event::ModeChanged { mode } => self.mode = *mode,
             Event::ModelSelected(choice) => self.model = Some(choice.clone()),

@@ -1,23 +1,40 @@
 //! The main conversation as a person follows it.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use biu_events::{
-    CallOutcome, Event, PermissionPrompt, RebuildCause, Record, StopReason, ToolCall, ToolOutput,
-    TurnEnd,
+    Attachment, CallOutcome, ChangeOrigin, Event, FilePath, FileState, PermissionPrompt,
+    RebuildCause, Record, RestoreAction, StopReason, Todo, ToolCall, ToolOutput, TurnEnd,
+    Withdrawal,
 };
 
-use crate::{Activity, BYTES_PER_TOKEN};
+use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage};
 
 #[derive(Debug, Default)]
 pub struct Transcript {
     activity: Activity,
     streamed: String,
+    /// The first and the last state of each path that the turn, or the restore, has changed.
+    files: BTreeMap<FilePath, (FileState, FileState)>,
+    restoring: Option<RestoreAction>,
 }
 
 /// What one record adds to the transcript.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Change<'a> {
-    UserSaid(&'a str),
+    UserSaid {
+        text: &'a str,
+        attachments: &'a [Attachment],
+    },
+    UserRan(&'a str),
+    /// A queued message that will not be sent.
+    Withdrawn {
+        message: QueuedMessage,
+        cause: Withdrawal,
+    },
+    Reasoned(&'a str),
     /// A piece of a reply, which a failed request may yet take back.
     Streamed(&'a str),
     /// A reply's whole text. `is_cut` means that the next reply goes on in mid-sentence.
@@ -35,7 +52,22 @@ pub enum Change<'a> {
         call: ToolCall,
         outcome: CallOutcome,
         output: &'a ToolOutput,
+        /// Absent for a call that never started.
+        elapsed: Option<Duration>,
     },
+    Planned(&'a [Todo]),
+    Retrying {
+        error: &'a str,
+        wait: Duration,
+    },
+    /// It comes just before the end of its turn.
+    FilesChanged(Vec<FilePath>),
+    Restored {
+        action: RestoreAction,
+        paths: Vec<FilePath>,
+    },
+    Cleared,
+    Rewound,
     Notice(String),
     TurnEnded {
         reason: TurnEnd,
@@ -44,23 +76,37 @@ pub enum Change<'a> {
 }
 
 impl Transcript {
+    pub fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
     pub fn apply<'a>(&mut self, record: &'a Record) -> Vec<Change<'a>> {
         let mut changes = Vec::new();
         if record.agent.is_none() {
             self.follow_replies(&record.event, &mut changes);
         }
+        changes.extend(self.follow_files(record));
         let call = |id| self.activity.call(id).map(|open| open.call.clone());
         changes.extend(match &record.event {
             Event::PermissionRequested(prompt) => {
                 call(&prompt.call).map(|call| Change::Asked { call, prompt })
             }
             Event::ToolFinished { call: id, outcome, output } => {
-                call(id).map(|call| Change::CallEnded { call, outcome: *outcome, output })
+                let started = self.activity.call(id).and_then(|open| open.started);
+                let elapsed = started.map(|at| record.ts.duration_since(at).unsigned_abs());
+                call(id).map(|call| Change::CallEnded { call, outcome: *outcome, output, elapsed })
             }
             Event::RequestFailed { error, retry_in_ms: Some(wait) } => {
-                let seconds = *wait as f64 / 1000.0;
-                Some(Change::Notice(format!("{error}; retrying in {seconds:.1} s")))
+                Some(Change::Retrying { error, wait: Duration::from_millis(*wait) })
             }
+            Event::MessageWithdrawn { uuid, cause } => {
+                let message = self.activity.queued(uuid).cloned();
+                message.map(|message| Change::Withdrawn { message, cause: *cause })
+            }
+            Event::ShellRequested { command, .. } => Some(Change::UserRan(command)),
+            Event::TodosUpdated { todos } => Some(Change::Planned(todos)),
+            Event::ContextCleared => Some(Change::Cleared),
+            Event::ConversationRewound { .. } => Some(Change::Rewound),
             Event::ImageOmitted { blob, reason, .. } => {
                 Some(Change::Notice(format!("going on without the image {blob:.12}: {reason}")))
             }
@@ -89,10 +135,50 @@ impl Transcript {
         changes
     }
 
+    fn follow_files<'a>(&mut self, record: &Record) -> Option<Change<'a>> {
+        match &record.event {
+            Event::FileChanged { origin, path, before, after, .. }
+                if (*origin == ChangeOrigin::Restored) == self.restoring.is_some() =>
+            {
+                let first = || (before.clone(), FileState::Absent);
+                self.files.entry(path.clone()).or_insert_with(first).1 = after.clone();
+            }
+            Event::RestoreStarted { action, .. } => {
+                self.files.clear();
+                self.restoring = Some(*action);
+            }
+            Event::RestoreEnded { .. } => {
+                let action = self.restoring.take()?;
+                return Some(Change::Restored { action, paths: self.take_changed_files() });
+            }
+            Event::TurnStarted => self.restoring = None,
+            Event::TurnEnded { .. } if record.agent.is_none() => {
+                let paths = self.take_changed_files();
+                return (!paths.is_empty()).then_some(Change::FilesChanged(paths));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// A folder is left out when something in it is named.
+    fn take_changed_files(&mut self) -> Vec<FilePath> {
+        let files = std::mem::take(&mut self.files).into_iter().rev();
+        let changed =
+            files.filter(|(_, (first, last))| first != last || *last == FileState::Uncaptured);
+        let mut paths: Vec<_> = changed.map(|(path, _)| path).collect();
+        paths.dedup_by(|folder, within| within.starts_with(&**folder));
+        paths.reverse();
+        paths
+    }
+
     fn follow_replies<'a>(&mut self, event: &'a Event, changes: &mut Vec<Change<'a>>) {
         let is_cut = matches!(event, Event::ModelReplied { stop: StopReason::OutputLimit, .. });
         match event {
-            Event::UserMessage { content, .. } => changes.push(Change::UserSaid(content)),
+            Event::UserMessage { content, attachments, .. } => {
+                changes.push(Change::UserSaid { text: content, attachments });
+            }
+            Event::ReasoningStreamed { text } => changes.push(Change::Reasoned(text)),
             Event::TextStreamed { text } => {
                 self.streamed.push_str(text);
                 changes.push(Change::Streamed(text));
@@ -113,7 +199,10 @@ impl Transcript {
 
 /// A call's tool and its main argument, uncut, such as `Bash(cargo test)`.
 pub fn call_summary(call: &ToolCall) -> String {
-    let input = call.input().unwrap_or_default();
+    call_subject(call).map_or(call.name.clone(), |subject| format!("{}({subject})", call.name))
+}
+
+pub fn call_subject(call: &ToolCall) -> Option<String> {
     // The tool decides, so that a stray field cannot stand in for what will really be used.
     let field = match call.name.as_str() {
         "Bash" => "command",
@@ -123,25 +212,5 @@ pub fn call_summary(call: &ToolCall) -> String {
         "WebFetch" => "url",
         _ => "file_path",
     };
-    match input.get(field).and_then(|subject| subject.as_str()) {
-        Some(subject) => format!("{}({subject})", call.name),
-        None => call.name.clone(),
-    }
-}
-
-/// The start of `text` in at most `limit` bytes, with single spaces for all white space.
-pub fn one_line(text: &str, limit: usize) -> String {
-    let mut line = String::new();
-    for word in text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty())
-    {
-        line.extend([
-            if line.is_empty() { "" } else { " " },
-            &word[..word.ceil_char_boundary(limit + 1)],
-        ]);
-        if line.len() > limit {
-            line.truncate(line.floor_char_boundary(limit.saturating_sub('…'.len_utf8())));
-            return line + "…";
-        }
-    }
-    line
+    Some(call.input().ok()?.get(field)?.as_str()?.to_owned())
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use biu_events::{CommandOutput, Record, Seq, TodoStatus};
-use biu_replay::{Passage, Passages, Stats, Voice, one_line};
+use biu_replay::{Passage, Passages, Stats, Voice, one_line, some_of};
 use jiff::SignedDuration;
 
 use super::restore::net_paths;
 use super::{Arguments, CommandResult, Handled, fold, labelled};
 use crate::journal::file_history;
 use crate::session::Session;
-use crate::workspace::some_of;
 
 const MAX_LINE_BYTES: usize = 200;
 const MAX_NAMED_PATHS: usize = 50;

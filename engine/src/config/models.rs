@@ -99,6 +99,13 @@ impl Catalog {
         self.models.get(id).or_else(|| self.models.get(undated?)).copied().unwrap_or_default()
     }
 
+    /// Those whose names start like that of the vendor's medium tier.
+    pub(crate) fn of_vendor(&self, vendor: &str) -> Vec<String> {
+        let family = self.tier(vendor, Tier::Medium).and_then(|tier| tier.model.split('-').next());
+        let is_of_family = |id: &&String| family.is_some_and(|family| id.starts_with(family));
+        self.models.keys().filter(is_of_family).cloned().collect()
+    }
+
     pub(crate) fn tier(&self, vendor: &str, tier: Tier) -> Option<&TierChoice> {
         self.tiers.get(vendor)?.get(&tier)
     }
@@ -117,6 +124,10 @@ impl ModelFacts {
             cache_write: self.cache_write.or(base.cache_write),
             long_prompt: self.long_prompt.or(base.long_prompt.filter(|_| has_prices.is_none())),
         }
+    }
+
+    pub(crate) fn prices(&self) -> Option<[f64; 2]> {
+        Some([self.input?.0, self.output?.0])
     }
 
     pub(crate) fn is_priced(&self) -> bool {

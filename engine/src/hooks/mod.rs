@@ -3,15 +3,17 @@
 mod config;
 mod process;
 mod response;
+mod status_line;
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use biu_events::{CallId, Event, HookOutcome, LogError, NewsTopic};
 pub(crate) use config::Hook;
-use process::Ending;
+use process::{Ending, Script};
 pub(crate) use response::Response;
 use serde_json::{Value, json};
+pub(crate) use status_line::StatusLine;
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::Journal;
@@ -175,7 +177,15 @@ impl Hooks {
         cancel: &CancellationToken,
     ) -> Result<Response, LogError> {
         let started = Instant::now();
-        let said = match process::run(hook, input, &self.supervisor, &self.env, cancel).await {
+        let said = match process::run(
+            Script { shell: hook.shell, command: &hook.command, timeout: hook.timeout },
+            input,
+            &self.supervisor,
+            &self.env,
+            cancel,
+        )
+        .await
+        {
             Ending::Succeeded { output } => Response::read(&output, coverage == Coverage::All),
             Ending::Blocked { reason } => Ok(Response::blocking(&reason)),
             Ending::Failed(problem) => Err(problem),

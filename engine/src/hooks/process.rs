@@ -1,4 +1,4 @@
-//! Running one hook, which may hang, flood or ignore its input.
+//! Running one hook or status-line script, which may hang, flood or ignore its input.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -8,7 +8,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
-use super::config::{Hook, Shell};
+use super::config::Shell;
 use crate::process::{End, Launch, Supervisor};
 use crate::{Environment, lock};
 
@@ -17,6 +17,13 @@ const MAX_KEPT_BYTES: usize = 8 << 20;
 /// Up to here it may still end with a veto.
 const FLOOD_BYTES: usize = 64 << 20;
 const TRAILING_ERRORS_WAIT: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy)]
+pub(super) struct Script<'a> {
+    pub(super) shell: Shell,
+    pub(super) command: &'a str,
+    pub(super) timeout: Duration,
+}
 
 pub(super) enum Ending {
     Succeeded {
@@ -36,19 +43,19 @@ struct Stream {
 }
 
 pub(super) async fn run(
-    hook: &Hook,
+    script: Script<'_>,
     input: Arc<str>,
     supervisor: &Supervisor,
     env: &Environment,
     cancel: &CancellationToken,
 ) -> Ending {
-    attempt(hook, input, supervisor, env, cancel)
+    attempt(script, input, supervisor, env, cancel)
         .await
         .unwrap_or_else(|cause| Ending::Failed(format!("could not start ({cause})")))
 }
 
 async fn attempt(
-    hook: &Hook,
+    script: Script<'_>,
     input: Arc<str>,
     supervisor: &Supervisor,
     env: &Environment,
@@ -57,7 +64,7 @@ async fn attempt(
     let ((stdin, feeder), (drain, stderr)) = (io::pipe()?, io::pipe()?);
     let (mut feeder, drain) =
         (pipe::Sender::from_owned_fd(feeder.into())?, pipe::Receiver::from_owned_fd(drain.into())?);
-    let mut launch = launch(hook, env)?;
+    let mut launch = launch(script, env)?;
     (launch.input, launch.errors) = (Some(stdin.into()), Some(stderr.into()));
     let mut running = supervisor.spawn(env, launch)?;
 
@@ -66,7 +73,7 @@ async fn attempt(
     let feeding = tokio::spawn(async move { feeder.write_all(input.as_bytes()).await });
     let draining = tokio::spawn(collect(drain, errors.clone(), stop.clone()));
     let end = running
-        .finish(tokio::time::timeout(hook.timeout, stop.cancelled()), |bytes| {
+        .finish(tokio::time::timeout(script.timeout, stop.cancelled()), |bytes| {
             output.push(bytes, &stop)
         })
         .await;
@@ -90,21 +97,21 @@ async fn attempt(
             Ending::Failed("flooded its output and was killed".to_owned())
         }
         End::Stopped => {
-            Ending::Failed(format!("timed out after {:?} and was killed", hook.timeout))
+            Ending::Failed(format!("timed out after {:?} and was killed", script.timeout))
         }
     })
 }
 
-fn launch(hook: &Hook, env: &Environment) -> io::Result<Launch> {
+fn launch(script: Script, env: &Environment) -> io::Result<Launch> {
     let installed = |name: &str| {
         env.find_program(name).ok_or_else(|| io::Error::other(format!("{name} is not on the PATH")))
     };
-    let shell = match hook.shell {
+    let shell = match script.shell {
         Shell::Sh => "/bin/sh".into(),
         Shell::Bash => installed("bash")?,
         Shell::Pwsh => installed("pwsh")?,
     };
-    let mut launch = Launch::new(shell, ["-c", &hook.command]);
+    let mut launch = Launch::new(shell, ["-c", script.command]);
     launch.variables =
         ["BIU_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].map(|name| (name, env.cwd().into())).into();
     Ok(launch)

@@ -66,6 +66,23 @@ impl Action {
     }
 }
 
+impl Access {
+    /// What it really acts on.
+    pub(crate) fn subject(&self) -> Option<String> {
+        match self {
+            Self::Read { target, query: None } | Self::Edit(target) => {
+                Some(target.real.display().to_string())
+            }
+            Self::Read { target, query: Some(query) } => {
+                Some(format!("{query} in {}", target.real.display()))
+            }
+            Self::Fetch(url) => Some(url.to_string()),
+            Self::Run(run) => Some(run.text.clone()),
+            Self::Session | Self::Effect(_) => None,
+        }
+    }
+}
+
 impl Target {
     pub(crate) fn of(absolute: &Path) -> io::Result<Self> {
         Ok(Self { real: real_path(absolute)?, named: without_dots(absolute) })

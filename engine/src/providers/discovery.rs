@@ -33,10 +33,11 @@ async fn probe(route: Route) -> Option<Client> {
 }
 
 impl Client {
-    pub(crate) async fn first_listed_model(&self) -> Result<Option<String>, ProviderError> {
+    pub(crate) async fn listed_models(&self) -> Result<Vec<String>, ProviderError> {
         let path = if self.route.api == Api::Anthropic { "v1/models" } else { "models" };
         let listing = self.get_json(self.route.url(path), LISTING_WAIT).await?;
-        Ok(listing["data"][0]["id"].as_str().map(str::to_owned))
+        let models = listing["data"].as_array().into_iter().flatten();
+        Ok(models.filter_map(|model| Some(model["id"].as_str()?.to_owned())).collect())
     }
 
     pub(crate) async fn relay_default_model(&self) -> Result<Option<String>, ProviderError> {

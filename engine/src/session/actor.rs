@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use biu_events::{
-    BlobId, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal,
+    Attachment, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal,
     RefusalKind, Reply, Request, Seq, Status, TurnEnd, Withdrawal,
 };
 use biu_replay::SessionState;
@@ -14,10 +14,10 @@ use tokio_util::sync::CancellationToken;
 use super::transport::Envelope;
 use super::turn::{self, Stop, Work};
 use super::{Replies, Session};
+use crate::blocking;
 use crate::commands::{self, Outcome};
 use crate::journal::Journal;
 use crate::ledger::{Ledger, OpenBill};
-use crate::{Scope, archive, blocking};
 
 pub(super) struct Actor {
     session: Arc<Session>,
@@ -60,6 +60,12 @@ impl Actor {
                 envelope = requests.recv() => {
                     let Some((request, reply)) = envelope else { return self.close().await };
                     // It is no error that the asker has stopped waiting.
+                    if let Request::Query(query) = &request && *query != Query::Status {
+                        let answering = self.session.clone().query(query.clone());
+                        let answering = async { drop(reply.send(answering.await)) };
+                        tokio::spawn(closing.clone().run_until_cancelled_owned(answering));
+                        continue;
+                    }
                     if request == Request::Op(Op::Close) {
                         self.close().await;
                         return drop(reply.send(Ok(Reply::Done)));
@@ -81,9 +87,17 @@ impl Actor {
                         Outcome::Compact { focus } => self.compact(focus).await,
                     }
                 }
-                None => self.send(text, delivery).await,
+                None => self.send(text, Vec::new(), delivery).await,
             },
-            Request::Op(Op::Send { text, delivery }) => self.send(text, delivery).await,
+            Request::Op(Op::Send { text, delivery }) => self.send(text, Vec::new(), delivery).await,
+            Request::Op(Op::SendWithFiles { text, files, delivery }) => {
+                let tools = self.session.tools.clone();
+                let attached = blocking(move || tools.attach(&files)).await;
+                let attached =
+                    attached.map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
+                self.send(text, attached, delivery).await
+            }
+            Request::Op(Op::RunShell { command }) => self.run_shell(command),
             Request::Op(Op::Withdraw { uuid }) => self.withdraw(uuid),
             Request::Op(Op::Interrupt) => {
                 self.turn.as_ref().ok_or_else(|| stale("no turn is in progress"))?.cancel.cancel();
@@ -94,19 +108,16 @@ impl Actor {
                 is_first.then_some(Reply::Done).ok_or_else(|| stale("that prompt is not open"))
             }
             Request::Query(Query::Status) => Ok(Reply::Status(self.status())),
-            Request::Query(Query::Commands) => Ok(Reply::Commands(commands::table())),
-            Request::Query(Query::Sessions) => {
-                let env = self.session.tools.env.clone();
-                Ok(Reply::Sessions(
-                    blocking(move || archive::conversations(&env, Scope::Project).0).await,
-                ))
-            }
-            Request::Query(Query::Blob { blob }) => self.blob(blob),
             _ => Err(Refusal::new(RefusalKind::Usage, "this biu does not know that request")),
         }
     }
 
-    async fn send(&mut self, content: String, delivery: Delivery) -> Result<Reply, Refusal> {
+    async fn send(
+        &mut self,
+        content: String,
+        attachments: Vec<Attachment>,
+        delivery: Delivery,
+    ) -> Result<Reply, Refusal> {
         if content.trim().is_empty() {
             return Err(Refusal::new(RefusalKind::Usage, "the prompt is empty. Say what to do."));
         }
@@ -119,6 +130,7 @@ impl Actor {
             self.journal().commit(Event::MessageQueued {
                 uuid: uuid.clone(),
                 content,
+                attachments,
                 delivery,
             })?;
             return Ok(Reply::Queued { uuid });
@@ -127,7 +139,17 @@ impl Actor {
             // Before anything is logged, so that a run which cannot start leaves nothing behind.
             models.check_fit(&models.current(self.journal()).await?, self.journal())?;
         }
-        self.start_turn(uuid, content)
+        self.start_turn(uuid, content, attachments)
+    }
+
+    fn run_shell(&mut self, command: String) -> Result<Reply, Refusal> {
+        if self.turn.is_some() {
+            let message = "a command of yours must wait until the turn has ended.";
+            return Err(Refusal::new(RefusalKind::Busy, message));
+        }
+        let turn = self.journal().begin_turn()?;
+        self.spawn_turn(turn, Work::Shell { command });
+        Ok(Reply::WorkStarted { turn })
     }
 
     async fn compact(&mut self, focus: String) -> Result<Reply, Refusal> {
@@ -141,15 +163,21 @@ impl Actor {
         Ok(Reply::WorkStarted { turn })
     }
 
-    fn start_turn(&mut self, uuid: MessageId, content: String) -> Result<Reply, Refusal> {
+    fn start_turn(
+        &mut self,
+        uuid: MessageId,
+        content: String,
+        attachments: Vec<Attachment>,
+    ) -> Result<Reply, Refusal> {
         let turn = self.journal().begin_turn()?;
         // Until hooks have seen it, a message is in the log and not in the conversation.
         let is_screened = self.session.screens_messages();
         let opening = |state: &SessionState| match is_screened {
-            false => Some(Event::UserMessage { uuid: uuid.clone(), content, images: Vec::new() }),
+            false => Some(Event::UserMessage { uuid: uuid.clone(), content, attachments }),
             true if state.activity.queued(&uuid).is_none() => Some(Event::MessageQueued {
                 uuid: uuid.clone(),
                 content,
+                attachments,
                 delivery: Delivery::AfterTurn,
             }),
             true => None,
@@ -204,7 +232,9 @@ impl Actor {
         let next = self.journal().read(|state| {
             state.activity.queue().first().filter(|_| state.activity.turn().is_none()).cloned()
         });
-        if let Some(Err(refusal)) = next.map(|next| self.start_turn(next.uuid, next.content)) {
+        if let Some(Err(refusal)) =
+            next.map(|next| self.start_turn(next.uuid, next.content, next.attachments))
+        {
             self.journal().halt(refusal.message);
         }
     }
@@ -229,22 +259,25 @@ impl Actor {
 
     fn status(&self) -> Status {
         let models = self.session.models().ok();
+        let model = models.and_then(|models| models.chosen());
+        let (last_seq, spend, context_tokens) = self
+            .journal()
+            .read(|state| (state.last_seq, state.cost.spend(), state.conversation.tokens_in_use()));
         Status {
             session: self.journal().tip(),
-            last_seq: self.journal().read(|state| state.last_seq),
+            last_seq,
             turn_running: self.turn.is_some(),
             mode: models.map_or("replay", |models| models.mode().name()).to_owned(),
             permission_mode: self.session.tools.gate.authority.mode(),
-            model: models.and_then(|models| models.chosen()),
+            window: models.zip(model.as_ref()).and_then(|(all, one)| all.facts(&one.model).context),
+            model,
+            context_tokens,
+            usd: spend.known,
+            is_cost_incomplete: spend.is_incomplete,
+            cwd: self.session.tools.env.cwd().into(),
             notices: self.notices.clone(),
             drafts: self.drafts.clone(),
         }
-    }
-
-    fn blob(&self, blob: BlobId) -> Result<Reply, Refusal> {
-        self.journal().blobs().get(blob).map(Reply::Blob).map_err(|cause| {
-            Refusal::new(RefusalKind::Storage, format!("cannot read the blob {blob}: {cause}"))
-        })
     }
 }
 

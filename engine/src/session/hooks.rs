@@ -41,7 +41,7 @@ impl Session {
         }
     }
 
-    fn model_name(&self) -> Option<String> {
+    pub(super) fn model_name(&self) -> Option<String> {
         Some(self.models().ok()?.chosen()?.model)
     }
 }
@@ -96,7 +96,7 @@ impl Turn {
     /// Moves a queued message into the conversation, or says why it stays out.
     pub(super) async fn admit(
         &self,
-        QueuedMessage { uuid, content, .. }: QueuedMessage,
+        QueuedMessage { uuid, content, attachments, .. }: QueuedMessage,
     ) -> Result<Admission, Stop> {
         let Session { journal, tools, .. } = &*self.session;
         let response = self
@@ -110,7 +110,7 @@ impl Turn {
             None => Event::UserMessage {
                 uuid: uuid.clone(),
                 content: response.prompt.clone().unwrap_or(content),
-                images: Vec::new(),
+                attachments,
             },
         };
         let still_waits = |state: &SessionState| state.activity.queued(&uuid).is_some();

@@ -10,6 +10,7 @@ mod models;
 mod news;
 mod permissions;
 mod playback;
+mod queries;
 mod request;
 mod resume;
 mod retry;
@@ -32,13 +33,13 @@ pub use resume::Resume;
 use script::Script;
 
 use crate::config::{Compaction, Config, ConfigError};
-use crate::hooks::Hooks;
+use crate::hooks::{Hooks, StatusLine};
 use crate::journal::{Journal, Resumed, Storage};
 use crate::permissions::{EditScope, Gate};
 use crate::process::Supervisor;
 use crate::settings::{Settings, SettingsStore, Trust};
 use crate::tools::{self, Background, ToolEntry, Toolbox};
-use crate::workspace::Observer;
+use crate::workspace::{Observer, PathIndex};
 use crate::{Environment, RouteFlags};
 
 /// What one run asks of its session. None of it is restored by a resume, apart from the model
@@ -88,6 +89,8 @@ pub(crate) struct Session {
     max_turns: Option<NonZeroU32>,
     budget: Budget,
     pub(crate) compaction: Compaction,
+    status_line: StatusLine,
+    paths: PathIndex,
     is_resumed: AtomicBool,
     /// A turn has begun in this run.
     has_started: AtomicBool,
@@ -182,6 +185,8 @@ impl Setup {
             env,
         });
         let session = Session {
+            status_line: StatusLine::new(Supervisor::new(journal.log_folder())),
+            paths: PathIndex::default(),
             journal,
             tools,
             replies,

@@ -1,18 +1,20 @@
 //! Which model the next request goes to. Servers are looked for only when one is needed.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use biu_events::{
-    Api, Dialect, Event, ModelChoice, Refusal, RefusalKind, RequestSettings, Thinking, Usage,
+    Api, Dialect, Event, ModelChoice, ModelInfo, Refusal, RefusalKind, RequestSettings, Thinking,
+    Usage,
 };
 use biu_replay::{Measurement, SessionState};
 use tokio::sync::OnceCell;
 
 use super::SessionOptions;
 use crate::config::{
-    Catalog, Config, ConfigError, ModelFacts, ModelSource, Routing, ThinkingKind, Tier,
+    Catalog, Config, ConfigError, ModelFacts, ModelSource, Route, Routing, ThinkingKind, Tier,
 };
 use crate::journal::Journal;
 use crate::providers::{self, Client};
@@ -80,17 +82,42 @@ impl Models {
 
     pub(super) async fn client(&self) -> Result<&Client, Refusal> {
         let connect = || async {
-            match self.routing.as_ref().map_err(ConfigError::to_string)? {
-                Routing::Known(_, route) => Client::new((**route).clone()),
-                Routing::Search(routes) => {
-                    providers::first_running(routes).await.ok_or_else(|| self.choices())
-                }
+            let mistake = |cause: String| Refusal::new(RefusalKind::Config, cause);
+            match self.routing.as_ref().map_err(Clone::clone)? {
+                Routing::Known(_, route) => Client::new((**route).clone()).map_err(mistake),
+                Routing::Search(routes) => providers::first_running(routes)
+                    .await
+                    .ok_or_else(|| Refusal::new(RefusalKind::NoProvider, self.choices())),
             }
         };
-        self.client
-            .get_or_try_init(connect)
-            .await
-            .map_err(|cause| Refusal::new(RefusalKind::Config, cause))
+        self.client.get_or_try_init(connect).await
+    }
+
+    /// Where it is known, this spares start-up the loading of certificates.
+    async fn route(&self) -> Result<&Route, Refusal> {
+        match &self.routing {
+            Ok(Routing::Known(_, route)) => Ok(route),
+            _ => Ok(&self.client().await?.route),
+        }
+    }
+
+    /// The tiers' models, then the vendor's others. A provider without tiers is asked.
+    pub(super) async fn on_offer(&self) -> Result<Vec<ModelInfo>, Refusal> {
+        let mut ids = Vec::new();
+        for tier in Tier::ALL {
+            ids.extend(self.tier(tier).await?.map(|choice| choice.model));
+        }
+        match self.route().await?.tiers {
+            Some(vendor) => ids.extend(self.catalog.of_vendor(vendor).into_iter().rev()),
+            None => ids.extend(self.client().await?.listed_models().await.unwrap_or_default()),
+        }
+        ids.extend(self.chosen().map(|choice| choice.model));
+        let mut seen = HashSet::new();
+        let describe = |id: String| {
+            let facts = self.facts(&id);
+            ModelInfo { id, window: facts.context, prices: facts.prices() }
+        };
+        Ok(ids.into_iter().filter(|id| seen.insert(id.clone())).map(describe).collect())
     }
 
     fn choices(&self) -> String {
@@ -110,7 +137,7 @@ impl Models {
         if let Some(choice) = self.chosen() {
             return Ok(choice);
         }
-        let provider = &self.client().await?.route.provider;
+        let provider = &self.route().await?.provider;
         // Another provider would not know the conversation's model.
         let resumed = journal.read(|state| state.model.clone()).filter(|m| m.provider == *provider);
         let resumed =
@@ -125,13 +152,13 @@ impl Models {
 
     /// That model, at its provider's own default effort.
     pub(crate) async fn named(&self, model: &str) -> Result<ModelChoice, Refusal> {
-        let provider = self.client().await?.route.provider.clone();
+        let provider = self.route().await?.provider.clone();
         Ok(ModelChoice { provider, model: model.to_owned(), effort: None })
     }
 
     /// Absent where the provider has no tiers.
     pub(crate) async fn tier(&self, tier: Tier) -> Result<Option<ModelChoice>, Refusal> {
-        let route = &self.client().await?.route;
+        let route = self.route().await?;
         Ok(route.tiers.and_then(|vendor| self.catalog.tier(vendor, tier)).map(|tier| ModelChoice {
             provider: route.provider.clone(),
             model: tier.model.clone(),
@@ -140,10 +167,12 @@ impl Models {
     }
 
     async fn default_choice(&self) -> Result<ModelChoice, Refusal> {
-        let client = self.client().await?;
-        let listed = match client.route.default_model {
-            ModelSource::RelayDefault => client.relay_default_model().await,
-            ModelSource::FirstListed => client.first_listed_model().await,
+        let route = self.route().await?;
+        let listed = match route.default_model {
+            ModelSource::RelayDefault => self.client().await?.relay_default_model().await,
+            ModelSource::FirstListed => {
+                self.client().await?.listed_models().await.map(|all| all.into_iter().next())
+            }
             ModelSource::MediumTier | ModelSource::Nowhere => Ok(None),
         };
         let problem = match listed {
@@ -154,7 +183,7 @@ impl Models {
             },
             Err(error) => format!("did not list its models ({error})"),
         };
-        let (provider, file) = (&client.route.provider, self.config_path.display());
+        let (provider, file) = (&route.provider, self.config_path.display());
         let message = format!(
             "the provider {provider} {problem}. Name one with --model, or with default.model in {file}."
         );

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use biu_events::{Block, Delivery, Event, LogError, NewsTopic, Refusal, StopReason, TurnEnd};
+use biu_events::{
+    Block, CallId, Delivery, Event, LogError, NewsTopic, Refusal, StopReason, TurnEnd,
+};
 use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
 
@@ -62,6 +64,10 @@ pub(super) enum Work {
     Compact {
         focus: String,
     },
+    /// The user's own.
+    Shell {
+        command: String,
+    },
 }
 
 pub(super) async fn run(
@@ -82,6 +88,7 @@ pub(super) async fn run(
     let ended = match work {
         Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
         Work::Compact { focus } => compact(&turn, &focus).await,
+        Work::Shell { command } => run_shell(&turn, command).await,
     };
     if let Err(stop) = &ended {
         turn.announce_failure(stop).await;
@@ -95,6 +102,18 @@ pub(super) async fn run(
 async fn compact(turn: &Turn, focus: &str) -> Result<(), Stop> {
     turn.open(None).await?;
     turn.compact_on_request(focus).await
+}
+
+async fn run_shell(turn: &Turn, command: String) -> Result<(), Stop> {
+    let Session { journal, tools, .. } = &*turn.session;
+    let call = CallId::new(format!("shell_{}", journal.read(|state| state.last_seq)));
+    turn.commit(Event::ShellRequested { call: call.clone(), command: command.clone() })?;
+    turn.commit(Event::ToolStarted { call: call.clone() })?;
+    let (outcome, output) = tools.run_for_user(&call, &command, &turn.cancel).await?;
+    let news = format!("The user ran this command: {command}\nIts output:\n{}", output.text);
+    turn.commit(Event::ToolFinished { call, outcome, output })?;
+    turn.tell_model(NewsTopic::Shell, news)?;
+    turn.stop_if_interrupted()
 }
 
 async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {

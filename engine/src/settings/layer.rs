@@ -18,6 +18,8 @@ pub(super) struct Layer {
     pub(super) hooks: Option<Entries>,
     pub(super) sandbox: Option<Sandbox>,
     pub(super) model: Option<String>,
+    #[serde(rename = "statusLine")]
+    pub(super) status_line: Option<StatusLine>,
     pub(super) env: Option<BTreeMap<String, Value>>,
     #[serde(flatten)]
     _others: Others,
@@ -44,6 +46,15 @@ pub(super) struct Sandbox {
     pub(super) fs_read_allow_within_deny: Option<Vec<String>>,
     pub(super) fs_write_allow_extra: Option<Vec<String>>,
     pub(super) fs_write_deny_within_allow: Option<Vec<String>>,
+    #[serde(flatten)]
+    _others: Others,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub(crate) struct StatusLine {
+    pub(crate) command: String,
+    pub(crate) timeout_ms: Option<u64>,
     #[serde(flatten)]
     _others: Others,
 }

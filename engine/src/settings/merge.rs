@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use biu_events::PermissionMode;
 use serde_json::Value;
 
-use super::layer::{self, Layer};
+use super::layer::{self, Layer, StatusLine};
 use super::{expand, folder};
 use crate::Environment;
 use crate::config::Config;
@@ -23,6 +23,10 @@ pub(crate) struct Settings {
     pub(crate) sandbox: SandboxSettings,
     pub(crate) model: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
+    /// Absent in a folder that is not trusted.
+    pub(crate) status_line: Option<StatusLine>,
+    /// What the folder's own files have that waits for trust.
+    pub(crate) awaiting_trust: Vec<String>,
     /// What was skipped, and why.
     pub(crate) notices: Vec<String>,
 }
@@ -84,7 +88,14 @@ impl<'a> Merge<'a> {
         let waiting =
             widening.into_iter().filter(|(_, is_set)| *is_set && !is_trusted).map(|(key, _)| key);
         let has_waiting_hooks = !hooks.is_empty() && !self.settings.is_trusted;
-        let waiting = waiting.chain(has_waiting_hooks.then_some("hooks")).collect();
+        let is_on = |script: &StatusLine| !script.command.trim().is_empty();
+        let has_waiting_script =
+            layer.status_line.as_ref().is_some_and(is_on) && !self.settings.is_trusted;
+        let waiting = waiting.chain(has_waiting_hooks.then_some("hooks"));
+        let waiting = waiting.chain(has_waiting_script.then_some("statusLine")).collect();
+        if let Some(script) = layer.status_line.filter(|_| self.settings.is_trusted) {
+            self.settings.status_line = Some(script).filter(is_on);
+        }
 
         let rule = |text: RuleText| Rule::new(&text, &self.source, self.env).into();
         self.settings.rules.deny.extend(permissions.deny.into_iter().flatten().map(rule));

@@ -135,10 +135,10 @@ impl Sources {
             let layer = layer::parse(text.as_ref()?, file)?;
             let is_trusted = index == 0 || contents.is_trusted;
             let waiting = Merge::new(&mut settings, file, &self.env).layer(layer, is_trusted);
-            skipped.extend(
-                (!waiting.is_empty())
-                    .then(|| format!("{} in {}", waiting.join(", "), file.display())),
-            );
+            let waiting = (!waiting.is_empty())
+                .then(|| format!("{} in {}", waiting.join(", "), file.display()));
+            settings.awaiting_trust.extend(waiting.clone().filter(|_| index > 0));
+            skipped.extend(waiting);
         }
         if !skipped.is_empty() {
             let skipped = skipped.join("; ");

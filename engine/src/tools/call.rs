@@ -31,7 +31,7 @@ impl Attempt {
 impl CallContext {
     pub(super) async fn run(&self, call: &ToolCall) -> ToolResult {
         let (tool, input) = self.accept(call)?;
-        let Plan { access, mut work } = (tool.plan)(input.clone(), self)?;
+        let Plan { access, mut work, .. } = (tool.plan)(input.clone(), self)?;
         let mut attempt =
             Attempt { action: Action { tool: tool.name, access }, input, opinion: None };
         let mut verdict = self.decide(&attempt);
@@ -44,7 +44,8 @@ impl CallContext {
                 let arguments = Value::from(input.clone()).to_string();
                 self.journal()
                     .commit(Event::CallRewritten { call: self.call.clone(), arguments })?;
-                Plan { access: attempt.action.access, work } = (tool.plan)(input.clone(), self)?;
+                Plan { access: attempt.action.access, work, .. } =
+                    (tool.plan)(input.clone(), self)?;
                 attempt.input = input;
             }
             attempt.opinion = response.permission;

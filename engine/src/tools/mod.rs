@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use biu_events::{
-    CallId, CallOutcome, Event, JsonObject, LogError, ToolCall, ToolOutput, ToolSpec,
+    CallId, CallOutcome, Event, JsonObject, LogError, Preview, ToolCall, ToolOutput, ToolSpec,
 };
 use biu_replay::SessionState;
 use futures::FutureExt;
@@ -77,11 +77,13 @@ trait Tool: DeserializeOwned + JsonSchema + 'static {
 struct Plan<'a> {
     access: Access,
     work: BoxFuture<'a, ToolResult>,
+    /// Of an edit. It blocks on files, and gives nothing for an edit that would fail.
+    diff: Option<Box<dyn FnOnce() -> Option<String> + Send>>,
 }
 
 impl<'a> Plan<'a> {
     fn new(access: Access, work: impl Future<Output = ToolResult> + Send + 'a) -> Self {
-        Self { access, work: work.boxed() }
+        Self { access, work: work.boxed(), diff: None }
     }
 
     /// For work that blocks on files.
@@ -130,6 +132,14 @@ enum ToolError {
 impl From<LogError> for ToolError {
     fn from(error: LogError) -> Self {
         Self::Log(error)
+    }
+}
+
+fn outcome_of(result: ToolResult) -> Result<(CallOutcome, ToolOutput), LogError> {
+    match result {
+        Ok(output) => Ok((CallOutcome::Ok, output)),
+        Err(ToolError::Result(outcome, output)) => Ok((outcome, output)),
+        Err(ToolError::Log(error)) => Err(error),
     }
 }
 
@@ -212,11 +222,7 @@ impl Toolbox {
         cancel: &CancellationToken,
     ) -> Result<(CallOutcome, ToolOutput), LogError> {
         let cx = CallContext { tools: self.clone(), call: call.id.clone(), cancel: cancel.clone() };
-        let (outcome, output) = match cx.run(call).await {
-            Ok(output) => (CallOutcome::Ok, output),
-            Err(ToolError::Result(outcome, output)) => (outcome, output),
-            Err(ToolError::Log(error)) => return Err(error),
-        };
+        let (outcome, output) = outcome_of(cx.run(call).await)?;
         Ok((outcome, capture::clip(output, MAX_RESULT_BYTES, self.journal.blobs())))
     }
 
@@ -226,18 +232,29 @@ impl Toolbox {
         tool: &ToolEntry,
         input: JsonObject,
     ) -> Result<Verdict, String> {
-        let cx = CallContext {
-            tools: self.clone(),
-            call: CallId::new(""),
-            cancel: CancellationToken::new(),
-        };
-        match (tool.plan)(input, &cx) {
+        match (tool.plan)(input, &self.context_without_call()) {
             Ok(Plan { access, .. }) => {
                 Ok(self.gate.decide(&Action { tool: tool.name, access }, None))
             }
             Err(ToolError::Result(_, output)) => Err(output.text),
             Err(ToolError::Log(error)) => Err(error.to_string()),
         }
+    }
+
+    /// What the user is shown of a call before they allow it. Nothing runs.
+    pub(crate) async fn preview(self: &Arc<Self>, call: &ToolCall) -> Preview {
+        let cx = self.context_without_call();
+        let plan = self.find(&call.name).zip(call.input().ok()).and_then(|(tool, input)| {
+            let Plan { access, diff, .. } = (tool.plan)((tool.respell)(input), &cx).ok()?;
+            Some((access.subject(), diff))
+        });
+        let (subject, diff) = plan.unwrap_or_default();
+        let diff = crate::blocking(move || diff?()).await;
+        Preview { subject: subject.unwrap_or_else(|| call.arguments.clone()), diff }
+    }
+
+    fn context_without_call(self: &Arc<Self>) -> CallContext {
+        CallContext { tools: self.clone(), call: CallId::new(""), cancel: CancellationToken::new() }
     }
 
     /// Ends every process that the tools started.

@@ -22,33 +22,6 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
     plain
 }
 
-/// Relative to `cwd` where it can be, and on one line whatever its name holds.
-pub(crate) fn shown(path: &Path, cwd: &Path) -> String {
-    let inside = path.strip_prefix(cwd).ok().filter(|inside| !inside.as_os_str().is_empty());
-    let mut text = String::new();
-    for chunk in inside.unwrap_or(path).as_os_str().as_encoded_bytes().utf8_chunks() {
-        for c in chunk.valid().chars() {
-            if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
-        }
-        text += &chunk.invalid().escape_ascii().to_string();
-    }
-    text
-}
-
-/// Such as `a, b and 3 more`.
-pub(crate) fn some_of<'a>(
-    paths: impl IntoIterator<Item = &'a Path>,
-    limit: usize,
-    cwd: &Path,
-) -> String {
-    let mut paths = paths.into_iter();
-    let named: Vec<_> = paths.by_ref().take(limit).map(|path| shown(path, cwd)).collect();
-    match paths.count() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
-}
-
 /// Where names ignore case, `realpath` gives the one spelling that rules can be compared in.
 fn as_on_disk(real: PathBuf) -> PathBuf {
     let respelled = real.ancestors().find_map(|existing| {

@@ -81,7 +81,7 @@ impl Upgrade {
             "user_message" => Event::UserMessage {
                 uuid: line.uuid.unwrap_or_else(|| MessageId::new(format!("line-{seq}"))),
                 content: line.content,
-                images: Vec::new(),
+                attachments: Vec::new(),
             },
             "session_renamed" => Event::SessionRenamed {
                 title: Some(line.content).filter(|title| !title.is_empty()),

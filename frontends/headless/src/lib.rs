@@ -14,5 +14,6 @@ pub use answers::Policy;
 pub use exit::Exit;
 pub use printer::Format;
 pub use run::Headless;
-pub use stdio::{stdin, stdout};
-pub use terminal::{notice, render};
+pub use signals::Signals;
+pub use stdio::{raw_stdout, stdin, stdout};
+pub use terminal::{copy_request, notice, render};

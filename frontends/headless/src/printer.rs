@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal};
 
 use biu_events::{CallOutcome, CommandOutput, Record, Section, SessionId, ToolCall, ToolOutput};
 use biu_replay::agui::{AgUi, AgUiEvent, permission_ask};
-use biu_replay::{Change, call_summary};
+use biu_replay::{Change, call_summary, inert};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::stdio::{Outbox, Stream};
-use crate::terminal::{copy_request, inert, render};
+use crate::terminal::{copy_request, render};
 
 const NARRATED_LINES: usize = 12;
 const NARRATED_COLUMNS: usize = 160;
@@ -64,8 +64,8 @@ impl Printer {
             }
             Change::Discarded if self.is_terminal => self.end_line(),
             Change::TurnEnded { .. } => self.end_line(),
-            Change::UserSaid(text) if is_narrated => self.text(&format!("\n> {text}\n\n")),
-            Change::CallEnded { call, outcome, output } if is_narrated => {
+            Change::UserSaid { text, .. } if is_narrated => self.text(&format!("\n> {text}\n\n")),
+            Change::CallEnded { call, outcome, output, .. } if is_narrated => {
                 self.narrate(call, *outcome, output)
             }
             Change::CallEnded { call, outcome, .. } if io::stderr().is_terminal() => {
@@ -111,7 +111,7 @@ impl Printer {
 
     /// A command that a replay types.
     pub(crate) fn typed(&mut self, command: &str) {
-        self.change(&Change::UserSaid(command));
+        self.change(&Change::UserSaid { text: command, attachments: &[] });
     }
 
     pub(crate) fn notice(&mut self, text: &str) {

@@ -179,6 +179,10 @@ impl Run {
             self.printer.change(&change);
             match change {
                 Change::Notice(text) => self.printer.notice(&text),
+                Change::Retrying { error, wait } => {
+                    self.printer
+                        .notice(&format!("{error}; retrying in {:.1} s", wait.as_secs_f64()));
+                }
                 Change::Asked { call, prompt } => {
                     if self.policy == Policy::StdinJson {
                         self.printer.prompt(record, &call, prompt);

@@ -3,9 +3,8 @@
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 
+use biu_replay::inert;
 use rustix::event::{PollFd, PollFlags, poll};
-
-use crate::terminal::inert;
 
 /// Waits until its stream is ready, and buffers nothing.
 pub(crate) struct Blocking<S>(pub(crate) S);
@@ -43,6 +42,11 @@ impl<S: AsFd> Write for Blocking<S> {
 
 pub fn stdin() -> impl Read {
     Blocking(io::stdin())
+}
+
+/// Unbuffered, for a frontend that steers the terminal itself.
+pub fn raw_stdout() -> impl Write {
+    Blocking(io::stdout())
 }
 
 /// Buffered. On a terminal, nothing that is written to it can steer that.

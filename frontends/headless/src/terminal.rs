@@ -5,20 +5,7 @@ use std::io::Write;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use biu_events::{CommandOutput, Section};
-
-/// Shows control characters, and those that reorder text, as escapes.
-pub(crate) fn inert(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match c {
-            '\n' | '\t' => shown.push(c),
-            _ if c.is_control() || reorders => shown.extend(c.escape_default()),
-            _ => shown.push(c),
-        }
-    }
-    shown
-}
+use biu_replay::inert;
 
 /// Writes `[biu] text` to stderr, outside a run.
 pub fn notice(text: &str) {
@@ -55,16 +42,6 @@ fn aligned(rows: &[Vec<String>]) -> String {
 }
 
 /// Asks the terminal to put `text` on the clipboard, which works over SSH too.
-pub(crate) fn copy_request(text: &str) -> String {
+pub fn copy_request(text: &str) -> String {
     format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::inert;
-
-    #[test]
-    fn nothing_can_hide_or_reorder_text() {
-        assert_eq!(inert("rm x\r\x1b[2Kls\u{202e}\n\té"), "rm x\\r\\u{1b}[2Kls\\u{202e}\n\té");
-    }
 }

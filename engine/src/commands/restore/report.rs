@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use biu_events::{CommandOutput, FileState, RestoreAction};
-use biu_replay::FileHistory;
+use biu_events::{Checkpoint, CommandOutput, FileState, RestoreAction, RestoredFile, Section};
+use biu_replay::{FileHistory, shown, some_of};
 
 use super::{Order, Selection, net_paths};
 use crate::tools::Toolbox;
 use crate::workspace::restore::{Plan, Step};
-use crate::workspace::{shown, some_of};
 
 const MAX_NAMED_PATHS: usize = 50;
 const OBSERVED: &str =
@@ -18,7 +17,7 @@ const UNRECORDED: &str = "this message is from a log in the older format, which 
 pub(super) fn listing(history: &FileHistory, tools: &Toolbox) -> CommandOutput {
     let (changes, timeline) =
         (history.changes_by_message(), tools.journal.read(|state| state.timeline.clone()));
-    let lines = history.messages().iter().map(|message| {
+    let checkpoints = history.messages().iter().map(|message| {
         let remark = if timeline.is_live(message.seq) { "" } else { " (rewound)" };
         let files =
             match changes.get(&message.seq).map(|changes| net_paths(changes)).unwrap_or_default() {
@@ -26,17 +25,30 @@ pub(super) fn listing(history: &FileHistory, tools: &Toolbox) -> CommandOutput {
                 paths if paths.is_empty() => "no changes".to_owned(),
                 paths => some_of(paths, MAX_NAMED_PATHS, tools.env.cwd()),
             };
-        format!(
-            "{}  {}  {}{remark}\n    {files}",
-            message.uuid,
-            message.ts.strftime("%F %R"),
-            message.text
-        )
+        let text = format!("{}{remark}", message.text);
+        Checkpoint { uuid: message.uuid.clone(), ts: message.ts, text, files }
     });
-    match lines.collect::<Vec<_>>().join("\n") {
-        text if text.is_empty() => CommandOutput::text("There is no message to rewind to."),
-        text => CommandOutput::text(text),
+    let checkpoints: Vec<_> = checkpoints.collect();
+    if checkpoints.is_empty() {
+        return CommandOutput::text("There is no message to rewind to.");
     }
+    let lines = checkpoints.iter().map(|Checkpoint { uuid, ts, text, files }| {
+        format!("{uuid}  {}  {text}\n    {files}", ts.strftime("%F %R"))
+    });
+    let mut output = CommandOutput::text(lines.collect::<Vec<_>>().join("\n"));
+    output.sections.push(Section::Checkpoints { checkpoints });
+    output
+}
+
+fn restored_files(plan: &Plan, cwd: &Path) -> Section {
+    let steps = plan.steps.iter().map(|s| (&s.path, verb(s, true).to_owned(), s.is_observed));
+    let left = plan.left.iter().map(|left| (&left.path, format!("stays: {}", left.why), false));
+    let files = steps.chain(left).map(|(path, fate, is_observed)| RestoredFile {
+        path: shown(path, cwd),
+        fate,
+        is_observed,
+    });
+    Section::Restoring { files: files.collect() }
 }
 
 pub(super) fn outcome(
@@ -64,6 +76,7 @@ pub(super) fn outcome(
     for (heading, rows) in tables.into_iter().filter(|(_, rows)| !rows.is_empty()) {
         output = heading.into_iter().fold(output, CommandOutput::with_text).with_table(rows);
     }
+    output.sections.extend(order.is_dry_run.then(|| restored_files(plan, cwd)));
     let conversation = selection.conversation_to.map(|_| match (order.is_dry_run, order.action) {
         (true, _) => "The conversation would go back too.",
         (false, RestoreAction::Redo) => "The conversation is back too.",

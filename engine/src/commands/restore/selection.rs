@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use biu_events::{FileState, Refusal, RefusalKind, RestoreAction, Seq};
-use biu_replay::{FileChange, FileHistory, Message};
+use biu_replay::{FileChange, FileHistory, Message, shown};
 
 use super::Order;
-use crate::workspace::{HeadMove, Repository, shown};
+use crate::workspace::{HeadMove, Repository};
 
 #[derive(Default)]
 pub(super) struct Selection {

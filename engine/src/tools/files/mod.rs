@@ -1,5 +1,6 @@
 //! The tools that read, change and search files.
 
+mod attach;
 mod edit;
 mod glob;
 mod grep;

@@ -4,7 +4,7 @@ use std::io::{self, Read as _};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use biu_events::{BlobId, Event};
+use biu_events::{BlobId, Event, ToolOutput};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -42,12 +42,34 @@ impl Tool for Read {
 
 impl Read {
     fn read(&self, path: &Path, cx: &CallContext) -> ToolResult {
+        let (output, version) = self.look(path, cx)?;
+        if let Some(hash) = version {
+            cx.journal().commit(Event::FileRead {
+                call: cx.call.clone(),
+                path: path.into(),
+                hash,
+            })?;
+        }
+        Ok(output)
+    }
+
+    pub(super) fn from_start(file_path: &str) -> Self {
+        Self { file_path: file_path.to_owned(), offset: None, limit: None }
+    }
+
+    /// Also gives the version of a text that the tools can edit.
+    pub(super) fn look(
+        &self,
+        path: &Path,
+        cx: &CallContext,
+    ) -> Result<(ToolOutput, Option<BlobId>), ToolError> {
         let cannot = |cause: io::Error| failed(format!("Cannot read {}: {cause}.", cx.shown(path)));
         let (mut file, size) = open_regular(path).map_err(cannot)?;
         let mut start = Vec::new();
         (&mut file).take(MAX_TEXT_BYTES).read_to_end(&mut start).map_err(cannot)?;
         if let Some(format) = image::format_of(&start) {
-            return image::view(start.chain(file), format, cx.journal().blobs()).map_err(cannot);
+            let view = image::view(start.chain(file), format, cx.journal().blobs());
+            return Ok((view.map_err(cannot)?, None));
         }
         if is_binary(&start) {
             return Err(cannot(io::Error::other("it is binary or UTF-16, not UTF-8 text")));
@@ -58,12 +80,9 @@ impl Read {
             0
         };
         let view = self.view(&start, unread)?;
-        if size <= MAX_CAPTURED_BYTES && !cx.cancel.is_cancelled() {
-            let hash = BlobId::of_reader(start.chain(file.take(unread))).map_err(cannot)?;
-            let event = Event::FileRead { call: cx.call.clone(), path: path.into(), hash };
-            cx.journal().commit(event)?;
-        }
-        Ok(view.into())
+        let version = (size <= MAX_CAPTURED_BYTES && !cx.cancel.is_cancelled())
+            .then(|| BlobId::of_reader(start.chain(file.take(unread))));
+        Ok((view.into(), version.transpose().map_err(cannot)?))
     }
 
     fn view(&self, bytes: &[u8], unread: u64) -> Result<String, ToolError> {

@@ -1,6 +1,7 @@
 //! What the three editing tools share: a file is changed only as the model last saw it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use biu_events::{Event, FilePath};
@@ -26,13 +27,26 @@ pub(super) struct Rewritten {
 pub(super) fn plan<'a>(
     cx: &CallContext,
     file_path: &str,
-    change: impl FnOnce(Option<&[u8]>) -> Result<Rewritten, String> + Send + 'static,
+    change: impl Fn(Option<&[u8]>) -> Result<Rewritten, String> + Send + Sync + 'static,
 ) -> Result<Plan<'a>, ToolError> {
     if file_path.is_empty() || file_path.ends_with('/') {
         return Err(failed("file_path must name a file."));
     }
     let (target, cx) = (cx.resolve(file_path)?, cx.clone());
-    Ok(Plan::blocking(Access::Edit(target.clone()), move || rewrite(&cx, &target.real, change)))
+    let change = Arc::new(change);
+    let diff = {
+        let (path, change) = (target.real.clone(), change.clone());
+        move || {
+            let old = Snapshot::take(&path).ok()?.map(|old| old.contents);
+            Some(unified_diff(
+                old.as_deref().unwrap_or_default(),
+                &change(old.as_deref()).ok()?.contents,
+            ))
+        }
+    };
+    let plan =
+        Plan::blocking(Access::Edit(target.clone()), move || rewrite(&cx, &target.real, &*change));
+    Ok(Plan { diff: Some(Box::new(diff)), ..plan })
 }
 
 fn rewrite(
@@ -82,13 +96,13 @@ fn rewrite(
         }
     }
     let diff = old_contents.map(|old| unified_diff(old, &contents)).unwrap_or_default();
+    let diff: String =
+        diff.lines().map(|line| format!("\n{}", shorten(line, MAX_DIFF_LINE_BYTES))).collect();
     Ok(clip(format!("{summary} {name}.{diff}").into(), MAX_RESULT_BYTES, cx.journal().blobs()))
 }
 
-/// Each line is led by a line break.
 fn unified_diff(old: &[u8], new: &[u8]) -> String {
     let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
-    let diff = diff.unified_diff().context_radius(3).to_string();
-    diff.lines().map(|line| format!("\n{}", shorten(line, MAX_DIFF_LINE_BYTES))).collect()
+    diff.unified_diff().context_radius(3).to_string()
 }

@@ -22,7 +22,7 @@ impl Tool for Write {
         rewrite::plan(cx, &self.file_path, move |old| {
             let contents = match old {
                 Some(old) => in_the_manner_of(old, &self.content)?,
-                None => self.content.into_bytes(),
+                None => self.content.clone().into_bytes(),
             };
             Ok(Rewritten { summary: format!("Wrote {} bytes to", contents.len()), contents })
         })

@@ -1,6 +1,7 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use biu_events::{CallOutcome, Event, ToolOutput};
+use biu_events::{CallId, CallOutcome, Event, LogError, ToolOutput};
 use biu_replay::NEVER_STARTED;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,7 +14,9 @@ use crate::permissions::{Access, Confinement, Run};
 use crate::process::{End, Launch, Running};
 use crate::sandbox::{Bounds, Suspicion};
 use crate::tools::capture::Capture;
-use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed, interrupted};
+use crate::tools::{
+    CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed, interrupted, outcome_of,
+};
 use crate::workspace::{ObserveError, Watch};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
@@ -114,7 +117,6 @@ impl Bash {
         watch: &mut Option<Watch>,
         cx: &CallContext,
     ) -> ToolResult {
-        let cannot_start = |cause| failed(format!("Cannot start the command: {cause}."));
         let mut launch = Launch::of_script(&self.command, env).map_err(cannot_start)?;
         let suspicion = self.confine(&mut launch, env, cx).await?;
         let running = cx.tools.supervisor.spawn(env, launch).map_err(cannot_start)?;
@@ -126,7 +128,7 @@ impl Bash {
             )?;
             return Ok(format!("Started {task}. BashOutput shows its output.").into());
         }
-        self.run_to_end(running, suspicion, cx).await
+        run_to_end(&self.command, running, self.timeout(), suspicion, cx).await
     }
 
     /// Absent when it runs unconfined.
@@ -152,52 +154,75 @@ impl Bash {
             }
         }
     }
+}
 
-    async fn run_to_end(
-        &self,
-        mut running: Running,
-        suspicion: Option<Suspicion>,
-        cx: &CallContext,
-    ) -> ToolResult {
-        let stop = tokio::time::timeout(self.timeout(), cx.cancel.cancelled());
-        let mut capture = Capture::new(MAX_OUTPUT_BYTES, cx.journal().blobs());
-        let sink = |bytes: &[u8]| {
-            capture.push(bytes);
-            let latest = &bytes[bytes.len().saturating_sub(MAX_LIVE_BYTES)..];
-            cx.journal().publish_output(&cx.call, || String::from_utf8_lossy(latest).into_owned());
-        };
-        let end = running.finish(stop, sink).await;
-        let lingering = tokio::spawn(running.linger(CancellationToken::new(), |_| {}));
-        if suspicion.is_some() {
-            // The folders that the sandbox made must be gone before the scan takes them for the command's.
-            let _ = tokio::time::timeout(CLEANUP_WAIT, lingering).await;
-        }
-
-        let mut output = capture.finish(plain_text);
-        let blame = suspicion
-            .as_ref()
-            .and_then(|suspicion| suspicion.explain(&output.text, end != End::Exited(0)));
-        if let Some(message) = blame {
-            output = with_remark(output, &message);
-            cx.journal().commit(Event::WarningRaised { message })?;
-        }
-        let place = if suspicion.is_some() { ", in the sandbox" } else { "" };
-        let (outcome, remark) = match end {
-            End::Exited(0) => return Ok(output),
-            End::Exited(1) if QUESTIONS.contains(&last_program(&self.command)) => {
-                return Ok(with_remark(output, "Exit status 1."));
-            }
-            End::Exited(code) => (CallOutcome::Error, format!("Exit status {code}{place}.")),
-            End::Stopped if cx.cancel.is_cancelled() => {
-                (CallOutcome::Interrupted, "Interrupted by the user.".to_owned())
-            }
-            End::Stopped => {
-                let seconds = self.timeout().as_secs();
-                (CallOutcome::Error, format!("Timed out after {seconds} s and was killed."))
-            }
-        };
-        Err(ToolError::Result(outcome, with_remark(output, &remark)))
+impl Toolbox {
+    /// The user's own command: with no gate, sandbox or timeout, and what it changes is theirs.
+    pub(crate) async fn run_for_user(
+        self: &Arc<Self>,
+        call: &CallId,
+        command: &str,
+        cancel: &CancellationToken,
+    ) -> Result<(CallOutcome, ToolOutput), LogError> {
+        let cx = CallContext { tools: self.clone(), call: call.clone(), cancel: cancel.clone() };
+        let started = Launch::of_script(command, &self.env)
+            .and_then(|launch| self.supervisor.spawn(&self.env, launch));
+        outcome_of(match started {
+            Ok(running) => run_to_end(command, running, Duration::MAX, None, &cx).await,
+            Err(cause) => Err(cannot_start(cause)),
+        })
     }
+}
+
+fn cannot_start(cause: std::io::Error) -> ToolError {
+    failed(format!("Cannot start the command: {cause}."))
+}
+
+async fn run_to_end(
+    command: &str,
+    mut running: Running,
+    timeout: Duration,
+    suspicion: Option<Suspicion>,
+    cx: &CallContext,
+) -> ToolResult {
+    let stop = tokio::time::timeout(timeout, cx.cancel.cancelled());
+    let mut capture = Capture::new(MAX_OUTPUT_BYTES, cx.journal().blobs());
+    let sink = |bytes: &[u8]| {
+        capture.push(bytes);
+        let latest = &bytes[bytes.len().saturating_sub(MAX_LIVE_BYTES)..];
+        cx.journal().publish_output(&cx.call, || String::from_utf8_lossy(latest).into_owned());
+    };
+    let end = running.finish(stop, sink).await;
+    let lingering = tokio::spawn(running.linger(CancellationToken::new(), |_| {}));
+    if suspicion.is_some() {
+        // The folders that the sandbox made must be gone before the scan takes them for the command's.
+        let _ = tokio::time::timeout(CLEANUP_WAIT, lingering).await;
+    }
+
+    let mut output = capture.finish(plain_text);
+    let blame = suspicion
+        .as_ref()
+        .and_then(|suspicion| suspicion.explain(&output.text, end != End::Exited(0)));
+    if let Some(message) = blame {
+        output = with_remark(output, &message);
+        cx.journal().commit(Event::WarningRaised { message })?;
+    }
+    let place = if suspicion.is_some() { ", in the sandbox" } else { "" };
+    let (outcome, remark) = match end {
+        End::Exited(0) => return Ok(output),
+        End::Exited(1) if QUESTIONS.contains(&last_program(command)) => {
+            return Ok(with_remark(output, "Exit status 1."));
+        }
+        End::Exited(code) => (CallOutcome::Error, format!("Exit status {code}{place}.")),
+        End::Stopped if cx.cancel.is_cancelled() => {
+            (CallOutcome::Interrupted, "Interrupted by the user.".to_owned())
+        }
+        End::Stopped => {
+            let seconds = timeout.as_secs();
+            (CallOutcome::Error, format!("Timed out after {seconds} s and was killed."))
+        }
+    };
+    Err(ToolError::Result(outcome, with_remark(output, &remark)))
 }
 
 /// The user is told too, as only they can mend it.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use biu_events::FileState;
+use biu_replay::some_of;
 
 use crate::workspace::scan::{Difference, Gap, Scan};
-use crate::workspace::some_of;
 
 const MAX_NAMED_PATHS: usize = 5;
 

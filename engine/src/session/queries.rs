@@ -1,0 +1,60 @@
+//! Queries that may take a while. Each runs beside the actor, so that no op waits behind one.
+
+use std::sync::Arc;
+
+use biu_events::{CallId, Query, Refusal, RefusalKind, Reply};
+use serde_json::{Value, json};
+
+use super::Session;
+use crate::{Scope, archive, blocking, commands};
+
+impl Session {
+    pub(super) async fn query(self: Arc<Self>, query: Query) -> Result<Reply, Refusal> {
+        let env = &self.tools.env;
+        Ok(match query {
+            Query::Commands => Reply::Commands(commands::table()),
+            Query::Sessions => {
+                let list = move || archive::conversations(&self.tools.env, Scope::Project).0;
+                Reply::Sessions(blocking(list).await)
+            }
+            Query::Model => Reply::Model(self.models()?.current(&self.journal).await?),
+            Query::Models => Reply::Models(self.models()?.on_offer().await?),
+            Query::Paths { typed } => {
+                Reply::Paths(blocking(move || self.paths.complete(&typed, &self.tools.env)).await)
+            }
+            Query::Preview { call } => self.preview(&call).await?,
+            Query::StatusLine => {
+                let settings = self.tools.gate.authority.settings.current();
+                let input = || self.status_line_input();
+                Reply::StatusLine(self.status_line.refresh(&settings, input, env).await)
+            }
+            Query::Blob { blob } => {
+                let bytes = blocking(move || self.journal.blobs().get(blob)).await;
+                Reply::Blob(bytes.map_err(|cause| {
+                    let message = format!("cannot read the blob {blob}: {cause}");
+                    Refusal::new(RefusalKind::Storage, message)
+                })?)
+            }
+            _ => return Err(Refusal::new(RefusalKind::Usage, "this biu does not know that query")),
+        })
+    }
+
+    async fn preview(&self, id: &CallId) -> Result<Reply, Refusal> {
+        let call = self.journal.read(|state| state.activity.call(id).map(|open| open.call.clone()));
+        let call = call.ok_or_else(|| Refusal::new(RefusalKind::Stale, "that call is over"))?;
+        Ok(Reply::Preview(self.tools.preview(&call).await))
+    }
+
+    fn status_line_input(&self) -> Value {
+        let (turns, spend, usage) =
+            self.journal.read(|state| (state.messages, state.cost.spend(), state.cost.usage()));
+        json!({
+            "model": self.model_name(),
+            "cwd": self.tools.env.cwd().to_string_lossy(),
+            "mode": self.tools.gate.authority.mode(),
+            "turns": turns,
+            "cost_usd": spend.known,
+            "input_tokens": usage.prompt(),
+        })
+    }
+}

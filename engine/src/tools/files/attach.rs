@@ -1,0 +1,64 @@
+//! Files that the user sends with a message. That needs no permission, but a deny rule holds.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use biu_events::{Attachment, ToolOutput};
+
+use super::{MAX_ROWS, Read};
+use crate::permissions::{Access, Action, Outcome};
+use crate::tools::{CallContext, Tool, ToolError, Toolbox, failed};
+
+const MAX_ATTACHMENTS: usize = 20;
+
+impl Toolbox {
+    /// A name that no file has was only a word. It blocks on files.
+    pub(crate) fn attach(self: &Arc<Self>, names: &[String]) -> Result<Vec<Attachment>, String> {
+        let (cx, mut attachments) = (self.context_without_call(), Vec::<Attachment>::new());
+        for name in names {
+            match attachment(name, &cx) {
+                Ok(Some(new)) if attachments.iter().any(|old| old.path == new.path) => {}
+                Ok(Some(_)) if attachments.len() == MAX_ATTACHMENTS => {
+                    return Err(format!("a message takes at most {MAX_ATTACHMENTS} files."));
+                }
+                Ok(new) => attachments.extend(new),
+                Err(ToolError::Result(_, problem)) => {
+                    return Err(format!("@{name} cannot be attached. {}", problem.text));
+                }
+                Err(ToolError::Log(error)) => return Err(error.to_string()),
+            }
+        }
+        Ok(attachments)
+    }
+}
+
+fn attachment(name: &str, cx: &CallContext) -> Result<Option<Attachment>, ToolError> {
+    let Some(target) = cx.resolve(name).ok().filter(|target| target.real.exists()) else {
+        return Ok(None);
+    };
+    let path = target.real.clone();
+    let filter = cx.tools.gate.authority.read_filter(Read::NAME, &target);
+    let action = Action { tool: Read::NAME, access: Access::Read { target, query: None } };
+    let verdict = cx.tools.gate.decide(&action, None);
+    if verdict.outcome == Outcome::Deny && verdict.cause.rule.is_some() {
+        return Err(failed(format!("Permission denied: {}.", verdict.cause.reason)));
+    }
+    let (ToolOutput { text, images, .. }, hash) = match path.is_dir() {
+        true => (listing(&path, |entry| filter.hides(entry)).into(), None),
+        false => Read::from_start(name).look(&path, cx)?,
+    };
+    Ok(Some(Attachment { name: name.to_owned(), path: path.into(), hash, text, images }))
+}
+
+fn listing(folder: &Path, is_hidden: impl Fn(&Path) -> bool) -> String {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let line = |path: std::path::PathBuf| {
+        let slash = if path.is_dir() { "/" } else { "" };
+        format!("{}{slash}\n", path.file_name().unwrap_or_default().display())
+    };
+    let mut lines: Vec<_> =
+        paths.filter(|path| !is_hidden(path)).take(MAX_ROWS).map(line).collect();
+    lines.sort();
+    lines.concat()
+}

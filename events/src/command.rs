@@ -1,0 +1,105 @@
+//! Slash commands, as a frontend sees them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::MessageId;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CommandInfo {
+    pub name: String,
+    pub arguments: String,
+    pub help: String,
+    pub effect: CommandEffect,
+}
+
+/// The most that a slash command can change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CommandEffect {
+    None,
+    Session,
+    /// What may run unasked, in this run or in later ones.
+    Permissions,
+    Processes,
+    /// What the model remembers. Refused while a turn runs.
+    Conversation,
+    /// The working files, and the conversation. Refused while a turn runs.
+    Restore,
+    /// A new file, where the user says.
+    Export,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommandOutput {
+    pub sections: Vec<Section>,
+    /// The command did only a part of its work, and this says what is left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Section {
+    Text {
+        text: String,
+    },
+    Table {
+        rows: Vec<Vec<String>>,
+    },
+    /// For the clipboard, where the frontend has one.
+    Copy {
+        text: String,
+    },
+    /// What the text also says, for a picker.
+    Checkpoints {
+        checkpoints: Vec<Checkpoint>,
+    },
+    /// The same, of a dry run.
+    Restoring {
+        files: Vec<RestoredFile>,
+    },
+}
+
+/// A message that a rewind can go back to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub uuid: MessageId,
+    pub ts: Timestamp,
+    /// Its start, on one line.
+    pub text: String,
+    /// What it led to, in words.
+    pub files: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RestoredFile {
+    /// As `--keep` takes it.
+    pub path: String,
+    /// What would happen to it, or why nothing would.
+    pub fate: String,
+    /// It changed while a command ran, so it may be a save of the user's.
+    pub is_observed: bool,
+}
+
+impl CommandOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::default().with_text(text)
+    }
+
+    pub fn table(rows: Vec<Vec<String>>) -> Self {
+        Self::default().with_table(rows)
+    }
+
+    pub fn with_text(mut self, text: impl Into<String>) -> Self {
+        self.sections.push(Section::Text { text: text.into() });
+        self
+    }
+
+    pub fn with_table(mut self, rows: Vec<Vec<String>>) -> Self {
+        self.sections.push(Section::Table { rows });
+        self
+    }
+}

@@ -1,0 +1,67 @@
+//! Text from anywhere, made fit to show.
+
+use std::path::Path;
+
+/// Shows control characters, and those that reorder text, as escapes.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match c {
+            '\n' | '\t' => shown.push(c),
+            _ if c.is_control() || reorders => shown.extend(c.escape_default()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The start of `text` in at most `limit` bytes, with single spaces for all white space.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let mut line = String::new();
+    for word in text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty())
+    {
+        line.extend([
+            if line.is_empty() { "" } else { " " },
+            &word[..word.ceil_char_boundary(limit + 1)],
+        ]);
+        if line.len() > limit {
+            line.truncate(line.floor_char_boundary(limit.saturating_sub('…'.len_utf8())));
+            return line + "…";
+        }
+    }
+    line
+}
+
+/// Relative to `cwd` where it can be, and on one line whatever its name holds.
+pub fn shown(path: &Path, cwd: &Path) -> String {
+    let inside = path.strip_prefix(cwd).ok().filter(|inside| !inside.as_os_str().is_empty());
+    let mut text = String::new();
+    for chunk in inside.unwrap_or(path).as_os_str().as_encoded_bytes().utf8_chunks() {
+        for c in chunk.valid().chars() {
+            if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
+        }
+        text += &chunk.invalid().escape_ascii().to_string();
+    }
+    text
+}
+
+/// Such as `a, b and 3 more`.
+pub fn some_of<'a>(paths: impl IntoIterator<Item = &'a Path>, limit: usize, cwd: &Path) -> String {
+    let mut paths = paths.into_iter();
+    let named: Vec<_> = paths.by_ref().take(limit).map(|path| shown(path, cwd)).collect();
+    match paths.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::inert;
+
+    #[test]
+    fn nothing_can_hide_or_reorder_text() {
+        assert_eq!(inert("rm x\r\x1b[2Kls\u{202e}\n\té"), "rm x\\r\\u{1b}[2Kls\\u{202e}\n\té");
+    }
+}
