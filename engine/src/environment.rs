@@ -80,7 +80,8 @@ impl Environment {
         command
     }
 
-    pub(crate) fn data_dir(&self) -> PathBuf {
+    /// Where biu keeps its logs, its config and the like.
+    pub fn data_dir(&self) -> PathBuf {
         self.home.join(".biu")
     }
 

@@ -179,7 +179,7 @@ pub(super) const COMMANDS: &[Command] = &[
     },
     Command {
         name: "mode",
-        arguments: "[<mode>]",
+        arguments: "[default|acceptEdits|plan|dontAsk|bypass]",
         help: "Show or switch the permission mode",
         effect: CommandEffect::Permissions,
         handler: Output(|session, given| async { permissions::mode(session, given) }.boxed()),

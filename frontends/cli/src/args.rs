@@ -18,7 +18,7 @@ pub(crate) struct Args {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
 
-    /// The prompt, as with --prompt
+    /// The first prompt
     #[arg(conflicts_with_all = ["prompt", "piped_prompt"])]
     pub(crate) text: Option<String>,
     /// Run headless with this prompt, followed by piped stdin
@@ -39,7 +39,7 @@ pub(crate) struct Args {
     /// Print AG-UI events, one a line; implies --headless
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// Who answers a permission prompt
+    /// Who answers a permission prompt in a headless run
     #[arg(long, value_name = "POLICY", global = true, default_value = "deny")]
     permission_policy: PolicyName,
     /// What runs unasked: default, acceptEdits, plan, bypassPermissions or dontAsk
@@ -161,6 +161,13 @@ impl Args {
     pub(crate) fn of_this_process() -> Self {
         let matches = with_valued_switches(Self::command()).get_matches();
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    pub(crate) fn is_headless(&self) -> bool {
+        let has_task = [&self.piped_prompt, &self.prompt, &self.rewind_files]
+            .iter()
+            .any(|task| task.is_some());
+        self.headless || self.json || has_task
     }
 
     /// The slash command that --rewind-files stands for.

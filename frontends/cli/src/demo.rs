@@ -6,6 +6,7 @@ use std::{fs, io};
 use biu_engine::{Environment, Playback, PlaybackPlace, SessionOptions};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Headless, notice};
+use biu_tui::Tui;
 
 const SESSION: &str = include_str!("../../../fixtures/demo/session.jsonl");
 const PROJECT: [(&str, &str); 3] = [
@@ -14,7 +15,8 @@ const PROJECT: [(&str, &str); 3] = [
     ("test.sh", include_str!("../../../fixtures/demo/project/test.sh")),
 ];
 
-pub(crate) async fn run(headless: Headless) -> Result<Exit, Refusal> {
+/// Without `headless`, it plays in the terminal interface.
+pub(crate) async fn run(headless: Option<Headless>) -> Result<Exit, Refusal> {
     let cannot = |cause: io::Error| {
         let message = format!("cannot set up the demo in a temporary folder: {cause}. Set TMPDIR.");
         Refusal::new(RefusalKind::Storage, message)
@@ -30,7 +32,17 @@ pub(crate) async fn run(headless: Headless) -> Result<Exit, Refusal> {
         "the tools are real, and work in {}, which is removed afterwards.",
         project.display()
     ));
-    Ok(headless.replay(playback.handle(), playback.recording()).await)
+    if let Some(headless) = headless {
+        return Ok(headless.replay(playback.handle(), playback.recording()).await);
+    }
+    // Each restore of this session is an undo of the turn before it.
+    let lines = playback.recording().exchanges().iter().flat_map(|exchange| {
+        let undos = exchange.restores.iter().map(|_| "/undo".to_owned());
+        std::iter::once(exchange.message.clone()).chain(undos)
+    });
+    let mut tui = Tui::new(home.path().into());
+    tui.is_logged = false;
+    tui.play(playback.handle(), lines.collect()).await
 }
 
 fn unpack(project: &Path, log: &Path) -> io::Result<()> {

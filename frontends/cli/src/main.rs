@@ -4,6 +4,8 @@ mod archive;
 mod args;
 mod demo;
 mod prompt;
+mod repl;
+mod setup;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -45,6 +47,7 @@ async fn run(args: &Args) -> Exit {
     };
     let headless = Headless::new(format, args.policy());
     let ended = match &args.command {
+        None if !args.is_headless() => async { repl::run(args, environment()?).await }.await,
         None => {
             answer(args, headless, || args.rewind_command().unwrap_or_else(|| prompt::gather(args)))
                 .await
@@ -59,7 +62,10 @@ async fn run(args: &Args) -> Exit {
             answer(args, headless, || Ok(format!("/permissions explain {call}"))).await
         }
         Some(Command::Replay { session, here }) => replay(args, headless, session, *here).await,
-        Some(Command::Demo) => demo::run(Headless::new(format, Policy::Allow)).await,
+        Some(Command::Demo) => {
+            let is_watched = repl::has_terminal() && !args.is_headless();
+            demo::run((!is_watched).then(|| Headless::new(format, Policy::Allow))).await
+        }
     };
     match ended {
         Ok(exit) => exit,

@@ -9,11 +9,6 @@ use crate::args::Args;
 pub(crate) fn gather(args: &Args) -> Result<String, Refusal> {
     let given = [&args.piped_prompt, &args.prompt, &args.text].into_iter().flatten().next();
     let given = given.filter(|text| !text.trim().is_empty()).cloned();
-    if !(args.headless || args.json || args.piped_prompt.is_some() || args.prompt.is_some()) {
-        return Err(usage(
-            "this biu runs headless only. Try biu -p \"your task\", --headless, or biu demo.",
-        ));
-    }
     if args.policy().reads_stdin() {
         return given.ok_or_else(|| {
             usage("this permission policy reads its answers from stdin, so it needs --prompt.")

@@ -1,0 +1,52 @@
+//! Opening the terminal interface, after whatever a first run must settle.
+
+use std::io::{self, IsTerminal};
+
+use biu_engine::{Environment, FirstRun};
+use biu_events::{Op, Query, Refusal, RefusalKind, Request, SessionHandle};
+use biu_headless::{Exit, notice};
+use biu_tui::Tui;
+
+use crate::args::Args;
+use crate::setup;
+
+pub(crate) fn has_terminal() -> bool {
+    let is_capable = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    io::stdin().is_terminal() && io::stdout().is_terminal() && is_capable
+}
+
+pub(crate) async fn run(args: &Args, env: Environment) -> Result<Exit, Refusal> {
+    if !has_terminal() {
+        let message =
+            "there is no terminal to draw on. For one prompt, use --headless or -p \"your task\".";
+        return Err(Refusal::new(RefusalKind::Usage, message));
+    }
+    let options = args.session_options();
+    let first_run = FirstRun::new(env.clone(), &options)?;
+    setup::ask_about_trust(&first_run)?;
+    let open = async || with_model(biu_engine::open(env.clone(), &options)?).await;
+    let handle = match open().await {
+        Err(Refusal { kind: RefusalKind::NoProvider, .. }) => {
+            setup::choose_provider(&first_run).await?;
+            open().await?
+        }
+        opened => opened?,
+    };
+    let status = handle.status().await?;
+    if let Some(choice) = status.model {
+        notice(&format!(
+            "mode={} provider={} model={}",
+            status.mode, choice.provider, choice.model
+        ));
+    }
+    let mut tui = Tui::new(env.data_dir());
+    tui.is_logged = !options.no_log;
+    tui.run(&handle, args.text.clone()).await
+}
+
+async fn with_model(handle: SessionHandle) -> Result<SessionHandle, Refusal> {
+    match handle.request(Request::Query(Query::Model)).await {
+        Ok(_) => Ok(handle),
+        Err(refusal) => handle.op(Op::Close).await.and(Err(refusal)),
+    }
+}

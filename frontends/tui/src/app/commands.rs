@@ -1,0 +1,166 @@
+//! Submitting the draft, and the few commands that need a screen.
+
+use std::path::Path;
+use std::{env, fs, io};
+
+use biu_events::{CommandEffect, CommandInfo, CommandOutput, Delivery, Op, Query};
+use biu_headless::Exit;
+
+use super::{App, Asked, Errand};
+use crate::completion::mentions;
+use crate::markdown::{code_blocks, credits};
+use crate::text::counted;
+use crate::theme::Theme;
+use crate::transcript::{Cell, Tone};
+
+const THEME_FILE: &str = "theme";
+const KEYS: [(&str, &str); 12] = [
+    ("enter", "Send; during a turn, steer it at its next step"),
+    ("tab", "Complete; during a turn, send afterwards"),
+    ("ctrl-j, alt-enter", "Start a new line"),
+    ("esc, ctrl-c", "Interrupt the turn. Otherwise ctrl-c clears the draft, or quits"),
+    ("↑ ↓, ctrl-r", "Go through the history, or search it; ↑ takes back a waiting message"),
+    ("ctrl-g", "Edit the draft in $EDITOR"),
+    ("ctrl-o", "Print folded output whole, going back one each time"),
+    ("shift-tab", "Switch the permission mode"),
+    ("ctrl-l, ctrl-z", "Clear the screen; suspend"),
+    ("ctrl-d", "Quit"),
+    ("@path", "Attach a file, an image or a folder's listing"),
+    ("!command", "Run a command yourself; the model sees its output"),
+];
+
+pub(super) fn of_the_screen() -> [CommandInfo; 3] {
+    let command = |name: &str, arguments: &str, help: &str| CommandInfo {
+        name: name.to_owned(),
+        arguments: arguments.to_owned(),
+        help: help.to_owned(),
+        effect: CommandEffect::None,
+    };
+    [
+        command(
+            "copy",
+            "[code|<text>]",
+            "Copy the last reply, its code, or its part with that text",
+        ),
+        command("theme", "[dark|light|system|credits]", "Switch the colours"),
+        command("quit", "", "Leave biu"),
+    ]
+}
+
+pub(super) fn stored_theme(folder: &Path) -> Theme {
+    let stored =
+        fs::read_to_string(folder.join(THEME_FILE)).ok().and_then(|name| Theme::named(&name));
+    match env::var_os("NO_COLOR").filter(|value| !value.is_empty()) {
+        Some(_) => Theme::Colourless,
+        None => stored.unwrap_or(Theme::System),
+    }
+}
+
+impl App {
+    /// What was typed says what it is, so that a folded paste is never taken for a command.
+    pub(super) fn submit(&mut self, delivery: Delivery) {
+        let typed = self.editor.typed().trim_start().to_owned();
+        if typed.is_empty() || typed.trim_end() == "!" {
+            return;
+        }
+        let text = self.editor.take().trim_end().to_owned();
+        self.remember(&text);
+        let op = match typed.split_whitespace().next().unwrap_or_default() {
+            word if is_command(word) => return self.run_command(text.trim_start()),
+            word if word.starts_with('!') => {
+                Op::RunShell { command: text.trim_start()[1..].trim().to_owned() }
+            }
+            _ => Op::SendWithFiles { text: text.clone(), files: mentions(&typed), delivery },
+        };
+        self.requests.op(op, Asked::Sending(text));
+    }
+
+    pub(super) fn remember(&mut self, text: &str) {
+        if let Err(cause) = self.history.add(text) {
+            self.feed.note(Tone::Warning, &format!("the history cannot be saved: {cause}"));
+        }
+    }
+
+    pub(super) fn run_command(&mut self, text: &str) {
+        let (name, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let submit = Op::Submit { text: text.to_owned(), delivery: Delivery::Steer };
+        let output = match (name.to_lowercase().as_str(), arguments.trim()) {
+            ("/quit" | "/exit", _) => return self.errand = Some(Errand::Leave(Exit::Done)),
+            ("/resume", "") => return self.requests.query(Query::Sessions, Asked::Picker),
+            ("/model", "") => return self.requests.query(Query::Models, Asked::Picker),
+            ("/rewind", "") => return self.requests.op(submit, Asked::Picker),
+            ("/help", "") => Ok(self.help()),
+            ("/theme", name) => self.switch_theme(name),
+            ("/copy", part) => self.copy(part),
+            (name, _) => {
+                // A message may start with a path such as /tmp, and is then shown as a message.
+                if self.commands.iter().any(|command| command.name == name[1..]) {
+                    self.feed.scrollback.add(Cell::typed(text));
+                }
+                return self.requests.op(submit, Asked::Command);
+            }
+        };
+        self.feed.scrollback.add(Cell::typed(text));
+        self.feed
+            .scrollback
+            .add(output.map_or_else(|problem| Cell::Note(Tone::Error, problem), Cell::Output));
+    }
+
+    fn help(&self) -> CommandOutput {
+        let row = |c: &CommandInfo| {
+            vec![format!("/{} {}", c.name, c.arguments).trim_end().to_owned(), c.help.clone()]
+        };
+        let keys = KEYS.map(|(key, effect)| vec![key.to_owned(), effect.to_owned()]);
+        CommandOutput::table(self.commands.iter().map(row).collect())
+            .with_text("")
+            .with_table(keys.into())
+    }
+
+    fn switch_theme(&mut self, name: &str) -> Result<CommandOutput, String> {
+        match (name, Theme::named(name)) {
+            ("credits", _) => return Ok(CommandOutput::text(credits())),
+            _ if self.theme == Theme::Colourless => {
+                return Err("NO_COLOR is set, so there is no theme.".to_owned());
+            }
+            ("", _) => {}
+            (_, None) => return Err("usage: /theme [dark|light|system]".to_owned()),
+            (_, Some(theme)) => {
+                self.theme = theme;
+                let folder = &self.options.folder;
+                let saved = biu_events::create_private_dir(folder)
+                    .and_then(|()| fs::write(folder.join(THEME_FILE), name));
+                saved.map_err(|cause: io::Error| {
+                    format!("the theme holds only for this run: {cause}")
+                })?;
+            }
+        }
+        Ok(CommandOutput::text(format!("The theme is {}.", self.theme.name())))
+    }
+
+    fn copy(&mut self, part: &str) -> Result<CommandOutput, String> {
+        let reply = self.feed.last_reply.trim();
+        let has_part = |text: &String| text.to_lowercase().contains(&part.to_lowercase());
+        let paragraphs = reply.split("\n\n").map(str::to_owned);
+        let text = match part {
+            _ if reply.is_empty() => Err("there is no reply to copy yet."),
+            "" => Ok(reply.to_owned()),
+            "code" => code_blocks(reply).pop().ok_or("the last reply has no code block."),
+            _ => code_blocks(reply)
+                .into_iter()
+                .chain(paragraphs)
+                .find(has_part)
+                .ok_or("the last reply does not have that text."),
+        }?;
+        let text = text.trim_end();
+        self.terminal.copy(text).map_err(|cause| cause.to_string())?;
+        Ok(CommandOutput::text(format!("Copied {}.", counted(text.lines().count(), "line"))))
+    }
+}
+
+/// A word with a further slash or a dot in it is a path.
+fn is_command(word: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+    };
+    word.strip_prefix('/').is_some_and(is_name)
+}

@@ -1,0 +1,205 @@
+//! Who gets a key: the permission box, a picker, the completions, or else the draft.
+
+use std::io;
+use std::time::Instant;
+
+use biu_events::{Delivery, Op, PermissionMode, Query};
+use biu_headless::Exit;
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::{App, Asked, Errand};
+use crate::completion::Word;
+use crate::picker::{Choice, Outcome, Picker};
+use crate::terminal::{Input, request_suspension};
+use crate::transcript::{Cell, Tone};
+
+const NONE: KeyModifiers = KeyModifiers::NONE;
+const CTRL: KeyModifiers = KeyModifiers::CONTROL;
+
+impl App {
+    pub(super) fn take_input(&mut self, input: Input, at: Instant) -> io::Result<()> {
+        match input {
+            Input::Resized => self.terminal.screen.note_resize(),
+            Input::Focused(is_focused) => self.is_watched = is_focused,
+            Input::Key(key) if self.script.is_some() => {
+                let is_leaving = matches!(
+                    (key.code, key.modifiers),
+                    (KeyCode::Esc | KeyCode::Char('q'), _) | (KeyCode::Char('c' | 'd'), CTRL)
+                );
+                self.errand = is_leaving.then_some(Errand::Leave(Exit::Interrupted));
+            }
+            Input::Paste(_) if self.script.is_some() => {}
+            Input::Paste(text) => {
+                match &mut self.picker {
+                    Some(picker) => picker.type_text(&text),
+                    None => self.editor.paste(&text),
+                }
+                self.after_typing(at);
+            }
+            Input::Key(key) => {
+                if !self.answer_box(key, at) {
+                    self.press(key)?;
+                    self.after_typing(at);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn answer_box(&mut self, key: KeyEvent, at: Instant) -> bool {
+        let (Some(open), KeyCode::Char(c), NONE) =
+            (&mut self.permission, key.code, key.modifiers - KeyModifiers::SHIFT)
+        else {
+            return false;
+        };
+        open.press(c, at).map(|op| self.requests.op(op, Asked::Quietly)).is_some()
+    }
+
+    fn after_typing(&mut self, at: Instant) {
+        self.permission.iter_mut().for_each(|open| open.note_typing(at));
+        let word = Word::ending(self.editor.before_cursor());
+        if let Some(typed) = self.completions.follow(word, &self.commands) {
+            self.requests
+                .query(Query::Paths { typed }, Asked::Paths(self.completions.word().clone()));
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent) -> io::Result<()> {
+        use KeyCode::{BackTab, Char, Down, Enter, Esc, Tab, Up};
+        let (is_busy, is_completing) = (self.feed.turn.is_some(), self.completions.is_open());
+        let is_in_chord = std::mem::take(&mut self.is_in_chord);
+        match (key.code, key.modifiers) {
+            (Char('z'), CTRL) => {
+                if !request_suspension() {
+                    self.feed.note(Tone::Quiet, "There is no shell here to go back to.");
+                }
+            }
+            (Char('l'), CTRL) => self.terminal.screen.scroll_away()?,
+            _ if self.picker.is_some() => self.press_in_picker(key),
+            (Esc, _) if is_completing && self.permission.is_none() => self.dismiss_completions(),
+            (Esc, _) | (Char('c'), CTRL) if is_busy => {
+                self.requests.op(Op::Interrupt, Asked::Quietly)
+            }
+            (Char('c'), CTRL) if !self.editor.is_empty() => {
+                let draft = self.editor.take();
+                self.remember(&draft);
+            }
+            (Char('c' | 'd'), CTRL) if self.editor.is_empty() => {
+                self.errand = Some(Errand::Leave(Exit::Done))
+            }
+            (Char('x'), CTRL) => self.is_in_chord = true,
+            (Char('e'), CTRL) if is_in_chord => self.errand = Some(Errand::EditOutside),
+            (Char('g'), CTRL) => self.errand = Some(Errand::EditOutside),
+            (Char('o'), CTRL) => self.open_folded(),
+            (Char('r'), CTRL) if self.permission.is_none() => {
+                self.picker = Some(Picker::of_history(self.history.newest_first()))
+            }
+            (BackTab, _) => self.cycle_mode(),
+            (Up, _) | (Char('p'), CTRL) if is_completing => self.completions.step(-1),
+            (Down, _) | (Char('n'), CTRL) if is_completing => self.completions.step(1),
+            (Up, _) | (Char('p'), CTRL) => self.go_up(),
+            (Down, _) | (Char('n'), CTRL) => self.go_down(),
+            (Tab, _) if is_completing => self.complete(),
+            (Tab, _) if is_busy => self.submit(Delivery::AfterTurn),
+            (Enter, NONE) => self.enter(),
+            _ => self.editor.press(key),
+        }
+        Ok(())
+    }
+
+    fn press_in_picker(&mut self, key: KeyEvent) {
+        match self.picker.as_mut().map(|picker| picker.press(key)) {
+            Some(Outcome::Open) | None => return,
+            Some(Outcome::Chosen(Choice::Command(command))) => self.run_command(&command),
+            Some(Outcome::Chosen(Choice::Draft(text))) => self.recall(Some(text)),
+            Some(Outcome::Chosen(Choice::Inspect(uuid))) => {
+                let (text, delivery) = (format!("/rewind {uuid} --dry-run"), Delivery::Steer);
+                self.requests.op(Op::Submit { text, delivery }, Asked::RewindPlan(uuid));
+            }
+            Some(_) => {}
+        }
+        self.picker = None;
+    }
+
+    fn enter(&mut self) {
+        if self.completions.takes_enter() {
+            let is_palette = matches!(self.completions.word(), Word::Command(_));
+            self.complete();
+            let needs_more = |command: &biu_events::CommandInfo| {
+                self.editor.typed().trim_end()[1..] == command.name
+                    && command.arguments.starts_with('<')
+            };
+            if !is_palette || self.commands.iter().any(needs_more) {
+                return;
+            }
+        }
+        match self.editor.before_cursor().ends_with('\\') {
+            true => self.editor.complete(1, "\n"),
+            false => self.submit(Delivery::Steer),
+        }
+    }
+
+    fn complete(&mut self) {
+        if let Some((length, text)) = self.completions.choice() {
+            self.editor.complete(length, &text);
+        }
+    }
+
+    fn dismiss_completions(&mut self) {
+        self.completions.dismiss(Word::ending(self.editor.before_cursor()));
+    }
+
+    fn go_up(&mut self) {
+        match self.feed.queue().last().filter(|_| self.editor.is_empty()) {
+            Some(queued) => {
+                self.requests.op(Op::Withdraw { uuid: queued.uuid.clone() }, Asked::Quietly)
+            }
+            None if self.editor.move_by_rows(-1, self.look()) => {}
+            None => {
+                let older = self.history.older(self.editor.whole());
+                self.recall(older);
+            }
+        }
+    }
+
+    fn go_down(&mut self) {
+        if !self.editor.move_by_rows(1, self.look()) {
+            let newer = self.history.newer();
+            self.recall(newer);
+        }
+    }
+
+    /// A list must not open under it and take the arrow keys.
+    fn recall(&mut self, text: Option<String>) {
+        text.inspect(|text| self.editor.replace(text));
+        self.dismiss_completions();
+    }
+
+    fn open_folded(&mut self) {
+        match self
+            .permission
+            .as_ref()
+            .map(|open| open.whole())
+            .or_else(|| self.feed.scrollback.take_folded())
+        {
+            Some(whole) => match whole.blob {
+                Some(blob) => self.requests.query(Query::Blob { blob }, Asked::Whole(whole)),
+                None => self.feed.scrollback.add(Cell::Whole(whole)),
+            },
+            None => self.feed.note(Tone::Quiet, "Nothing is folded."),
+        }
+    }
+
+    /// Bypass is never a key away.
+    fn cycle_mode(&mut self) {
+        let mode = match self.status.permission_mode {
+            PermissionMode::Default => PermissionMode::AcceptEdits,
+            PermissionMode::AcceptEdits => PermissionMode::Plan,
+            PermissionMode::Plan => PermissionMode::DontAsk,
+            _ => PermissionMode::Default,
+        };
+        self.status.permission_mode = mode;
+        let text = format!("/mode {}", mode.name());
+        self.requests.op(Op::Submit { text, delivery: Delivery::Steer }, Asked::Quietly);
+    }
+}

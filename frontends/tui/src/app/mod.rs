@@ -1,0 +1,324 @@
+//! The loop: it waits for a key, a record or a reply, and draws. It never waits for the session,
+//! so nothing that the session does can freeze the keyboard.
+
+mod commands;
+mod keys;
+mod replies;
+mod script;
+mod view;
+
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use biu_events::{
+    CommandInfo, Delivery, Event, Op, Query, Refusal, RefusalKind, Reply, Request, Seq,
+    SessionHandle, Status, Update,
+};
+use biu_headless::{Exit, Signals};
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use replies::{Asked, Requests};
+use rustix::process::Signal;
+pub(crate) use script::Script;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::Tui;
+use crate::completion::Completions;
+use crate::editor::{Editor, History, edit_outside};
+use crate::feed::{Cue, Feed};
+use crate::permission::PermissionBox;
+use crate::picker::Picker;
+use crate::terminal::{Terminal, stop_process};
+use crate::theme::Theme;
+use crate::transcript::{Cell, Scrollback, Tone};
+
+const FRAME: Duration = Duration::from_millis(16);
+const LONG_TURN: Duration = Duration::from_secs(10);
+/// For the session to stop its commands and run its last hooks.
+const FAREWELL_WAIT: Duration = Duration::from_secs(15);
+
+pub(crate) struct App {
+    options: Tui,
+    handle: SessionHandle,
+    updates: BoxStream<'static, Update>,
+    requests: Requests,
+    terminal: Terminal,
+    theme: Theme,
+    status: Status,
+    status_line: Option<String>,
+    commands: Vec<CommandInfo>,
+    feed: Feed,
+    editor: Editor,
+    history: History,
+    completions: Completions,
+    picker: Option<Picker>,
+    permission: Option<PermissionBox>,
+    /// The last prompt whose preview has been asked for.
+    previewed: Seq,
+    /// Only a terminal that reports its focus says so.
+    is_watched: bool,
+    /// Ctrl-X has begun a chord.
+    is_in_chord: bool,
+    errand: Option<Errand>,
+    script: Option<Script>,
+}
+
+/// What a key asks of the loop itself.
+enum Errand {
+    Leave(Exit),
+    EditOutside,
+}
+
+impl App {
+    pub(crate) async fn open(
+        handle: SessionHandle,
+        options: Tui,
+        script: Option<Script>,
+    ) -> Result<Self, Refusal> {
+        let status = handle.status().await?;
+        let mut commands = match handle.request(Request::Query(Query::Commands)).await? {
+            Reply::Commands(commands) => commands,
+            _ => Vec::new(),
+        };
+        commands.extend(commands::of_the_screen());
+        let project = status.cwd.display().to_string();
+        Ok(Self {
+            updates: handle.follow(Seq::FIRST),
+            requests: Requests::new(handle.clone()),
+            terminal: Terminal::open().map_err(lost_terminal)?,
+            theme: commands::stored_theme(&options.folder),
+            status_line: None,
+            commands,
+            feed: Feed::new(&status, Scrollback::default()),
+            editor: Editor::default(),
+            history: History::new(options.folder.join("history.jsonl"), project, options.is_logged),
+            completions: Completions::default(),
+            picker: None,
+            permission: None,
+            previewed: Seq::default(),
+            is_watched: false,
+            is_in_chord: false,
+            errand: None,
+            options,
+            handle,
+            status,
+            script,
+        })
+    }
+
+    pub(crate) async fn run(mut self, prompt: Option<String>) -> Result<Exit, Refusal> {
+        let mut signals = Signals::catch().map_err(lost_terminal)?;
+        self.greet().await;
+        if let Some(prompt) = prompt {
+            self.editor.replace(&prompt);
+            self.submit(Delivery::Steer);
+        }
+        let exit = match self.serve(&mut signals).await {
+            Ok(exit) => exit,
+            // The terminal fails just before the signal that says why.
+            Err(cause) => tokio::time::timeout(FRAME, signals.next())
+                .await
+                .map_err(|_| lost_terminal(cause))?,
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(FAREWELL_WAIT, self.close()) => {}
+            _ = signals.next() => {}
+        }
+        Ok(exit)
+    }
+
+    async fn greet(&mut self) {
+        let home = std::env::home_dir().unwrap_or_default();
+        let place = self
+            .status
+            .cwd
+            .strip_prefix(&home)
+            .map_or(self.status.cwd.to_path_buf(), |below| Path::new("~").join(below));
+        let greeting = format!(
+            "biu {} in {} · /help lists the commands and keys",
+            env!("CARGO_PKG_VERSION"),
+            place.components().as_path().display()
+        );
+        self.feed.note(Tone::Quiet, &greeting);
+        self.catch_up().await;
+        for notice in self.status.notices.clone() {
+            self.feed.note(Tone::Warning, &notice);
+        }
+        self.status.drafts.iter().rev().for_each(|draft| self.editor.give_back(draft));
+        self.requests.refresh();
+    }
+
+    /// Folds the conversation so far, of which only the end is kept to be shown.
+    async fn catch_up(&mut self) {
+        while self.feed.is_catching_up() {
+            match self.updates.next().await {
+                Some(Update::Record(record)) => drop(self.feed.apply(&record)),
+                Some(Update::Halted { message }) => self.halt(&message),
+                Some(_) => {}
+                None => return,
+            }
+        }
+    }
+
+    async fn serve(&mut self, signals: &mut Signals) -> io::Result<Exit> {
+        let mut suspensions = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
+        let (mut is_stale, mut next_frame) = (true, Instant::now());
+        loop {
+            if is_stale && Instant::now() >= next_frame {
+                self.draw()?;
+                (is_stale, next_frame) = (false, Instant::now() + FRAME);
+            }
+            let wake =
+                [is_stale.then_some(next_frame), self.next_change()].into_iter().flatten().min();
+            let is_paused = self.script.as_ref().is_some_and(Script::holds_updates);
+            tokio::select! {
+                biased;
+                exit = signals.next() => return Ok(exit),
+                _ = suspensions.recv() => {
+                    self.terminal.lend();
+                    stop_process();
+                }
+                batch = self.terminal.input() => {
+                    let (at, inputs) = batch.ok_or(io::ErrorKind::UnexpectedEof)?;
+                    inputs.into_iter().try_for_each(|input| self.take_input(input, at))?;
+                    next_frame = at;
+                }
+                Some((asked, reply)) = self.requests.next() => self.take_reply(asked, reply)?,
+                update = self.updates.next(), if !is_paused => match update {
+                    Some(update) => self.take_update(update).await?,
+                    None => return Ok(Exit::Error),
+                },
+                () = tokio::time::sleep_until(wake.unwrap_or(next_frame).into()), if wake.is_some() => {}
+            }
+            is_stale = true;
+            self.follow_script();
+            match self.errand.take() {
+                Some(Errand::Leave(exit)) => return Ok(exit),
+                Some(Errand::EditOutside) => self.edit_outside(signals, &mut suspensions).await?,
+                None => {}
+            }
+            if let Some(Errand::Leave(exit)) = self.errand {
+                return Ok(exit);
+            }
+            self.terminal.take()?;
+        }
+    }
+
+    async fn take_update(&mut self, update: Update) -> io::Result<()> {
+        match update {
+            Update::Record(record) => {
+                self.feed.apply(&record).into_iter().try_for_each(|cue| self.take_cue(cue))?;
+                if moves_the_status(&record.event) {
+                    self.requests.refresh();
+                }
+            }
+            Update::Output { call, text } => self.feed.running.add_output(call, &text),
+            Update::Halted { message } => self.halt(&message),
+            Update::Restarted => {
+                self.status = self.handle.status().await.map_err(io::Error::other)?;
+                self.feed = Feed::new(&self.status, std::mem::take(&mut self.feed.scrollback));
+                self.previewed = Seq::default();
+                self.catch_up().await;
+                self.requests.query(Query::Model, Asked::Quietly);
+            }
+            _ => {}
+        }
+        self.follow_question();
+        Ok(())
+    }
+
+    fn take_cue(&mut self, cue: Cue) -> io::Result<()> {
+        match cue {
+            Cue::Unsent(text) => self.editor.give_back(&text),
+            Cue::TurnEnded(time) if time >= LONG_TURN => self.notify("the turn has ended")?,
+            Cue::TurnEnded(_) => {}
+            Cue::Step => self.script.iter_mut().for_each(Script::linger),
+        }
+        Ok(())
+    }
+
+    /// The box opens once it is known what the call would do.
+    fn follow_question(&mut self) {
+        let open = self.feed.question.as_ref();
+        self.permission.take_if(|shown| open.is_none_or(|open| open.seq != shown.question.seq));
+        if let Some(open) = open.filter(|open| open.seq > self.previewed) {
+            self.previewed = open.seq;
+            self.requests
+                .query(Query::Preview { call: open.call.id.clone() }, Asked::Preview(open.seq));
+        }
+    }
+
+    fn halt(&mut self, message: &str) {
+        self.feed.abandon_turn();
+        self.feed.note(Tone::Error, message);
+    }
+
+    fn notify(&mut self, text: &'static str) -> io::Result<()> {
+        if self.is_watched || self.script.is_some() { Ok(()) } else { self.terminal.notify(text) }
+    }
+
+    /// Ctrl-C and Ctrl-Z in the editor reach biu too.
+    async fn edit_outside(
+        &mut self,
+        signals: &mut Signals,
+        suspensions: &mut tokio::signal::unix::Signal,
+    ) -> io::Result<()> {
+        self.draw()?;
+        self.terminal.lend();
+        let draft = self.editor.whole();
+        let mut editing = std::pin::pin!(edit_outside(&draft));
+        let edited = loop {
+            tokio::select! {
+                biased;
+                exit = signals.next() => if exit != Exit::Interrupted {
+                    self.errand = Some(Errand::Leave(exit));
+                    return Ok(());
+                },
+                _ = suspensions.recv() => stop_process(),
+                edited = &mut editing => break edited,
+            }
+        };
+        match edited {
+            Ok(text) => self.editor.replace(&text),
+            Err(cause) => self.feed.note(Tone::Error, &format!("the draft is as it was: {cause}")),
+        }
+        Ok(())
+    }
+
+    /// What the closing itself logs is shown too. The terminal may be gone by now.
+    async fn close(&mut self) {
+        if !self.editor.is_empty() {
+            let _ = self.history.add(&self.editor.whole());
+        }
+        let _ = self.terminal.take().and_then(|()| self.print_finished());
+        self.terminal.lend();
+        let _ = self.handle.op(Op::Close).await;
+        while let Some(update) = self.updates.next().await {
+            if let Update::Record(record) = update {
+                self.feed.apply(&record);
+            }
+        }
+        self.feed.scrollback.add(Cell::EndOfText);
+        if let Some(id) = self.status.session.take().filter(|_| self.options.is_logged) {
+            self.feed.note(Tone::Quiet, &format!("To go on: biu --resume {id}"));
+        }
+        let _ = self.print_finished();
+    }
+}
+
+fn moves_the_status(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::TurnStarted
+            | Event::UsageReported { .. }
+            | Event::ContextCompacted { .. }
+            | Event::ModeChanged { .. }
+            | Event::ModelSelected(_)
+            | Event::TurnEnded { .. }
+    )
+}
+
+fn lost_terminal(cause: io::Error) -> Refusal {
+    Refusal::new(RefusalKind::Closed, format!("cannot use the terminal: {cause}. Try --headless."))
+}

@@ -1,0 +1,167 @@
+//! The live area, from the bottom up. On a small screen, what is highest gives way first.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use biu_events::Delivery;
+use biu_replay::one_line;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::widgets::Widget;
+
+use super::{App, Script};
+use crate::feed::{Phase, Turn};
+use crate::status::StatusBar;
+use crate::terminal::{Frame, Size};
+use crate::text::{Row, fit, span};
+use crate::theme::{DIM, Look, PLAIN, Role};
+use crate::transcript::Cell;
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const TICK_MS: u64 = 100;
+const MENU_ROWS: usize = 8;
+const PICKER_ROWS: usize = 13;
+const QUEUE_ROWS: usize = 4;
+
+impl App {
+    pub(super) fn look(&self) -> Look {
+        Look { theme: self.theme, width: Size::now().usable_width().into() }
+    }
+
+    /// When the screen changes by itself. While biu is idle, that is never.
+    pub(super) fn next_change(&self) -> Option<Instant> {
+        let now = Instant::now();
+        let tick = |turn: &Turn| turn.started + Duration::from_millis((ticks(turn) + 1) * TICK_MS);
+        let own = match &self.permission {
+            Some(open) if self.script.is_none() => open.armed_at().filter(|armed| *armed > now),
+            _ => self.feed.turn.as_ref().map(tick),
+        };
+        own.into_iter().chain(self.script.as_ref().and_then(Script::next_act)).min()
+    }
+
+    pub(super) fn draw(&mut self) -> io::Result<()> {
+        let size = Size::now();
+        let (look, height) =
+            (Look { theme: self.theme, width: size.usable_width().into() }, usize::from(size.rows));
+        let (input, (column, row)) = self.input_rows(height, look);
+        // The status bar, and a blank row on each side of the box.
+        let box_height = height.saturating_sub(input.len() + 3);
+        if let Some(whole) =
+            self.permission.as_mut().and_then(|open| open.take_overflow(box_height, look))
+        {
+            self.feed.scrollback.add(Cell::Whole(whole));
+        }
+        let finished = self.feed.scrollback.take_finished(look);
+
+        let mut rows = self.rows_of_the_turn(box_height, look);
+        rows.push(Row::default());
+        let cursor_row = rows.len() + row;
+        rows.extend(input);
+        let excess = (rows.len() + 1).saturating_sub(height).min(cursor_row);
+        rows.drain(..excess);
+        rows.truncate(height.saturating_sub(1).max(1));
+
+        let area = Rect::new(0, 0, size.usable_width(), (rows.len() + 1).min(height) as u16);
+        let mut buffer = Buffer::empty(area);
+        for (row, place) in rows.iter().zip(area.rows()) {
+            row.render(place, &mut buffer);
+        }
+        if let Some(place) = area.rows().nth(rows.len()) {
+            let (status, script) = (&self.status, self.status_line.as_deref());
+            StatusBar { status, state: self.state(), script, theme: self.theme }
+                .render(place, &mut buffer);
+        }
+        let cursor = Position::new(column.min(look.width) as u16, (cursor_row - excess) as u16);
+        self.terminal.screen.draw(&finished, Frame::new(&buffer, cursor), size)?;
+        self.permission.iter_mut().for_each(|open| open.note_shown(Instant::now()));
+        Ok(())
+    }
+
+    /// With no live area below.
+    pub(super) fn print_finished(&mut self) -> io::Result<()> {
+        let finished = self.feed.scrollback.take_finished(self.look());
+        self.terminal.screen.draw(&finished, Frame::default(), Size::now())
+    }
+
+    /// With the cursor's column and row.
+    fn input_rows(&self, height: usize, look: Look) -> (Vec<Row>, (usize, usize)) {
+        if let Some(picker) = &self.picker {
+            let (rows, column) = picker.rows(PICKER_ROWS.min(height.saturating_sub(2)), look);
+            return (rows, (column, 0));
+        }
+        let share = if self.permission.is_some() { 8 } else { 2 };
+        let (mut rows, cursor) = self.editor.rows((height / share).max(1), look);
+        rows.extend(self.completions.rows(MENU_ROWS.min(height / share / 2 + height / 8), look));
+        (rows, cursor)
+    }
+
+    fn rows_of_the_turn(&self, box_height: usize, look: Look) -> Vec<Row> {
+        let mut rows = self.feed.scrollback.unfinished(look);
+        let Some(turn) = &self.feed.turn else { return rows };
+        let spinner = SPINNER[ticks(turn) as usize % SPINNER.len()];
+        if !self.feed.running.is_empty() {
+            rows.extend((!self.feed.scrollback.is_after_short_call()).then(Row::default));
+            rows.extend(self.feed.running.rows(spinner, look));
+        }
+        rows.push(Row::default());
+        match &self.permission {
+            Some(open) => rows.extend(open.rows(box_height, Instant::now(), look)),
+            None => {
+                rows.push(self.progress(turn, spinner, look));
+                rows.extend(self.queue_rows(look));
+            }
+        }
+        rows
+    }
+
+    fn progress(&self, turn: &Turn, spinner: &str, look: Look) -> Row {
+        let doing = match (turn.phase, self.feed.task()) {
+            (Phase::Retrying(at), _) => {
+                format!(
+                    "Retrying in {}s",
+                    at.saturating_duration_since(Instant::now()).as_secs_f64().ceil()
+                )
+            }
+            (Phase::Compacting, _) => "Compacting".to_owned(),
+            (_, Some(task)) => fit(task, look.width / 2),
+            (Phase::Thinking, _) => "Thinking".to_owned(),
+            (Phase::Streaming, _) => "Writing".to_owned(),
+            (Phase::Working, _) => "Working".to_owned(),
+        };
+        let keys = if self.editor.is_empty() {
+            "esc interrupts"
+        } else {
+            "enter steers · tab sends afterwards"
+        };
+        let rest = format!("  {}s · {keys}", turn.started.elapsed().as_secs());
+        Row::from(vec![
+            span(&format!("{spinner} "), look.style(Role::Accent)),
+            span(&doing, PLAIN),
+            span(&rest, DIM),
+        ])
+    }
+
+    fn queue_rows(&self, look: Look) -> Vec<Row> {
+        let queue = self.feed.queue();
+        let row = |queued: &biu_replay::QueuedMessage| {
+            let when = if queued.delivery == Delivery::Steer { "  steers: " } else { "  queued: " };
+            let text = fit(&one_line(&queued.content, look.width * 4), look.room(when.len()));
+            Row::from(vec![span(when, look.style(Role::Accent)), span(&text, PLAIN)])
+        };
+        let hint = (!queue.is_empty()).then(|| span("  ↑ takes the last one back", DIM).into());
+        queue[queue.len().saturating_sub(QUEUE_ROWS)..].iter().map(row).chain(hint).collect()
+    }
+
+    fn state(&self) -> &'static str {
+        match self.feed.turn.as_ref().map(|turn| turn.phase) {
+            None => "ready",
+            _ if self.permission.is_some() => "waiting for you",
+            Some(Phase::Streaming) => "streaming",
+            Some(_) => "working",
+        }
+    }
+}
+
+fn ticks(turn: &Turn) -> u64 {
+    turn.started.elapsed().as_millis() as u64 / TICK_MS
+}

@@ -1,0 +1,241 @@
+//! From the session's records to cells, and to what the live area shows of the turn. A resumed
+//! conversation takes the same way as a live one.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use biu_events::{
+    CallOutcome, Event, FilePath, MessageId, Record, RestoreAction, Seq, Status, StopReason, Todo,
+    TodoStatus, TurnEnd,
+};
+use biu_replay::{Change, QueuedMessage, Transcript, some_of};
+
+use crate::permission::Question;
+use crate::transcript::{Call, Cell, Running, Scrollback, Tone, Voice};
+
+const MAX_NAMED_FILES: usize = 12;
+
+pub(crate) struct Feed {
+    pub(crate) scrollback: Scrollback,
+    pub(crate) running: Running,
+    pub(crate) turn: Option<Turn>,
+    pub(crate) question: Option<Question>,
+    pub(crate) last_reply: String,
+    pub(crate) last_seq: Seq,
+    transcript: Transcript,
+    cwd: PathBuf,
+    /// The records up to here were written before anyone watched.
+    earlier_until: Seq,
+    /// Otherwise a turn that those records leave open has died.
+    is_still_running: bool,
+    queued_since: HashSet<MessageId>,
+    /// The task in progress.
+    task: Option<String>,
+}
+
+pub(crate) struct Turn {
+    pub(crate) started: Instant,
+    pub(crate) phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    Thinking,
+    Streaming,
+    Working,
+    Compacting,
+    Retrying(Instant),
+}
+
+/// What a live record asks of the rest of the interface.
+pub(crate) enum Cue {
+    Unsent(String),
+    TurnEnded(Duration),
+    /// A reply or a call is complete.
+    Step,
+}
+
+impl Feed {
+    pub(crate) fn new(status: &Status, scrollback: Scrollback) -> Self {
+        Self {
+            scrollback,
+            running: Running::default(),
+            turn: None,
+            question: None,
+            last_reply: String::new(),
+            last_seq: Seq::default(),
+            transcript: Transcript::default(),
+            cwd: status.cwd.to_path_buf(),
+            earlier_until: status.last_seq,
+            is_still_running: status.turn_running,
+            queued_since: HashSet::new(),
+            task: None,
+        }
+    }
+
+    pub(crate) fn is_catching_up(&self) -> bool {
+        self.last_seq < self.earlier_until
+    }
+
+    pub(crate) fn queue(&self) -> &[QueuedMessage] {
+        if self.turn.is_some() { self.transcript.activity().queue() } else { &[] }
+    }
+
+    pub(crate) fn task(&self) -> Option<&str> {
+        self.task.as_deref()
+    }
+
+    pub(crate) fn apply(&mut self, record: &Record) -> Vec<Cue> {
+        let (is_live, mut cues) = (record.seq > self.earlier_until, Vec::new());
+        self.last_seq = record.seq;
+        self.follow_activity(record, is_live);
+        for change in self.transcript.apply(record) {
+            cues.extend(self.show(change, record.seq, is_live).filter(|_| is_live));
+        }
+        if !is_live {
+            self.scrollback.keep_only_the_end();
+        }
+        if record.seq == self.earlier_until && !self.is_still_running {
+            self.abandon_turn();
+        }
+        cues
+    }
+
+    /// For a turn whose end the log does not have.
+    pub(crate) fn abandon_turn(&mut self) {
+        self.scrollback.add(Cell::EndOfText);
+        (self.turn, self.question, self.running) = Default::default();
+        self.earlier_until = self.earlier_until.min(self.last_seq);
+    }
+
+    fn follow_activity(&mut self, record: &Record, is_live: bool) {
+        let is_main = record.agent.is_none();
+        match &record.event {
+            Event::TurnStarted if is_main => {
+                self.turn = Some(Turn { started: Instant::now(), phase: Phase::Working })
+            }
+            Event::ModelRequested(_) if is_main => self.enter(Phase::Thinking),
+            Event::ReplyBegan if is_main => self.enter(Phase::Streaming),
+            Event::CompactionStarted { .. } => self.enter(Phase::Compacting),
+            // The next reply goes on in mid-sentence.
+            Event::ModelReplied { stop: StopReason::OutputLimit, .. } => {}
+            Event::ModelReplied { .. } | Event::RequestFailed { .. } | Event::TurnEnded { .. }
+                if is_main =>
+            {
+                self.scrollback.add(Cell::EndOfText);
+                self.enter(Phase::Working);
+            }
+            Event::MessageQueued { uuid, .. } if is_live => {
+                self.queued_since.insert(uuid.clone());
+            }
+            Event::ToolStarted { call } => {
+                if let Some(open) = self.transcript.activity().call(call) {
+                    self.running.start(&open.call, &self.cwd);
+                }
+            }
+            Event::PermissionDecided { call, .. } | Event::ToolFinished { call, .. } => {
+                self.question.take_if(|question| question.call.id == *call);
+            }
+            _ => {}
+        }
+    }
+
+    fn show(&mut self, change: Change, seq: Seq, is_live: bool) -> Option<Cue> {
+        match change {
+            Change::UserSaid { text, attachments } => {
+                let attached = attachments.iter().map(|file| file.name.clone()).collect();
+                self.scrollback.add(Cell::User { text: text.to_owned(), attached });
+            }
+            Change::Streamed(text) => {
+                self.enter(Phase::Streaming);
+                self.scrollback.add(Cell::Streamed(Voice::Reply, text.to_owned()));
+            }
+            Change::Reasoned(text) => {
+                self.scrollback.add(Cell::Streamed(Voice::Reasoning, text.to_owned()))
+            }
+            Change::Replied { text, .. } => {
+                self.last_reply = text;
+                return Some(Cue::Step);
+            }
+            Change::Discarded => {
+                self.note(Tone::Quiet, "That reply broke off, and does not count.")
+            }
+            Change::Asked { call, prompt } => {
+                self.question = Some(Question { seq, call, prompt: prompt.clone() })
+            }
+            Change::CallEnded { call, outcome, output, elapsed } => {
+                self.running.end(&call.id);
+                // The list itself has just been shown.
+                if call.name != "TodoWrite" || outcome != CallOutcome::Ok {
+                    self.scrollback
+                        .add(Cell::Call(Call::new(&call, outcome, output, elapsed, &self.cwd)));
+                }
+                return Some(Cue::Step);
+            }
+            Change::Planned(todos) => {
+                self.task = task_in(todos);
+                self.scrollback.add(Cell::Tasks(todos.to_vec()));
+            }
+            Change::Retrying { error, wait } => {
+                self.enter(Phase::Retrying(Instant::now() + wait));
+                self.note(Tone::Warning, error);
+            }
+            Change::Withdrawn { message, .. } if self.queued_since.remove(&message.uuid) => {
+                return Some(Cue::Unsent(message.content));
+            }
+            Change::FilesChanged(paths) => {
+                self.note(Tone::Change, &format!("Changed {} · /undo", self.named(&paths)))
+            }
+            // Live, the command itself says more.
+            Change::Restored { action, paths } if !is_live && !paths.is_empty() => {
+                let verb = if action == RestoreAction::Redo {
+                    "Brought back the changes to"
+                } else {
+                    "Restored"
+                };
+                self.note(Tone::Change, &format!("{verb} {}", self.named(&paths)));
+            }
+            Change::Cleared | Change::Rewound => {
+                self.task = None;
+                let what = if matches!(change, Change::Cleared) { "cleared" } else { "rewound" };
+                if !is_live {
+                    self.note(Tone::Quiet, &format!("The conversation was {what} here."));
+                }
+            }
+            Change::Notice(text) => self.note(Tone::Warning, &text),
+            Change::TurnEnded { reason, message } => return self.end_turn(reason, message),
+            _ => {}
+        }
+        None
+    }
+
+    fn end_turn(&mut self, reason: TurnEnd, message: Option<&str>) -> Option<Cue> {
+        match (reason, message) {
+            (TurnEnd::Answered, _) => {}
+            (TurnEnd::Interrupted, _) => self.note(Tone::Quiet, "Interrupted."),
+            (TurnEnd::Crashed, _) => self.note(Tone::Quiet, "biu was stopped during that turn."),
+            (_, message) => self.note(Tone::Error, message.unwrap_or("The turn failed.")),
+        }
+        (self.question, self.running) = Default::default();
+        let turn = self.turn.take().filter(|_| reason != TurnEnd::Interrupted)?;
+        Some(Cue::TurnEnded(turn.started.elapsed()))
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        self.turn.iter_mut().for_each(|turn| turn.phase = phase);
+    }
+
+    pub(crate) fn note(&mut self, tone: Tone, text: &str) {
+        self.scrollback.add(Cell::Note(tone, text.to_owned()));
+    }
+
+    fn named(&self, paths: &[FilePath]) -> String {
+        some_of(paths.iter().map(|path| &**path), MAX_NAMED_FILES, &self.cwd)
+    }
+}
+
+fn task_in(todos: &[Todo]) -> Option<String> {
+    let current = todos.iter().find(|todo| todo.status == TodoStatus::InProgress)?;
+    Some(current.active_form.as_ref().unwrap_or(&current.content).clone())
+}

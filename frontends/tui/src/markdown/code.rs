@@ -1,0 +1,95 @@
+//! Fenced code. Its rows are not wrapped, so that they can be copied from the terminal.
+
+use std::sync::LazyLock;
+
+use ratatui::style::Style;
+use syntect::easy::ScopeRegionIterator;
+use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
+
+use crate::text::{Row, Spans, span};
+use crate::theme::{DIM, Look, PLAIN, Role};
+
+pub(super) const INDENT: &str = "  ";
+/// Grammars can take very long over minified code.
+const MAX_HIGHLIGHTED_BYTES: usize = 400;
+/// The first that a scope starts with counts.
+const ROLES: [(&str, Option<Role>); 9] = [
+    ("keyword.operator", None),
+    ("keyword", Some(Role::Keyword)),
+    ("storage", Some(Role::Keyword)),
+    ("string", Some(Role::Literal)),
+    ("markup.inserted", Some(Role::Good)),
+    ("markup.deleted", Some(Role::Bad)),
+    ("constant", Some(Role::Code)),
+    ("entity.name", Some(Role::Name)),
+    ("support", Some(Role::Name)),
+];
+
+static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
+
+/// The licences of the grammars that ask to be named.
+pub(crate) fn credits() -> String {
+    let listing = two_face::acknowledgement::listing();
+    let licences = listing.for_syntaxes().iter();
+    licences.map(|licence| format!("{}\n{}\n", licence.rel_path.display(), licence.text)).collect()
+}
+
+pub(super) struct Fence {
+    marks: String,
+    language: String,
+    /// Absent until the first line, and for a language without a grammar.
+    parser: Option<(ParseState, ScopeStack)>,
+}
+
+impl Fence {
+    pub(super) fn opened_by(line: &str) -> Option<Self> {
+        let line = line.trim_start();
+        let info = line.trim_start_matches(if line.starts_with('~') { '~' } else { '`' });
+        let marks = line[..line.len() - info.len()].to_owned();
+        let language =
+            info.split([' ', ',', '{']).find(|word| !word.is_empty()).unwrap_or_default();
+        (marks.len() >= 3 && !info.contains('`')).then(|| Self {
+            marks,
+            language: language.to_owned(),
+            parser: None,
+        })
+    }
+
+    pub(super) fn is_closed_by(&self, line: &str) -> bool {
+        let line = line.trim();
+        line.starts_with(&self.marks) && line.bytes().all(|byte| byte == self.marks.as_bytes()[0])
+    }
+
+    pub(super) fn row(&mut self, line: &str, look: Look) -> Row {
+        let language = std::mem::take(&mut self.language);
+        if !language.is_empty() {
+            let grammar = GRAMMARS.find_syntax_by_token(&language);
+            self.parser = grammar.map(|grammar| (ParseState::new(grammar), ScopeStack::new()));
+        }
+        let spans = self.highlighted(line, look).unwrap_or_else(|| vec![span(line, PLAIN)]);
+        std::iter::once(span(INDENT, PLAIN)).chain(spans).collect()
+    }
+
+    fn highlighted(&mut self, line: &str, look: Look) -> Option<Spans> {
+        let (parser, scopes) =
+            self.parser.as_mut().filter(|_| line.len() <= MAX_HIGHLIGHTED_BYTES)?;
+        let line = format!("{line}\n");
+        let changes = parser.parse_line(&line, &GRAMMARS).ok()?;
+        let mut spans = Spans::new();
+        for (text, change) in ScopeRegionIterator::new(&changes, &line) {
+            scopes.apply(change).ok()?;
+            let text = text.trim_end_matches('\n');
+            spans.extend((!text.is_empty()).then(|| span(text, style_of(scopes, look))));
+        }
+        Some(spans)
+    }
+}
+
+fn style_of(scopes: &ScopeStack, look: Look) -> Style {
+    let style = |name: String| match ROLES.iter().find(|(start, _)| name.starts_with(start)) {
+        Some((_, role)) => Some(role.map_or(PLAIN, |role| look.style(role))),
+        None => name.starts_with("comment").then_some(DIM),
+    };
+    let innermost_first = scopes.as_slice().iter().rev();
+    innermost_first.map(|scope| scope.build_string()).find_map(style).unwrap_or(PLAIN)
+}

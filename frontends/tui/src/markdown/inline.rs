@@ -1,0 +1,106 @@
+//! One line of Markdown: its marker, and its emphasis, code and links.
+
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::text::{Row, Spans, span, wrap};
+use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
+
+#[derive(Default)]
+pub(super) struct Block {
+    pub(super) is_item: bool,
+    pub(super) spans: Spans,
+    /// What opens its first row, and each of the others.
+    lead: Spans,
+    hang: Spans,
+}
+
+impl Block {
+    pub(super) fn parse(line: &str, look: Look) -> Self {
+        let (mut block, mut styles, mut link) = (Self::default(), vec![PLAIN], None);
+        for event in
+            Parser::new_ext(line, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
+        {
+            let style = *styles.last().unwrap_or(&PLAIN);
+            match event {
+                Event::Start(tag) => {
+                    styles.push(style.patch(style_of(&tag, look)));
+                    block.open(&tag, look);
+                    if let Tag::Link { link_type: LinkType::Inline, dest_url, .. }
+                    | Tag::Image { dest_url, .. } = tag
+                    {
+                        link = Some(dest_url);
+                    }
+                }
+                Event::End(tag) => {
+                    styles.pop();
+                    // The address is shown, so that a link cannot pass for another.
+                    let address = link.take_if(|_| matches!(tag, TagEnd::Link | TagEnd::Image));
+                    let address = address
+                        .filter(|url| block.spans.last().is_none_or(|text| text.content != **url));
+                    block.spans.extend(address.map(|url| span(&format!(" ({url})"), DIM)));
+                }
+                Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                    block.spans.push(span(&text, style))
+                }
+                Event::Code(text) => {
+                    block.spans.push(span(&text, style.patch(look.style(Role::Code))))
+                }
+                Event::TaskListMarker(is_done) => {
+                    block.mark(if is_done { "☑ " } else { "☐ " }, look)
+                }
+                Event::Rule => block.spans.push(span(&"─".repeat(look.width.min(40)), DIM)),
+                Event::SoftBreak | Event::HardBreak => block.spans.push(span(" ", style)),
+                _ => {}
+            }
+        }
+        // Such as the definition of a link, which no line before it could have used.
+        if block.spans.is_empty() && block.lead.is_empty() {
+            block.spans.push(span(line, PLAIN));
+        }
+        block
+    }
+
+    fn open(&mut self, tag: &Tag, look: Look) {
+        match tag {
+            Tag::List(number) => {
+                self.is_item = true;
+                self.mark(&number.map_or("• ".to_owned(), |number| format!("{number}. ")), look);
+            }
+            Tag::BlockQuote(_) => {
+                self.lead.push(span("│ ", DIM));
+                self.hang.push(span("│ ", DIM));
+            }
+            _ => {}
+        }
+    }
+
+    fn mark(&mut self, marker: &str, look: Look) {
+        let marker = span(marker, look.style(Role::Accent));
+        self.hang.push(Span::raw(" ".repeat(marker.width())));
+        self.lead.push(marker);
+    }
+
+    pub(super) fn rows(mut self, indent: Span<'static>, look: Look) -> Vec<Row> {
+        self.lead.insert(0, indent.clone());
+        self.hang.insert(0, indent);
+        // On a very narrow screen the markers would leave no room.
+        if self.lead.iter().map(Span::width).sum::<usize>() > look.width / 2 {
+            self.spans.splice(..0, std::mem::take(&mut self.lead));
+            self.hang.clear();
+        }
+        wrap(&self.spans, look.width, &self.lead, &self.hang)
+    }
+}
+
+fn style_of(tag: &Tag, look: Look) -> Style {
+    match tag {
+        Tag::Heading { .. } => look.style(Role::Accent).bold(),
+        Tag::Strong => BOLD,
+        Tag::Emphasis => PLAIN.italic(),
+        Tag::Strikethrough => PLAIN.crossed_out(),
+        Tag::Link { .. } => PLAIN.underlined(),
+        _ => PLAIN,
+    }
+}

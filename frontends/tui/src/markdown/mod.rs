@@ -1,0 +1,185 @@
+//! Markdown as it streams. A line is final once it is whole, apart from a table's, so a piece
+//! costs the same however long the reply is.
+
+mod code;
+mod inline;
+mod table;
+
+use code::Fence;
+pub(crate) use code::credits;
+use ratatui::style::Style;
+
+use crate::text::{Row, span};
+use crate::theme::{DIM, Look, PLAIN};
+
+/// A longer line is broken, so that it need not all stay in the live area.
+const MAX_LINE_BYTES: usize = 2000;
+const MAX_TABLE_ROWS: usize = 200;
+
+#[derive(Default)]
+pub(crate) struct Markdown {
+    /// The line that is not whole yet.
+    tail: String,
+    fence: Option<Fence>,
+    /// Lines that may turn out to be a table, or are one.
+    table: Vec<String>,
+    is_in_list: bool,
+}
+
+impl Markdown {
+    /// Returns the rows that `piece` has made final.
+    pub(crate) fn push(&mut self, piece: &str, look: Look) -> Vec<Row> {
+        let text = std::mem::take(&mut self.tail) + piece;
+        let (mut rest, mut rows) = (&*text, Vec::new());
+        while let Some((line, later)) = split_line(rest) {
+            self.take_line(line.strip_suffix('\r').unwrap_or(line), look, &mut rows);
+            rest = later;
+        }
+        self.tail = rest.to_owned();
+        rows
+    }
+
+    pub(crate) fn finish(&mut self, look: Look) -> Vec<Row> {
+        let mut rows = if self.tail.is_empty() { Vec::new() } else { self.push("\n", look) };
+        self.end_table(look, &mut rows);
+        *self = Self::default();
+        rows
+    }
+
+    /// What is not final yet, as it would look if the reply ended here.
+    pub(crate) fn unfinished(&self, look: Look) -> Vec<Row> {
+        let tail = self.tail.trim_end_matches('\r');
+        match &self.fence {
+            _ if tail.trim_start().starts_with("``") => Vec::new(),
+            Some(_) if tail.is_empty() => Vec::new(),
+            Some(_) => vec![Row::from(vec![span(code::INDENT, PLAIN), span(tail, PLAIN)])],
+            None => {
+                let (tail, table) = (tail.to_owned(), self.table.clone());
+                Self { tail, table, fence: None, is_in_list: self.is_in_list }.finish(look)
+            }
+        }
+    }
+
+    fn take_line(&mut self, line: &str, look: Look, rows: &mut Vec<Row>) {
+        if let Some(fence) = &mut self.fence {
+            match fence.is_closed_by(line) {
+                true => self.fence = None,
+                false => rows.push(fence.row(line, look)),
+            }
+            return;
+        }
+        let fence = Fence::opened_by(line);
+        let breaks_table = match self.table.len() {
+            1 => !table::is_rule(line),
+            length => !line.contains('|') || length == MAX_TABLE_ROWS,
+        };
+        if breaks_table || fence.is_some() {
+            self.end_table(look, rows);
+        }
+        match fence {
+            Some(fence) => self.fence = Some(fence),
+            None if line.contains('|') => self.table.push(line.to_owned()),
+            None => self.take_prose(line, look, rows),
+        }
+    }
+
+    fn end_table(&mut self, look: Look, rows: &mut Vec<Row>) {
+        match &std::mem::take(&mut self.table)[..] {
+            [] => {}
+            [line] => self.take_prose(line, look, rows),
+            [heading, rule, body @ ..] => rows.extend(table::rows(heading, rule, body, look)),
+        }
+    }
+
+    fn take_prose(&mut self, line: &str, look: Look, rows: &mut Vec<Row>) {
+        let text = line.trim_start_matches([' ', '\t']);
+        let indent = span(&line[..line.len() - text.len()], PLAIN);
+        if text.is_empty() {
+            rows.push(Row::default());
+        } else if indent.width() >= 4 && !self.is_in_list {
+            rows.push(span(line, PLAIN).into());
+        } else {
+            let block = inline::Block::parse(text, look);
+            self.is_in_list = block.is_item || (self.is_in_list && indent.width() > 0);
+            rows.extend(block.rows(indent, look));
+        }
+    }
+}
+
+/// Where the next line ends depends on the text alone, and not on how it was delivered.
+fn split_line(text: &str) -> Option<(&str, &str)> {
+    let reach = &text[..text.floor_char_boundary(MAX_LINE_BYTES)];
+    if let Some(end) = reach.find('\n') {
+        return Some((&text[..end], &text[end + 1..]));
+    }
+    let after_sentence = reach.rfind(". ").map(|at| at + 2).filter(|&at| at > reach.len() / 2);
+    let end = after_sentence.or(reach.rfind(' ').map(|at| at + 1)).unwrap_or(reach.len());
+    (reach.len() < text.len()).then(|| text.split_at(end))
+}
+
+/// Reasoning keeps its layout and loses its colours.
+pub(crate) fn dimmed(row: Row) -> Row {
+    let dim = |style: Style| DIM.italic().add_modifier(style.add_modifier);
+    row.spans
+        .into_iter()
+        .map(|mut span| {
+            span.style = dim(span.style);
+            span
+        })
+        .collect()
+}
+
+/// The text inside each fenced block.
+pub(crate) fn code_blocks(text: &str) -> Vec<String> {
+    use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for event in Parser::new(text) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => open = Some(String::new()),
+            Event::Text(text) => open.iter_mut().for_each(|block| *block += &*text),
+            Event::End(TagEnd::CodeBlock) => blocks.extend(open.take()),
+            _ => {}
+        }
+    }
+    blocks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::theme::{Role, Theme};
+
+    const LOOK: Look = Look { theme: Theme::Dark, width: 30 };
+    const SAMPLE: &str = "# Title\r\nSome **bold**, `a|b` and [a link](http://x.test) <b>&amp;\n\n\
+        - one two three four five six seven\n    1. [x] __init__\n> quoted\n\n    __raw__\n\
+        | a | 世界 |\n|:--|--:|\n| `x` | 1 |\n| long words that need more room | 22 |\n\n\
+        ```rust\nlet a = \"```\"; // | b\n```\n---\n[a]: b";
+
+    fn whole(pieces: impl Iterator<Item = String>) -> Vec<Row> {
+        let mut markdown = Markdown::default();
+        let mut rows: Vec<_> = pieces.flat_map(|piece| markdown.push(&piece, LOOK)).collect();
+        rows.extend(markdown.finish(LOOK));
+        rows
+    }
+
+    #[test]
+    fn each_kind_of_block_is_laid_out() {
+        let rows = whole([SAMPLE.to_owned()].into_iter());
+        let text: Vec<_> = rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect();
+        let expected = "Title\nSome bold, a|b and a link\n(http://x.test) <b>&\n\n\
+            • one two three four five six\n  seven\n    1. ☑ init\n│ quoted\n\n    __raw__\n\
+            a                       │ 世界\n────────────────────────┼─────\nx                       │    1\n\
+            long words that need    │   22\nmore room               │\n\n  \
+            let a = \"```\"; // | b\n──────────────────────────────\n[a]: b";
+        assert_eq!(text.join("\n"), expected);
+        let spans = || rows.iter().flat_map(|row| &row.spans);
+        let style_of = |text: &str| spans().find(|span| span.content == text).unwrap().style;
+        assert_eq!([style_of("bold"), style_of("let")], [PLAIN.bold(), LOOK.style(Role::Keyword)]);
+    }
+
+    #[test]
+    fn how_a_reply_is_cut_into_pieces_changes_nothing() {
+        let text = format!("{SAMPLE}\n{}", "A sentence é. ".repeat(400));
+        assert_eq!(whole(text.chars().map(String::from)), whole([text.clone()].into_iter()));
+    }
+}

@@ -1,0 +1,177 @@
+//! The box that asks whether a call may run.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use biu_events::{Answer, Op, PermissionPrompt, Preview, Seq, ToolCall};
+use biu_replay::shown;
+use ratatui::text::Span;
+
+use crate::text::{Row, exact, fit, span, split_at_width, wrap};
+use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
+use crate::transcript::{Whole, diff_row};
+
+/// A key that was meant for the draft must approve nothing.
+const QUIET: Duration = Duration::from_millis(500);
+const BAR: &str = "▌ ";
+const MAX_NOTE_ROWS: usize = 3;
+
+/// An open prompt.
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub(crate) seq: Seq,
+    pub(crate) call: ToolCall,
+    pub(crate) prompt: PermissionPrompt,
+}
+
+pub(crate) struct PermissionBox {
+    pub(crate) question: Question,
+    preview: Preview,
+    /// Since when it has been on the screen with the keyboard idle.
+    quiet_since: Option<Instant>,
+    is_printed_whole: bool,
+    is_answered: bool,
+}
+
+impl PermissionBox {
+    pub(crate) fn new(question: Question, mut preview: Preview, cwd: &Path) -> Self {
+        if question.call.name != "Bash" && Path::new(&preview.subject).starts_with(cwd) {
+            preview.subject = shown(preview.subject.as_ref(), cwd);
+        }
+        Self { question, preview, quiet_since: None, is_printed_whole: false, is_answered: false }
+    }
+
+    pub(crate) fn note_shown(&mut self, now: Instant) {
+        self.quiet_since.get_or_insert(now);
+    }
+
+    pub(crate) fn note_typing(&mut self, at: Instant) {
+        self.quiet_since = self.quiet_since.map(|since| since.max(at));
+    }
+
+    /// When its keys start to act.
+    pub(crate) fn armed_at(&self) -> Option<Instant> {
+        self.quiet_since.filter(|_| !self.is_answered).map(|since| since + QUIET)
+    }
+
+    /// Absent if the key belongs to the draft.
+    pub(crate) fn press(&mut self, key: char, at: Instant) -> Option<Op> {
+        self.armed_at().filter(|armed| at >= *armed)?;
+        let suggestion =
+            self.question.prompt.suggestions.iter().position(|offer| offer.hot_key == key);
+        let answer = match key {
+            'q' => return Some(Op::Interrupt),
+            'a' => Answer::Allow,
+            'A' | 's' => Answer::Remember,
+            'd' => Answer::Deny { reason: "the user refused this call".to_owned() },
+            _ => Answer::Suggestion { index: suggestion? },
+        };
+        self.is_answered = true;
+        Some(Op::Answer { prompt: self.question.seq, answer })
+    }
+
+    pub(crate) fn whole(&self) -> Whole {
+        let lines = |text: &str| text.split('\n').map(exact).collect::<Vec<_>>().join("\n");
+        let Preview { subject, diff } = &self.preview;
+        let tool = fit(&self.question.call.name, 40);
+        Whole {
+            title: if diff.is_some() {
+                format!("{tool} {}", fit(subject, 200))
+            } else {
+                format!("{tool}, in full")
+            },
+            text: diff.clone().unwrap_or_else(|| lines(subject)),
+            is_diff: diff.is_some(),
+            blob: None,
+        }
+    }
+
+    /// A command that the box cannot hold goes above it unasked, once.
+    pub(crate) fn take_overflow(&mut self, height: usize, look: Look) -> Option<Whole> {
+        let room = self.room_for_body(height, look);
+        let overflows = !self.is_printed_whole
+            && self.preview.diff.is_none()
+            && self.body(look).nth(room).is_some();
+        self.is_printed_whole |= overflows;
+        overflows.then(|| self.whole())
+    }
+
+    pub(crate) fn rows(&self, height: usize, now: Instant, look: Look) -> Vec<Row> {
+        let room = self.room_for_body(height, look);
+        let mut body: Vec<_> = self.body(look).take(room + 1).collect();
+        if body.len() > room {
+            let more = if self.is_printed_whole {
+                "… all of it is printed above"
+            } else {
+                "… more (ctrl-o prints all of it)"
+            };
+            body.truncate(room - 1);
+            body.push(span(more, look.style(Role::Caution).bold()).into());
+        }
+        let title = format!("Allow {}?", fit(&self.question.call.name, 40));
+        let is_armed = self.armed_at().is_some_and(|armed| now >= armed);
+        let rows = [span(&title, look.style(Role::Caution).bold()).into()]
+            .into_iter()
+            .chain(body)
+            .chain(self.footer(is_armed, look));
+        let bar = Span::styled(BAR, look.style(Role::Caution));
+        rows.map(|row: Row| std::iter::once(bar.clone()).chain(row.spans).collect()).collect()
+    }
+
+    fn room_for_body(&self, height: usize, look: Look) -> usize {
+        height.saturating_sub(1 + self.footer(false, look).len()).max(2)
+    }
+
+    /// Every character, broken only at the screen's edge. It is lazy, as there may be megabytes.
+    fn body(&self, look: Look) -> impl Iterator<Item = Row> {
+        let width = look.room(2).max(1);
+        let subject = self
+            .preview
+            .subject
+            .split('\n')
+            .flat_map(move |line| pieces(line, width).map(|text| span(&text, BOLD).into()));
+        let diff = self.preview.diff.iter().flat_map(|diff| diff.lines()).flat_map(move |line| {
+            let style = diff_row(&fit(line, 2), look).spans[0].style;
+            pieces(line, width).map(move |text| span(&text, style).into())
+        });
+        subject.chain(diff)
+    }
+
+    fn footer(&self, is_armed: bool, look: Look) -> Vec<Row> {
+        let PermissionPrompt { reason, grant, suggestions, .. } = &self.question.prompt;
+        let width = look.room(2);
+        let (key_style, text_style) =
+            if is_armed { (look.style(Role::Accent).bold(), PLAIN) } else { (DIM, DIM) };
+        let note = |text: &str| {
+            fit(&exact(&fit(text, width * MAX_NOTE_ROWS)), width * MAX_NOTE_ROWS * 3 / 4)
+        };
+        let key =
+            |key: &str, text: &str| [span(&format!("{key} "), key_style), span(text, text_style)];
+        let mut rows =
+            wrap(&[span(&note(&format!("It asks because {reason}.")), DIM)], width, &[], &[]);
+        let plain =
+            [key("a", "allow once   "), key("d", "deny   "), key("q", "deny and stop the turn")]
+                .concat();
+        rows.extend(wrap(&plain, width, &[], &[]));
+        let offers =
+            suggestions.iter().map(|offer| (offer.hot_key.to_string(), offer.label.clone()));
+        for (hot_key, label) in
+            [("s".to_owned(), format!("allow and remember: {grant}"))].into_iter().chain(offers)
+        {
+            let [lead, text] = key(&hot_key, &note(&label));
+            rows.extend(wrap(&[text], width, &[lead], &[Span::raw("  ")]));
+        }
+        rows
+    }
+}
+
+/// Of a line, as far as any screen could show it.
+fn pieces(line: &str, width: usize) -> impl Iterator<Item = String> {
+    const MAX_LINE_BYTES: usize = 100_000;
+    let (text, mut at) = (exact(&line[..line.floor_char_boundary(MAX_LINE_BYTES)]), Some(0));
+    std::iter::from_fn(move || {
+        let (piece, rest) = split_at_width(&text[at?..], width);
+        at = (!rest.is_empty()).then(|| text.len() - rest.len());
+        Some(piece.to_owned())
+    })
+}

@@ -1,0 +1,95 @@
+//! The status bar.
+
+use anstream::adapter::strip_str;
+use biu_events::Status;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::Widget;
+use unicode_width::UnicodeWidthStr;
+
+use crate::text::{fit, tokens};
+use crate::theme::{DIM, Theme};
+
+const BAR_CELLS: u64 = 10;
+const MIN_SHOWN_USD: f64 = 0.0001;
+const SEPARATOR: &str = " · ";
+
+pub(crate) struct StatusBar<'a> {
+    pub(crate) status: &'a Status,
+    /// What the turn is doing.
+    pub(crate) state: &'a str,
+    pub(crate) script: Option<&'a str>,
+    pub(crate) theme: Theme,
+}
+
+impl Widget for StatusBar<'_> {
+    fn render(self, area: Rect, buffer: &mut Buffer) {
+        let mode = self.theme.of_mode(self.status.permission_mode);
+        let (style, width) = (mode.map_or(DIM, |(_, tint)| tint), usize::from(area.width));
+        let script: String = strip_str(self.script.unwrap_or_default()).collect();
+        let left = fit(
+            &self.parts(
+                mode.map(|(badge, _)| badge),
+                width.saturating_sub(script.width().min(width / 4) + 3),
+            ),
+            width,
+        );
+        let script = fit(&script, width.saturating_sub(left.width() + 3));
+        if mode.is_some() {
+            buffer.set_style(area, style);
+        }
+        buffer.set_string(area.x, area.y, left, style);
+        Line::from(ratatui::text::Span::styled(script + " ", style))
+            .right_aligned()
+            .render(if self.script.is_some() { area } else { Rect::ZERO }, buffer);
+    }
+}
+
+impl StatusBar<'_> {
+    /// What matters least gives way first.
+    fn parts(&self, badge: Option<&str>, room: usize) -> String {
+        let model = self.status.model.as_ref().map_or(&self.status.mode, |choice| &choice.model);
+        let effort = self.status.model.as_ref().and_then(|choice| choice.effort.as_ref());
+        let join = |detail: usize| {
+            let model = match effort.filter(|_| detail > 2) {
+                Some(effort) => format!("{} {effort}", fit(model, 40)),
+                None => fit(model, if detail > 0 { 40 } else { 18 }),
+            };
+            let state = (detail > 1).then(|| self.state.to_owned());
+            let parts = [
+                badge.map(str::to_owned),
+                Some(model),
+                self.spend(),
+                Some(self.context(detail > 0)),
+                state,
+            ];
+            format!(" {}", parts.into_iter().flatten().collect::<Vec<_>>().join(SEPARATOR))
+        };
+        (1..=3).rev().map(join).find(|text| text.width() <= room).unwrap_or_else(|| join(0))
+    }
+
+    /// While a reply streams, its cost is always incomplete.
+    fn spend(&self) -> Option<String> {
+        let Status { usd, is_cost_incomplete, turn_running, .. } = *self.status;
+        match (usd >= MIN_SHOWN_USD, is_cost_incomplete && !turn_running) {
+            (true, false) => Some(format!("${usd:.4}")),
+            (true, true) => Some(format!("${usd:.4}+")),
+            (false, true) => Some("cost unknown".to_owned()),
+            (false, false) => None,
+        }
+    }
+
+    fn context(&self, has_bar: bool) -> String {
+        let used = self.status.context_tokens;
+        let Some(window) =
+            self.status.window.filter(|window| *window > 0).or((used == 0).then_some(1))
+        else {
+            return format!("ctx {} tokens", tokens(used));
+        };
+        let percent = used.saturating_mul(100) / window;
+        let full = (percent * BAR_CELLS).div_ceil(100).min(BAR_CELLS) as usize;
+        let bar = format!(" [{}{}]", "█".repeat(full), "░".repeat(BAR_CELLS as usize - full));
+        format!("ctx {percent}%{}", if has_bar { &*bar } else { "" })
+    }
+}

@@ -1,0 +1,23 @@
+//! Some terminals ignore a request to copy, so the desktop's own program is asked too.
+
+use std::env::var_os;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+pub(super) fn copy_locally(text: &str) {
+    let words: &[&str] = match () {
+        () if var_os("SSH_CONNECTION").is_some() => return,
+        () if cfg!(target_os = "macos") => &["pbcopy"],
+        () if var_os("WAYLAND_DISPLAY").is_some() => &["wl-copy"],
+        () if var_os("DISPLAY").is_some() => &["xclip", "-selection", "clipboard"],
+        () => return,
+    };
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let text = text.to_owned();
+    std::thread::spawn(move || {
+        let mut program = command.spawn().ok()?;
+        let _ = program.stdin.take()?.write_all(text.as_bytes());
+        program.wait().ok()
+    });
+}

@@ -1,0 +1,141 @@
+//! Reading keys, on a thread so that each has its true time however busy the screen is.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use rustix::process::{Signal, getpid, kill_process};
+use tokio::sync::mpsc;
+
+/// No finger is this quick, so keys that come closer together were sent at once.
+const BURST_GAP: Duration = Duration::from_millis(3);
+/// A long paste can reach us in parts.
+const PASTE_ECHO: Duration = Duration::from_millis(120);
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Input {
+    Key(KeyEvent),
+    Paste(String),
+    Resized,
+    Focused(bool),
+}
+
+/// What arrived together, and when.
+pub(crate) type Batch = (Instant, Vec<Input>);
+
+pub(crate) struct Keyboard {
+    batches: mpsc::UnboundedReceiver<Batch>,
+    is_stopping: Arc<AtomicBool>,
+    thread: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Keyboard {
+    pub(super) fn listen() -> io::Result<Self> {
+        // This also makes crossterm catch the signal that later wakes the thread.
+        event::poll(Duration::ZERO)?;
+        let (sender, batches) = mpsc::unbounded_channel();
+        let is_stopping = Arc::new(AtomicBool::new(false));
+        let must_stop = is_stopping.clone();
+        let thread = std::thread::Builder::new().spawn(move || {
+            let mut bursts = Bursts::default();
+            while !must_stop.load(Ordering::SeqCst) {
+                let (mut events, at) = (vec![event::read()?], Instant::now());
+                while !must_stop.load(Ordering::SeqCst) && event::poll(BURST_GAP)? {
+                    events.push(event::read()?);
+                }
+                sender
+                    .send((at, bursts.inputs(events, Instant::now())))
+                    .map_err(io::Error::other)?;
+            }
+            Ok(())
+        })?;
+        Ok(Self { batches, is_stopping, thread: Some(thread) })
+    }
+
+    pub(super) async fn next(&mut self) -> Option<Batch> {
+        self.batches.recv().await
+    }
+}
+
+impl Drop for Keyboard {
+    fn drop(&mut self) {
+        self.is_stopping.store(true, Ordering::SeqCst);
+        if kill_process(getpid(), Signal::WINCH).is_ok() {
+            self.thread.take().map(JoinHandle::join);
+        }
+    }
+}
+
+/// Tells a paste from typing on a terminal that does not bracket it.
+#[derive(Default)]
+struct Bursts {
+    /// When the last one with a line break in it ended.
+    last_lines: Option<Instant>,
+}
+
+impl Bursts {
+    fn inputs(&mut self, events: Vec<Event>, now: Instant) -> Vec<Input> {
+        let mut inputs = Vec::new();
+        for run in events.chunk_by(|a, b| typed(a).is_some() && typed(b).is_some()) {
+            let text: String = run.iter().filter_map(typed).collect();
+            let goes_on = self.last_lines.is_some_and(|last| now - last < PASTE_ECHO);
+            // A slow link can deliver the last letter of a message together with Enter.
+            let is_burst = run.len() > 2 || (run.len() == 2 && !text.ends_with('\r'));
+            if !text.is_empty() && (is_burst || goes_on) {
+                self.last_lines = (goes_on || text.contains(['\r', '\n'])).then_some(now);
+                inputs.push(Input::Paste(text));
+            } else {
+                inputs.extend(run.iter().cloned().filter_map(input));
+            }
+        }
+        inputs
+    }
+}
+
+/// The character that a paste would have had in this key's place.
+fn typed(event: &Event) -> Option<char> {
+    let Event::Key(key) = event else { return None };
+    match (key.code, key.modifiers) {
+        (KeyCode::Char(c), KeyModifiers::NONE | KeyModifiers::SHIFT) => Some(c),
+        (KeyCode::Enter, KeyModifiers::NONE) => Some('\r'),
+        (KeyCode::Char('j'), KeyModifiers::CONTROL) => Some('\n'),
+        (KeyCode::Tab, KeyModifiers::NONE) => Some('\t'),
+        _ => None,
+    }
+}
+
+fn input(event: Event) -> Option<Input> {
+    match event {
+        Event::Key(key) => (key.kind != KeyEventKind::Release).then_some(Input::Key(key)),
+        Event::Paste(text) => Some(Input::Paste(text)),
+        Event::Resize(..) => Some(Input::Resized),
+        Event::FocusGained => Some(Input::Focused(true)),
+        Event::FocusLost => Some(Input::Focused(false)),
+        Event::Mouse(_) => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn enter_is_part_of_a_burst_and_of_what_closely_follows_its_lines() {
+        let (mut bursts, start) = (Bursts::default(), Instant::now());
+        let mut send = |text: &str, ms| {
+            let code = |c| if c == '\r' { KeyCode::Enter } else { KeyCode::Char(c) };
+            let keys = text.chars().map(|c| Event::Key(code(c).into())).collect();
+            bursts.inputs(keys, start + Duration::from_millis(ms)).pop().unwrap()
+        };
+        let enter = Input::Key(KeyCode::Enter.into());
+        assert_eq!(send("a\r", 0), enter);
+        assert_eq!(send("word", 10), Input::Paste("word".into()));
+        assert_eq!(send("\r", 30), enter);
+        assert_eq!(send("a\rb", 100), Input::Paste("a\rb".into()));
+        assert_eq!(send("\r", 200), Input::Paste("\r".into()));
+        assert_eq!(send("\r", 400), enter);
+    }
+}

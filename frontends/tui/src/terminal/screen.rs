@@ -1,0 +1,184 @@
+//! Drawing inline. Finished rows are written once and scroll away like any program's output; only
+//! the live area below them is redrawn. All movement is relative, so the terminal is never asked
+//! where its cursor is.
+
+use std::env::var_os;
+use std::io::{self, Write};
+
+use biu_headless::raw_stdout;
+use crossterm::cursor::{Hide, MoveToColumn, MoveUp, Show};
+use crossterm::queue;
+use crossterm::style::{ContentStyle, Print, PrintStyledContent};
+use crossterm::terminal::{BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
+use ratatui::backend::IntoCrossterm;
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::layout::Position;
+use ratatui::style::{Color, Style};
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
+
+use crate::text::{Row, Spans};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Size {
+    pub(crate) columns: u16,
+    pub(crate) rows: u16,
+}
+
+impl Size {
+    pub(crate) fn now() -> Self {
+        match rustix::termios::tcgetwinsize(io::stdout()) {
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => {
+                Self { columns: size.ws_col, rows: size.ws_row }
+            }
+            // A serial line has none.
+            _ => Self { columns: 80, rows: 24 },
+        }
+    }
+
+    /// Terminals differ in what follows a write to the last column, so that stays empty.
+    pub(crate) fn usable_width(self) -> u16 {
+        self.columns.saturating_sub(1).max(1)
+    }
+}
+
+/// The live area. It is no taller than the screen.
+#[derive(Default, PartialEq)]
+pub(crate) struct Frame {
+    rows: Vec<Row>,
+    cursor: Position,
+}
+
+impl Frame {
+    pub(crate) fn new(buffer: &Buffer, cursor: Position) -> Self {
+        let rows = buffer.content.chunks(buffer.area.width.into()).map(row_of).collect();
+        Self { rows, cursor }
+    }
+}
+
+/// Without its trailing blanks, which a terminal would wrap when it narrows.
+fn row_of(cells: &[Cell]) -> Row {
+    let length = cells.iter().rposition(|cell| *cell != Cell::EMPTY).map_or(0, |last| last + 1);
+    let (mut spans, mut column) = (Spans::new(), 0);
+    while column < length {
+        let cell = &cells[column];
+        let set = |colour| Some(colour).filter(|colour| *colour != Color::Reset);
+        let style = Style { fg: set(cell.fg), bg: set(cell.bg), ..Style::new() }
+            .add_modifier(cell.modifier);
+        match spans.last_mut().filter(|last| last.style == style) {
+            Some(last) => last.content.to_mut().push_str(cell.symbol()),
+            None => spans.push(Span::styled(cell.symbol().to_owned(), style)),
+        }
+        column += cell.symbol().width().max(1);
+    }
+    spans.into()
+}
+
+pub(crate) struct Screen {
+    shown: Frame,
+    /// Absent after a resize, which may have ended at the size that it started from.
+    size: Option<Size>,
+    /// Whether the terminal wraps its rows anew when it narrows, as nearly all do.
+    reflows: bool,
+}
+
+impl Screen {
+    pub(super) fn new() -> Self {
+        let is_multiplexed = var_os("TMUX").or(var_os("STY")).is_some();
+        let is_plain =
+            var_os("XTERM_VERSION").is_some() || var_os("TERM").is_some_and(|t| t == "linux");
+        Self { shown: Frame::default(), size: None, reflows: is_multiplexed || !is_plain }
+    }
+
+    /// The next frame starts wherever the cursor is.
+    pub(super) fn forget(&mut self) {
+        self.shown = Frame::default();
+    }
+
+    pub(crate) fn note_resize(&mut self) {
+        self.size = None;
+    }
+
+    pub(super) fn send(&mut self, sequence: &str) -> io::Result<()> {
+        raw_stdout().write_all(sequence.as_bytes())
+    }
+
+    /// Scrolls all that is finished out of sight, and erases none of it.
+    pub(crate) fn scroll_away(&mut self) -> io::Result<()> {
+        let size = Size::now();
+        self.draw(&[], Frame::default(), size)?;
+        self.send(&format!("{}\x1b[H", "\n".repeat(usize::from(size.rows) - 1)))
+    }
+
+    /// In one write, and none if nothing has changed.
+    pub(crate) fn draw(&mut self, finished: &[Row], frame: Frame, size: Size) -> io::Result<()> {
+        let is_patch = finished.is_empty() && self.size.replace(size) == Some(size);
+        if is_patch && frame == self.shown {
+            return Ok(());
+        }
+        let mut out = Vec::new();
+        queue!(out, BeginSynchronizedUpdate, Hide, Print('\r'))?;
+        move_up(self.rows_above_cursor(size), &mut out)?;
+        if !is_patch {
+            // At the top left corner, tmux takes one erasure for a clearing and keeps a copy.
+            queue!(
+                out,
+                Clear(ClearType::CurrentLine),
+                MoveToColumn(1),
+                Clear(ClearType::FromCursorDown),
+                Print('\r')
+            )?;
+            self.shown.rows.clear();
+        }
+        for row in finished {
+            write_row(row, &mut out)?;
+            out.extend(b"\r\n");
+        }
+        self.patch(&frame, &mut out)?;
+        queue!(out, MoveToColumn(frame.cursor.x), Show, EndSynchronizedUpdate)?;
+        (self.shown, self.size) = (frame, Some(size));
+        raw_stdout().write_all(&out)
+    }
+
+    /// From the top of the live area, to the row of the frame's cursor.
+    fn patch(&self, frame: &Frame, out: &mut Vec<u8>) -> io::Result<()> {
+        let height = frame.rows.len().max(self.shown.rows.len());
+        for index in 0..height {
+            out.extend(if index > 0 { &b"\r\n"[..] } else { b"" });
+            let row = frame.rows.get(index);
+            if row != self.shown.rows.get(index) {
+                queue!(out, Clear(ClearType::CurrentLine))?;
+                row.map_or(Ok(()), |row| write_row(row, out))?;
+            }
+        }
+        move_up(height.saturating_sub(1 + usize::from(frame.cursor.y)), out)
+    }
+
+    fn rows_above_cursor(&self, Size { columns, .. }: Size) -> usize {
+        let Frame { rows, cursor } = &self.shown;
+        if !self.reflows {
+            return cursor.y.into();
+        }
+        let above = rows.iter().take(cursor.y.into());
+        // A cursor at the very end of its text stays on that text's last row.
+        let own = rows
+            .get(usize::from(cursor.y))
+            .map_or(0, Row::width)
+            .saturating_sub(1)
+            .min(cursor.x.into());
+        above.map(|row| row.width().div_ceil(columns.into()).max(1)).sum::<usize>()
+            + own / usize::from(columns)
+    }
+}
+
+/// Terminals take a move by 0 for one by 1.
+fn move_up(rows: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    if rows == 0 { Ok(()) } else { queue!(out, MoveUp(rows.try_into().unwrap_or(u16::MAX))) }
+}
+
+fn write_row(row: &Row, out: &mut Vec<u8>) -> io::Result<()> {
+    row.spans.iter().try_for_each(|span| {
+        let style: ContentStyle = row.style.patch(span.style).into_crossterm();
+        queue!(out, PrintStyledContent(style.apply(&span.content)))
+    })
+}

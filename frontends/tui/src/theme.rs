@@ -1,0 +1,98 @@
+//! Colours. No state is shown by colour alone.
+
+use biu_events::PermissionMode;
+use ratatui::style::{Color, Style};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Theme {
+    /// The terminal's own palette, which suits its background whatever that is.
+    System,
+    Dark,
+    Light,
+    Colourless,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Accent,
+    Good,
+    Bad,
+    Caution,
+    Code,
+    Keyword,
+    Literal,
+    Name,
+}
+
+pub(crate) const DIM: Style = Style::new().dim();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const PLAIN: Style = Style::new();
+
+impl Theme {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let themes = [Self::System, Self::Dark, Self::Light];
+        themes.into_iter().find(|theme| theme.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::Dark => "dark",
+            Self::Light => "light",
+            Self::Colourless => "colourless",
+        }
+    }
+
+    pub(crate) fn style(self, role: Role) -> Style {
+        // Yellow cannot be read on white, so the system's palette does without.
+        let (system, dark, light) = match role {
+            Role::Accent => (Color::Cyan, 80, 30),
+            Role::Good => (Color::Green, 114, 28),
+            Role::Bad => (Color::Red, 203, 160),
+            Role::Caution => (Color::Magenta, 221, 130),
+            Role::Code => (Color::Cyan, 116, 24),
+            Role::Keyword => (Color::Magenta, 176, 90),
+            Role::Literal => (Color::Green, 150, 28),
+            Role::Name => (Color::Blue, 111, 26),
+        };
+        match self {
+            Self::System => PLAIN.fg(system),
+            Self::Dark => PLAIN.fg(Color::Indexed(dark)),
+            Self::Light => PLAIN.fg(Color::Indexed(light)),
+            Self::Colourless => PLAIN,
+        }
+    }
+
+    /// The badge of a mode, and the tint of the status bar in it.
+    pub(crate) fn of_mode(self, mode: PermissionMode) -> Option<(&'static str, Style)> {
+        let (badge, text, ground) = match mode {
+            PermissionMode::AcceptEdits => ("⏵⏵ Accept", 16, 214),
+            PermissionMode::Plan => ("❙❙ Plan", 231, 25),
+            PermissionMode::BypassPermissions => ("⏵⏵ Bypass", 231, 160),
+            PermissionMode::DontAsk => ("⏵⏵ DontAsk", 231, 240),
+            _ => return None,
+        };
+        Some(match self {
+            Self::Colourless => (badge, PLAIN.reversed()),
+            _ => (badge, PLAIN.fg(Color::Indexed(text)).bg(Color::Indexed(ground))),
+        })
+    }
+}
+
+/// What every piece of the screen is drawn for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Look {
+    pub(crate) theme: Theme,
+    pub(crate) width: usize,
+}
+
+impl Look {
+    pub(crate) fn style(self, role: Role) -> Style {
+        self.theme.style(role)
+    }
+
+    /// What is left of a row beside `used` cells.
+    pub(crate) fn room(self, used: usize) -> usize {
+        self.width.saturating_sub(used)
+    }
+}

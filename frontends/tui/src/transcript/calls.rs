@@ -1,0 +1,142 @@
+//! A tool call: one row, and under it as much of its result as is worth a glance.
+
+use std::path::Path;
+use std::time::Duration;
+
+use biu_events::{CallOutcome, ToolCall, ToolOutput};
+use biu_replay::{USERS_SHELL, call_subject, shown};
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
+
+use super::Whole;
+use super::cells::fold_mark;
+use crate::text::{Row, counted, duration, fit, span};
+use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
+
+pub(super) const GUTTER: &str = "  │ ";
+
+pub(crate) struct Call {
+    heading: Heading,
+    outcome: CallOutcome,
+    elapsed: Option<Duration>,
+    body: Whole,
+    /// How many of the body's first and last lines are shown.
+    glance: (usize, usize),
+}
+
+pub(super) struct Heading {
+    tool: String,
+    subject: String,
+}
+
+impl Heading {
+    pub(super) fn of(call: &ToolCall, cwd: &Path) -> Self {
+        let subject = call_subject(call).unwrap_or_default();
+        let is_own_path = call.name != "Bash" && Path::new(&subject).starts_with(cwd);
+        let subject = if is_own_path { shown(subject.as_ref(), cwd) } else { subject };
+        Self { tool: fit(&call.name, 40), subject }
+    }
+
+    pub(super) fn row(&self, mark: Span<'static>, remarks: &str, look: Look) -> Row {
+        let remarks = format!("  {remarks}");
+        let room = look.room(mark.width() + self.tool.width() + remarks.width() + 1);
+        let subject = format!(" {}", fit(self.subject.trim(), room.max(10)));
+        Row::from(vec![
+            mark,
+            span(&self.tool, BOLD),
+            span(subject.trim_end(), PLAIN),
+            span(remarks.trim_end(), DIM),
+        ])
+    }
+}
+
+impl Call {
+    pub(crate) fn new(
+        call: &ToolCall,
+        outcome: CallOutcome,
+        output: &ToolOutput,
+        elapsed: Option<Duration>,
+        cwd: &Path,
+    ) -> Self {
+        let heading = Heading::of(call, cwd);
+        let diff = (outcome == CallOutcome::Ok).then(|| diff_of(call, &output.text)).flatten();
+        let glance = match call.name.as_str() {
+            _ if diff.is_some() => (if call.name == "Write" { 12 } else { 40 }, 0),
+            USERS_SHELL => (20, 20),
+            "Bash" | "BashOutput" => (2, 6),
+            _ if outcome != CallOutcome::Ok => (4, 0),
+            _ => (0, 0),
+        };
+        let body = Whole {
+            title: format!("{} {}", heading.tool, fit(&heading.subject, 60)),
+            is_diff: diff.is_some(),
+            blob: output.full_output.filter(|_| diff.is_none()),
+            text: diff.unwrap_or_else(|| output.text.clone()),
+        };
+        Self { heading, outcome, elapsed, body, glance }
+    }
+
+    pub(super) fn rows(self, look: Look) -> (Vec<Row>, Option<Whole>) {
+        let lines: Vec<_> = self.body.text.trim_end().lines().collect();
+        let (mark, role, state) = match self.outcome {
+            CallOutcome::Ok => ("✓ ", Role::Good, None),
+            CallOutcome::Denied => ("⊘ ", Role::Caution, Some("denied")),
+            CallOutcome::Interrupted => ("⊘ ", Role::Caution, Some("interrupted")),
+            _ => ("✗ ", Role::Bad, Some("failed")),
+        };
+        let remarks = [state.map(str::to_owned), self.size(&lines), self.elapsed.map(duration)];
+        let remarks = remarks.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        let mut rows = vec![self.heading.row(span(mark, look.style(role)), &remarks, look)];
+
+        let (head, tail) = self.glance;
+        // One more line takes no more room than the mark that would stand for it.
+        let hidden = if lines.len() > head + tail + 1 { head..lines.len() - tail } else { 0..0 };
+        let mut is_cut = false;
+        for (index, line) in lines.iter().enumerate().filter(|_| head > 0) {
+            let text = fit(line, look.room(GUTTER.width()));
+            let mut row = match hidden.contains(&index) {
+                true if index > hidden.start => continue,
+                true => fold_mark(hidden.len()).into(),
+                false if self.body.is_diff => diff_row(&text, look),
+                false => span(&text, DIM).into(),
+            };
+            is_cut |= text.ends_with('…');
+            row.spans.insert(0, span(GUTTER, DIM));
+            rows.push(row);
+        }
+        let is_folded = is_cut || !hidden.is_empty() || (head == 0 && !lines.is_empty());
+        (rows, is_folded.then_some(self.body))
+    }
+
+    fn size(&self, lines: &[&str]) -> Option<String> {
+        let count = |sign| lines.iter().filter(|line| line.starts_with(sign)).count();
+        match self.glance {
+            _ if self.body.is_diff => Some(format!("+{} −{}", count('+'), count('-'))),
+            (0, 0) if lines.len() == 1 => Some(fit(lines[0].trim(), 30)),
+            (0, 0) => Some(counted(lines.len(), "line")),
+            _ => None,
+        }
+    }
+}
+
+/// An edit's result is a sentence and then its diff. A new file's has none.
+fn diff_of(call: &ToolCall, result: &str) -> Option<String> {
+    match (call.name.as_str(), result.split_once("\n@@")) {
+        ("Edit" | "MultiEdit" | "Write", Some((_, diff))) => Some(format!("@@{diff}")),
+        ("Write", None) if result.starts_with("Wrote") => {
+            let input = call.input().ok()?;
+            Some(input.get("content")?.as_str()?.lines().map(|line| format!("+{line}\n")).collect())
+        }
+        _ => None,
+    }
+}
+
+pub(crate) fn diff_row(line: &str, look: Look) -> Row {
+    let style = match line.chars().next() {
+        Some('+') => look.style(Role::Good),
+        Some('-') => look.style(Role::Bad),
+        Some(' ') => PLAIN,
+        _ => DIM,
+    };
+    span(line, style).into()
+}

@@ -1,0 +1,159 @@
+//! What the transcript is made of, and how each piece looks.
+
+use biu_events::{CommandOutput, Section, Todo, TodoStatus};
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Call, Voice, Whole};
+use crate::text::{Row, clean, counted, fit, marked, padded, span, wrap};
+use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
+
+const MAX_MESSAGE_LINES: usize = 12;
+const MAX_MESSAGE_BYTES: usize = 2000;
+const MAX_NOTE_BYTES: usize = 4000;
+const COLUMN_GAP: usize = 2;
+
+pub(crate) enum Cell {
+    /// A message or a command, and the names of its files.
+    User {
+        text: String,
+        attached: Vec<String>,
+    },
+    Streamed(Voice, String),
+    EndOfText,
+    Call(Call),
+    Tasks(Vec<Todo>),
+    Note(Tone, String),
+    Output(CommandOutput),
+    Whole(Whole),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tone {
+    Quiet,
+    Warning,
+    Error,
+    /// Files have changed.
+    Change,
+}
+
+impl Cell {
+    pub(crate) fn typed(text: &str) -> Self {
+        Self::User { text: text.to_owned(), attached: Vec::new() }
+    }
+
+    /// It belongs to the cell before it, with no blank row between.
+    pub(super) fn is_attached(&self) -> bool {
+        matches!(self, Self::Output(_))
+    }
+
+    /// With all of it, if the rows leave something out.
+    pub(super) fn rows(self, look: Look) -> (Vec<Row>, Option<Whole>) {
+        match self {
+            Self::User { text, attached } => message(text, &attached, look),
+            Self::Call(call) => call.rows(look),
+            Self::Tasks(todos) => (tasks(&todos, look), None),
+            Self::Note(tone, text) => (note(tone, &text, look), None),
+            Self::Output(output) => (command_output(&output, look), None),
+            Self::Whole(whole) => (whole.rows(look), None),
+            Self::Streamed(..) | Self::EndOfText => (Vec::new(), None),
+        }
+    }
+}
+
+pub(super) fn fold_mark(lines: usize) -> Span<'static> {
+    let more = if lines == 0 { "more".to_owned() } else { counted(lines, "more line") };
+    span(&format!("… {more} (ctrl-o)"), DIM)
+}
+
+fn message(text: String, attached: &[String], look: Look) -> (Vec<Row>, Option<Whole>) {
+    let all = text.trim_end();
+    let lines_end =
+        all.match_indices('\n').nth(MAX_MESSAGE_LINES - 1).map_or(all.len(), |(at, _)| at);
+    let (shown, hidden) = all.split_at(all.floor_char_boundary(lines_end.min(MAX_MESSAGE_BYTES)));
+    let mut rows = marked(span("› ", look.style(Role::Accent).bold()), shown, BOLD, look.width);
+    let is_folded = !hidden.is_empty();
+    rows.extend(
+        is_folded
+            .then(|| Row::from(vec![Span::raw("  "), fold_mark(hidden.matches('\n').count())])),
+    );
+    let attachment = |name| span(&fit(&format!("  + {name}"), look.width), DIM).into();
+    rows.extend(attached.iter().map(attachment));
+    (
+        rows,
+        is_folded.then(|| Whole { title: "Your message".into(), text, is_diff: false, blob: None }),
+    )
+}
+
+fn tasks(todos: &[Todo], look: Look) -> Vec<Row> {
+    let done = todos.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
+    let count = if todos.is_empty() {
+        "all done".to_owned()
+    } else {
+        format!("{done} of {} done", todos.len())
+    };
+    let mut rows = vec![Row::from(vec![span("Tasks  ", BOLD), span(&count, DIM)])];
+    for todo in todos {
+        let (mark, style) = match todo.status {
+            TodoStatus::Completed => (span("  ☑ ", look.style(Role::Good)), DIM),
+            TodoStatus::InProgress => (span("  ▸ ", look.style(Role::Accent)), BOLD),
+            _ => (span("  ☐ ", DIM), PLAIN),
+        };
+        rows.extend(marked(mark, &fit(&todo.content, MAX_MESSAGE_BYTES), style, look.width));
+    }
+    rows
+}
+
+fn note(tone: Tone, text: &str, look: Look) -> Vec<Row> {
+    let (mark, style) = match tone {
+        Tone::Quiet => (span("", DIM), DIM),
+        Tone::Warning => (span("! ", look.style(Role::Caution).bold()), PLAIN),
+        Tone::Error => (span("✗ ", look.style(Role::Bad).bold()), look.style(Role::Bad)),
+        Tone::Change => (span("± ", look.style(Role::Accent)), DIM),
+    };
+    marked(mark, &text[..text.floor_char_boundary(MAX_NOTE_BYTES)], style, look.width)
+}
+
+fn command_output(output: &CommandOutput, look: Look) -> Vec<Row> {
+    let sections = output.sections.iter().flat_map(|section| match section {
+        Section::Text { text } => marked(Span::raw("  "), text, PLAIN, look.width),
+        Section::Table { rows } => table(rows, look),
+        _ => Vec::new(),
+    });
+    let failure = output.failure.iter().flat_map(|failure| note(Tone::Error, failure, look));
+    sections.chain(failure).collect()
+}
+
+/// The last column wraps under itself. It starts a row of its own where the others are too long.
+fn table(table: &[Vec<String>], look: Look) -> Vec<Row> {
+    let cap = look.width * 2 / 5;
+    let widest = |column| {
+        let widths = table
+            .iter()
+            .filter_map(|row: &Vec<_>| row.get(column))
+            .map(|cell: &String| cell.width());
+        Some(widths.clone().filter(|&width| width <= cap).max().unwrap_or(widths.min()?.min(cap)))
+    };
+    let widths: Vec<_> = (0..).map_while(widest).collect();
+    let mut rows = Vec::new();
+    for (last, others) in table.iter().filter_map(|row| row.split_last()) {
+        let cells = others
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| padded(&format!("{}  ", clean(cell)), width + COLUMN_GAP));
+        let lead = Span::raw(std::iter::once("  ".to_owned()).chain(cells).collect::<String>());
+        let column =
+            2 + widths[..others.len()].iter().map(|width| width + COLUMN_GAP).sum::<usize>();
+        let hang = [Span::raw(" ".repeat(column.min(look.width / 2)))];
+        let last = [span(last, PLAIN)];
+        if lead.width() == column && column <= look.width * 2 / 3 {
+            rows.extend(wrap(&last, look.width, &[lead], &[Span::raw(" ".repeat(column))]));
+        } else if lead.width() + last[0].width() <= look.width && lead.width() == column {
+            rows.push(Row::from_iter([lead].into_iter().chain(last)));
+        } else {
+            rows.extend(marked(Span::raw("  "), lead.content[2..].trim_end(), PLAIN, look.width));
+            rows.extend(wrap(&last, look.width, &hang, &hang));
+        }
+    }
+    rows
+}
