@@ -9,7 +9,7 @@ use biu_events::{
     Withdrawal,
 };
 
-use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage};
+use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage, USERS_SHELL};
 
 #[derive(Debug, Default)]
 pub struct Transcript {
@@ -28,7 +28,6 @@ pub enum Change<'a> {
         text: &'a str,
         attachments: &'a [Attachment],
     },
-    UserRan(&'a str),
     /// A queued message that will not be sent.
     Withdrawn {
         message: QueuedMessage,
@@ -103,7 +102,6 @@ impl Transcript {
                 let message = self.activity.queued(uuid).cloned();
                 message.map(|message| Change::Withdrawn { message, cause: *cause })
             }
-            Event::ShellRequested { command, .. } => Some(Change::UserRan(command)),
             Event::TodosUpdated { todos } => Some(Change::Planned(todos)),
             Event::ContextCleared => Some(Change::Cleared),
             Event::ConversationRewound { .. } => Some(Change::Rewound),
@@ -205,7 +203,7 @@ pub fn call_summary(call: &ToolCall) -> String {
 pub fn call_subject(call: &ToolCall) -> Option<String> {
     // The tool decides, so that a stray field cannot stand in for what will really be used.
     let field = match call.name.as_str() {
-        "Bash" => "command",
+        "Bash" | USERS_SHELL => "command",
         "BashOutput" | "KillBash" => "task_id",
         "Glob" | "Grep" => "pattern",
         "Recall" => "query",

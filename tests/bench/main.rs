@@ -9,6 +9,7 @@ mod scan;
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../it/support/mod.rs"]
 mod support;
+mod tui;
 
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,9 @@ async fn main() {
     }
     if is_wanted("archive") {
         archive::run();
+    }
+    if is_wanted("tui") {
+        tui::run();
     }
 }
 

@@ -21,6 +21,7 @@ mod sessions;
 mod settings;
 mod shell;
 mod support;
+mod tui;
 mod undo;
 mod undo_limits;
 mod undo_property;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use biu_events::{
     CallOutcome, Event, FilePath, MessageId, Record, RestoreAction, Seq, Status, StopReason, Todo,
-    TodoStatus, TurnEnd,
+    TodoStatus, TurnEnd, Withdrawal,
 };
 use biu_replay::{Change, QueuedMessage, Transcript, some_of};
 
@@ -30,6 +30,7 @@ pub(crate) struct Feed {
     /// Otherwise a turn that those records leave open has died.
     is_still_running: bool,
     queued_since: HashSet<MessageId>,
+    unsent: Vec<String>,
     /// The task in progress.
     task: Option<String>,
 }
@@ -70,6 +71,7 @@ impl Feed {
             earlier_until: status.last_seq,
             is_still_running: status.turn_running,
             queued_since: HashSet::new(),
+            unsent: Vec::new(),
             task: None,
         }
     }
@@ -179,10 +181,14 @@ impl Feed {
             }
             Change::Retrying { error, wait } => {
                 self.enter(Phase::Retrying(Instant::now() + wait));
-                self.note(Tone::Warning, error);
+                self.note(Tone::Warning, &format!("{error}; trying again"));
             }
-            Change::Withdrawn { message, .. } if self.queued_since.remove(&message.uuid) => {
-                return Some(Cue::Unsent(message.content));
+            Change::Withdrawn { message, cause } if self.queued_since.remove(&message.uuid) => {
+                self.unsent.push(message.content);
+                // A turn that stops gives back all of its queue, which must keep its order.
+                let is_last = cause != Withdrawal::TurnStopped
+                    || self.transcript.activity().queue().is_empty();
+                return is_last.then(|| Cue::Unsent(std::mem::take(&mut self.unsent).join("\n")));
             }
             Change::FilesChanged(paths) => {
                 self.note(Tone::Change, &format!("Changed {} · /undo", self.named(&paths)))

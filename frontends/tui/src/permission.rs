@@ -78,7 +78,7 @@ impl PermissionBox {
             title: if diff.is_some() {
                 format!("{tool} {}", fit(subject, 200))
             } else {
-                format!("{tool}, in full")
+                format!("The whole {tool} call:")
             },
             text: diff.clone().unwrap_or_else(|| lines(subject)),
             is_diff: diff.is_some(),
@@ -147,8 +147,13 @@ impl PermissionBox {
         };
         let key =
             |key: &str, text: &str| [span(&format!("{key} "), key_style), span(text, text_style)];
-        let mut rows =
-            wrap(&[span(&note(&format!("It asks because {reason}.")), DIM)], width, &[], &[]);
+        let mut rows = vec![Row::default()];
+        rows.extend(wrap(
+            &[span(&note(reason), PLAIN)],
+            width,
+            &[span("Why: ", DIM)],
+            &[Span::raw("     ")],
+        ));
         let plain =
             [key("a", "allow once   "), key("d", "deny   "), key("q", "deny and stop the turn")]
                 .concat();

@@ -4,7 +4,6 @@ use anstream::adapter::strip_str;
 use biu_events::Status;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::text::Line;
 use ratatui::widgets::Widget;
 use unicode_width::UnicodeWidthStr;
 
@@ -40,9 +39,8 @@ impl Widget for StatusBar<'_> {
             buffer.set_style(area, style);
         }
         buffer.set_string(area.x, area.y, left, style);
-        Line::from(ratatui::text::Span::styled(script + " ", style))
-            .right_aligned()
-            .render(if self.script.is_some() { area } else { Rect::ZERO }, buffer);
+        let column = width.saturating_sub(script.width() + 1) as u16;
+        buffer.set_string(area.x + column, area.y, script, style);
     }
 }
 
@@ -64,7 +62,7 @@ impl StatusBar<'_> {
                 Some(self.context(detail > 0)),
                 state,
             ];
-            format!(" {}", parts.into_iter().flatten().collect::<Vec<_>>().join(SEPARATOR))
+            format!("  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(SEPARATOR))
         };
         (1..=3).rev().map(join).find(|text| text.width() <= room).unwrap_or_else(|| join(0))
     }
@@ -88,7 +86,7 @@ impl StatusBar<'_> {
             return format!("ctx {} tokens", tokens(used));
         };
         let percent = used.saturating_mul(100) / window;
-        let full = (percent * BAR_CELLS).div_ceil(100).min(BAR_CELLS) as usize;
+        let full = ((percent.min(100) * BAR_CELLS + 50) / 100) as usize;
         let bar = format!(" [{}{}]", "█".repeat(full), "░".repeat(BAR_CELLS as usize - full));
         format!("ctx {percent}%{}", if has_bar { &*bar } else { "" })
     }

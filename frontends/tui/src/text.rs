@@ -68,24 +68,37 @@ pub(crate) fn wrap(
     lead: &[Span<'static>],
     hang: &[Span<'static>],
 ) -> Vec<Row> {
+    wrap_from(0, spans, width, lead, hang).into_iter().map(|(row, _)| row).collect()
+}
+
+/// Leaves out the first `start` bytes of the text. Each row comes with the byte at which it ends.
+pub(crate) fn wrap_from(
+    start: usize,
+    spans: &[Span],
+    width: usize,
+    lead: &[Span<'static>],
+    hang: &[Span<'static>],
+) -> Vec<(Row, usize)> {
     let room = width.saturating_sub(lead.iter().map(Span::width).sum()).max(1);
-    let cells: Vec<_> = (spans.iter())
-        .flat_map(|span| span.content.graphemes(true).map(|grapheme| (grapheme, span.style)))
-        .collect();
-    let (mut rest, mut rows) = (&cells[..], Vec::new());
-    while !rest.is_empty() || rows.is_empty() {
-        let (own, later) =
+    let (mut cells, mut end) = (Vec::new(), 0);
+    for span in spans {
+        let text = &span.content[span.content.ceil_char_boundary(start.saturating_sub(end))..];
+        cells.extend(text.graphemes(true).map(|grapheme| (grapheme, span.style)));
+        end += span.content.len();
+    }
+    let (mut rest, mut rows, mut end) = (&cells[..], Vec::new(), start);
+    while !rest.is_empty() || (rows.is_empty() && start == 0) {
+        let (mut own, later) =
             rest.split_at(break_point(rest.iter().map(|(grapheme, _)| *grapheme), room));
-        let own = if later.is_empty() {
-            own
-        } else {
-            own.strip_suffix(&[(" ", own[own.len() - 1].1)]).unwrap_or(own)
-        };
+        let opening = if end == 0 { lead } else { hang };
+        end += own.iter().map(|(grapheme, _)| grapheme.len()).sum::<usize>();
+        if let ([words @ .., (" ", _)], [_, ..]) = (own, later) {
+            own = words;
+        }
         let runs = own.chunk_by(|a, b| a.1 == b.1).map(|run| {
             Span::styled(run.iter().map(|(grapheme, _)| *grapheme).collect::<String>(), run[0].1)
         });
-        let opening = if rows.is_empty() { lead } else { hang };
-        rows.push(Row::from_iter(opening.iter().cloned().chain(runs)));
+        rows.push((opening.iter().cloned().chain(runs).collect(), end));
         rest = later;
     }
     rows

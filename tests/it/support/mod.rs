@@ -3,6 +3,7 @@ mod frontend;
 mod http;
 mod model;
 mod reply;
+mod terminal;
 mod validate;
 mod world;
 
@@ -13,6 +14,7 @@ pub(crate) use frontend::Frontend;
 pub(crate) use http::{Answer, Server};
 pub(crate) use model::{Api, Model};
 pub(crate) use reply::{Fault, Reply, bash, call, create, read, say};
+pub(crate) use terminal::Terminal;
 pub(crate) use validate::check as check_request;
 pub(crate) use world::{ALLOW, Done, MODEL, World};
 

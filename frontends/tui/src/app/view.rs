@@ -22,6 +22,8 @@ const TICK_MS: u64 = 100;
 const MENU_ROWS: usize = 8;
 const PICKER_ROWS: usize = 13;
 const QUEUE_ROWS: usize = 4;
+/// From here on, a blank row sets the status bar off.
+const ROOMY_HEIGHT: usize = 20;
 
 impl App {
     pub(super) fn look(&self) -> Look {
@@ -43,9 +45,11 @@ impl App {
         let size = Size::now();
         let (look, height) =
             (Look { theme: self.theme, width: size.usable_width().into() }, usize::from(size.rows));
-        let (input, (column, row)) = self.input_rows(height, look);
+        let (mut input, (column, row)) = self.input_rows(height, look);
+        input.extend((height >= ROOMY_HEIGHT).then(Row::default));
+        let queue = self.queue_rows(look);
         // The status bar, and a blank row on each side of the box.
-        let box_height = height.saturating_sub(input.len() + 3);
+        let box_height = height.saturating_sub(input.len() + queue.len() + 3);
         if let Some(whole) =
             self.permission.as_mut().and_then(|open| open.take_overflow(box_height, look))
         {
@@ -54,6 +58,7 @@ impl App {
         let finished = self.feed.scrollback.take_finished(look);
 
         let mut rows = self.rows_of_the_turn(box_height, look);
+        rows.extend(queue);
         rows.push(Row::default());
         let cursor_row = rows.len() + row;
         rows.extend(input);
@@ -106,10 +111,7 @@ impl App {
         rows.push(Row::default());
         match &self.permission {
             Some(open) => rows.extend(open.rows(box_height, Instant::now(), look)),
-            None => {
-                rows.push(self.progress(turn, spinner, look));
-                rows.extend(self.queue_rows(look));
-            }
+            None => rows.push(self.progress(turn, spinner, look)),
         }
         rows
     }

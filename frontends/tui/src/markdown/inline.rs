@@ -4,13 +4,15 @@ use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::text::{Row, Spans, span, wrap};
+use crate::text::{Row, Spans, span, wrap_from};
 use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
 
 #[derive(Default)]
 pub(super) struct Block {
     pub(super) is_item: bool,
     pub(super) spans: Spans,
+    /// The byte of the spans' text at which there is a mark that a later one may yet close.
+    pub(super) open_mark: Option<usize>,
     /// What opens its first row, and each of the others.
     lead: Spans,
     hang: Spans,
@@ -42,7 +44,7 @@ impl Block {
                     block.spans.extend(address.map(|url| span(&format!(" ({url})"), DIM)));
                 }
                 Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                    block.spans.push(span(&text, style))
+                    block.add_text(&text, style)
                 }
                 Event::Code(text) => {
                     block.spans.push(span(&text, style.patch(look.style(Role::Code))))
@@ -60,6 +62,20 @@ impl Block {
             block.spans.push(span(line, PLAIN));
         }
         block
+    }
+
+    fn add_text(&mut self, text: &str, style: Style) {
+        let text = span(text, style);
+        if self.open_mark.is_none() {
+            let mut previous = self.spans.last().and_then(|last| last.content.chars().next_back());
+            let may_open = |c| {
+                let is_in_word = previous.replace(c).is_some_and(char::is_alphanumeric);
+                "*`[~<".contains(c) || (c == '_' && !is_in_word)
+            };
+            let before = || self.spans.iter().map(|span| span.content.len()).sum::<usize>();
+            self.open_mark = text.content.find(may_open).map(|at| before() + at);
+        }
+        self.spans.push(text);
     }
 
     fn open(&mut self, tag: &Tag, look: Look) {
@@ -82,15 +98,19 @@ impl Block {
         self.lead.push(marker);
     }
 
-    pub(super) fn rows(mut self, indent: Span<'static>, look: Look) -> Vec<Row> {
-        self.lead.insert(0, indent.clone());
-        self.hang.insert(0, indent);
-        // On a very narrow screen the markers would leave no room.
-        if self.lead.iter().map(Span::width).sum::<usize>() > look.width / 2 {
-            self.spans.splice(..0, std::mem::take(&mut self.lead));
-            self.hang.clear();
+    /// From the byte `start` of its text, each with the byte at which it ends.
+    pub(super) fn rows(
+        mut self,
+        start: usize,
+        indent: Span<'static>,
+        look: Look,
+    ) -> Vec<(Row, usize)> {
+        // On a very narrow screen the indent would leave no room.
+        if indent.width() < look.width / 2 {
+            self.lead.insert(0, indent.clone());
+            self.hang.insert(0, indent);
         }
-        wrap(&self.spans, look.width, &self.lead, &self.hang)
+        wrap_from(start, &self.spans, look.width, &self.lead, &self.hang)
     }
 }
 

@@ -8,18 +8,23 @@ mod table;
 use code::Fence;
 pub(crate) use code::credits;
 use ratatui::style::Style;
+use ratatui::text::Span;
 
 use crate::text::{Row, span};
 use crate::theme::{DIM, Look, PLAIN};
 
-/// A longer line is broken, so that it need not all stay in the live area.
+/// A longer line is broken, since each piece has its whole line parsed again.
 const MAX_LINE_BYTES: usize = 2000;
+/// Of a paragraph that is still growing, these last rows may still change.
+const OPEN_ROWS: usize = 2;
 const MAX_TABLE_ROWS: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Markdown {
     /// The line that is not whole yet.
     tail: String,
+    /// How many bytes of that line's shown text are in rows that are final already.
+    released: usize,
     fence: Option<Fence>,
     /// Lines that may turn out to be a table, or are one.
     table: Vec<String>,
@@ -36,7 +41,31 @@ impl Markdown {
             rest = later;
         }
         self.tail = rest.to_owned();
+        rows.extend(self.release_settled_rows(look));
         rows
+    }
+
+    /// So that a long paragraph does not fill the live area.
+    fn release_settled_rows(&mut self, look: Look) -> Vec<Row> {
+        let (indent, text) = split_indent(&self.tail);
+        let is_prose = self.fence.is_none()
+            && self.table.is_empty()
+            && !self.is_code(&indent)
+            && !text.contains('|');
+        if !is_prose || text.len() < OPEN_ROWS * look.width {
+            return Vec::new();
+        }
+        let block = inline::Block::parse(text, look);
+        let settled = block.open_mark.unwrap_or(usize::MAX);
+        let mut rows = block.rows(self.released, indent, look);
+        rows.truncate(rows.len().saturating_sub(OPEN_ROWS));
+        rows.retain(|(_, end)| *end <= settled);
+        self.released = rows.last().map_or(self.released, |(_, end)| *end);
+        rows.into_iter().map(|(row, _)| row).collect()
+    }
+
+    fn is_code(&self, indent: &Span) -> bool {
+        indent.width() >= 4 && !self.is_in_list
     }
 
     pub(crate) fn finish(&mut self, look: Look) -> Vec<Row> {
@@ -55,7 +84,7 @@ impl Markdown {
             Some(_) => vec![Row::from(vec![span(code::INDENT, PLAIN), span(tail, PLAIN)])],
             None => {
                 let (tail, table) = (tail.to_owned(), self.table.clone());
-                Self { tail, table, fence: None, is_in_list: self.is_in_list }.finish(look)
+                Self { tail, table, fence: None, ..*self }.finish(look)
             }
         }
     }
@@ -78,7 +107,7 @@ impl Markdown {
         }
         match fence {
             Some(fence) => self.fence = Some(fence),
-            None if line.contains('|') => self.table.push(line.to_owned()),
+            None if line.contains('|') && self.released == 0 => self.table.push(line.to_owned()),
             None => self.take_prose(line, look, rows),
         }
     }
@@ -92,18 +121,23 @@ impl Markdown {
     }
 
     fn take_prose(&mut self, line: &str, look: Look, rows: &mut Vec<Row>) {
-        let text = line.trim_start_matches([' ', '\t']);
-        let indent = span(&line[..line.len() - text.len()], PLAIN);
+        let (indent, text) = split_indent(line);
         if text.is_empty() {
             rows.push(Row::default());
-        } else if indent.width() >= 4 && !self.is_in_list {
+        } else if self.is_code(&indent) {
             rows.push(span(line, PLAIN).into());
         } else {
             let block = inline::Block::parse(text, look);
             self.is_in_list = block.is_item || (self.is_in_list && indent.width() > 0);
-            rows.extend(block.rows(indent, look));
+            let own = block.rows(std::mem::take(&mut self.released), indent, look);
+            rows.extend(own.into_iter().map(|(row, _)| row));
         }
     }
+}
+
+fn split_indent(line: &str) -> (Span<'static>, &str) {
+    let text = line.trim_start_matches([' ', '\t']);
+    (span(&line[..line.len() - text.len()], PLAIN), text)
 }
 
 /// Where the next line ends depends on the text alone, and not on how it was delivered.
@@ -179,7 +213,16 @@ mod tests {
 
     #[test]
     fn how_a_reply_is_cut_into_pieces_changes_nothing() {
-        let text = format!("{SAMPLE}\n{}", "A sentence é. ".repeat(400));
+        let marks =
+            format!("- a_b {0} **{0}** `{0}` [{0}](url) _{0}_ | {0}", "word ".repeat(30).trim());
+        let text = format!("{SAMPLE}\n{marks}\n{}", "A sentence é. ".repeat(400));
         assert_eq!(whole(text.chars().map(String::from)), whole([text.clone()].into_iter()));
+    }
+
+    #[test]
+    fn only_the_last_rows_of_a_growing_paragraph_stay_open() {
+        let mut markdown = Markdown::default();
+        let released = markdown.push(&"some **words** ".repeat(100), LOOK);
+        assert_eq!((released.len(), markdown.unfinished(LOOK).len()), (38, OPEN_ROWS));
     }
 }

@@ -32,7 +32,8 @@ pub(super) struct Heading {
 impl Heading {
     pub(super) fn of(call: &ToolCall, cwd: &Path) -> Self {
         let subject = call_subject(call).unwrap_or_default();
-        let is_own_path = call.name != "Bash" && Path::new(&subject).starts_with(cwd);
+        let is_own_path =
+            !["Bash", USERS_SHELL].contains(&&*call.name) && Path::new(&subject).starts_with(cwd);
         let subject = if is_own_path { shown(subject.as_ref(), cwd) } else { subject };
         Self { tool: fit(&call.name, 40), subject }
     }
@@ -68,7 +69,7 @@ impl Call {
             _ => (0, 0),
         };
         let body = Whole {
-            title: format!("{} {}", heading.tool, fit(&heading.subject, 60)),
+            title: format!("{} {}", heading.tool, heading.subject),
             is_diff: diff.is_some(),
             blob: output.full_output.filter(|_| diff.is_none()),
             text: diff.unwrap_or_else(|| output.text.clone()),
@@ -91,7 +92,7 @@ impl Call {
         let (head, tail) = self.glance;
         // One more line takes no more room than the mark that would stand for it.
         let hidden = if lines.len() > head + tail + 1 { head..lines.len() - tail } else { 0..0 };
-        let mut is_cut = false;
+        let mut is_cut = rows[0].spans[2].content.ends_with('…');
         for (index, line) in lines.iter().enumerate().filter(|_| head > 0) {
             let text = fit(line, look.room(GUTTER.width()));
             let mut row = match hidden.contains(&index) {
@@ -112,8 +113,14 @@ impl Call {
         let count = |sign| lines.iter().filter(|line| line.starts_with(sign)).count();
         match self.glance {
             _ if self.body.is_diff => Some(format!("+{} −{}", count('+'), count('-'))),
-            (0, 0) if lines.len() == 1 => Some(fit(lines[0].trim(), 30)),
-            (0, 0) => Some(counted(lines.len(), "line")),
+            // Such as that nothing matches.
+            (0, 0) if matches!(lines, [only] if only.ends_with(['.', ']'])) => {
+                Some(fit(lines[0].trim(), 30))
+            }
+            (0, 0) => Some(counted(
+                lines.len(),
+                if self.heading.tool == "Glob" { "file" } else { "line" },
+            )),
             _ => None,
         }
     }

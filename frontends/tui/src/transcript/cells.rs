@@ -81,7 +81,12 @@ fn message(text: String, attached: &[String], look: Look) -> (Vec<Row>, Option<W
     rows.extend(attached.iter().map(attachment));
     (
         rows,
-        is_folded.then(|| Whole { title: "Your message".into(), text, is_diff: false, blob: None }),
+        is_folded.then(|| Whole {
+            title: "Your whole message:".into(),
+            text,
+            is_diff: false,
+            blob: None,
+        }),
     )
 }
 

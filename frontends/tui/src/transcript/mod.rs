@@ -13,7 +13,7 @@ pub(crate) use running::Running;
 
 use crate::markdown::{Markdown, dimmed};
 use crate::text::{Row, counted, span};
-use crate::theme::{DIM, Look, PLAIN};
+use crate::theme::{BOLD, Look, PLAIN};
 
 /// Of a resumed conversation, only this many of the last cells are shown.
 const MAX_EARLIER_CELLS: usize = 400;
@@ -39,8 +39,8 @@ impl Whole {
     /// The terminal wraps them, so that they can be copied.
     fn rows(&self, look: Look) -> Vec<Row> {
         let row = |line| if self.is_diff { diff_row(line, look) } else { span(line, PLAIN).into() };
-        let title = span(&format!("── {} ──", self.title), DIM).into();
-        std::iter::once(title).chain(self.text.lines().map(row)).collect()
+        let title = self.title.lines().map(|line| span(line, BOLD).into());
+        title.chain(self.text.lines().map(row)).collect()
     }
 }
 

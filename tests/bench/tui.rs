@@ -1,0 +1,85 @@
+//! The terminal interface in a pseudo-terminal: its start, its rest, and its cost for each piece
+//! of a reply. The last two read `/proc`.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::{Terminal, World, say};
+use crate::{median, time};
+
+const STARTS: usize = 21;
+const IDLE: Duration = Duration::from_secs(5);
+const PARAGRAPH: &str = "Some **bold** words and `code` in a sentence that runs on until it must be wrapped at least once.\n\n- an item \n";
+const PARAGRAPHS: usize = 500;
+const REPLIES: usize = 40;
+
+pub(crate) fn run() {
+    let world = World::new();
+    let start = |_| {
+        let mut terminal = None;
+        let ready = time(|| {
+            let terminal = terminal.insert(world.repl(&[]));
+            terminal.send("ж");
+            terminal.expect("ж");
+        });
+        (ready, terminal.unwrap())
+    };
+    let times: Vec<_> = (0..STARTS).map(start).map(|(ready, _)| ready).collect();
+    println!("\n{:.1} ms until a typed key is shown", median(&times));
+
+    let (_, mut terminal) = start(0);
+    std::thread::sleep(Duration::from_millis(100));
+    let (written, busy) = (terminal.written().len(), processor_time(&terminal));
+    std::thread::sleep(IDLE);
+    let (written, busy) = (terminal.written().len() - written, processor_time(&terminal) - busy);
+    println!(
+        "{:.1} MB idle; in {IDLE:?} it wrote {written} bytes and ran for {busy:?}",
+        resident_mb(&terminal)
+    );
+
+    terminal.press(&["\x15"]);
+    let costs: Vec<_> = (0..REPLIES)
+        .map(|number| cost_of_a_piece(&world, &mut terminal, PARAGRAPHS, number))
+        .collect();
+    for (costs, when) in [(&costs[..5], "the first five"), (&costs[REPLIES - 5..], "the last five")]
+    {
+        println!("{:.1} µs a piece in {when} of {REPLIES} replies", median(costs) * 1e3);
+    }
+    println!(
+        "{:.1} MB after those, with {} MB on the terminal",
+        resident_mb(&terminal),
+        terminal.written().len() / 1_000_000
+    );
+    let long = cost_of_a_piece(&world, &mut terminal, 20 * PARAGRAPHS, REPLIES);
+    println!("{:.1} µs a piece in a reply that is 20 times as long", median(&[long]) * 1e3);
+}
+
+/// The context is cleared after each reply, so that only the transcript grows.
+fn cost_of_a_piece(
+    world: &World,
+    terminal: &mut Terminal,
+    paragraphs: usize,
+    number: usize,
+) -> Duration {
+    let reply = format!("{}\nend-{number}", PARAGRAPH.repeat(paragraphs));
+    world.model.script([say(&reply)]);
+    let before = processor_time(terminal);
+    terminal.submit("Go.");
+    terminal.settle_on(&format!("end-{number}"));
+    let cost = (processor_time(terminal) - before) / reply.split(' ').count() as u32;
+    terminal.submit("/clear");
+    terminal.expect("is cleared");
+    cost
+}
+
+/// Of the thread that runs both the session and the interface.
+fn processor_time(terminal: &Terminal) -> Duration {
+    let fields = fs::read_to_string(format!("/proc/{}/schedstat", terminal.pid())).unwrap();
+    Duration::from_nanos(fields.split(' ').next().unwrap().parse().unwrap())
+}
+
+fn resident_mb(terminal: &Terminal) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", terminal.pid())).unwrap();
+    let kibibytes = status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap();
+    kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
+}
