@@ -70,7 +70,7 @@ pub enum Query {
     Preview {
         call: CallId,
     },
-    /// The last good text of the status-line script, which this runs.
+    /// Runs the status-line script, if there is one, as soon as it may. Gives its last good text.
     StatusLine,
     Blob {
         blob: BlobId,

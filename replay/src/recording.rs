@@ -10,7 +10,7 @@ use biu_events::{
 };
 use similar::TextDiff;
 
-use crate::{Activity, call_summary};
+use crate::{Activity, USERS_SHELL, call_summary};
 
 #[derive(Debug, Default)]
 pub struct Recording {
@@ -84,7 +84,8 @@ impl Recording {
                 }
             }
             Event::ToolFinished { call, outcome, output } => {
-                self.results.extend(self.activity.call(call).map(|open| RecordedResult {
+                let open = self.activity.call(call).filter(|open| open.call.name != USERS_SHELL);
+                self.results.extend(open.map(|open| RecordedResult {
                     call: open.call.clone(),
                     outcome: *outcome,
                     output: output.clone(),

@@ -114,7 +114,10 @@ fn fixture_logs(project: &str) -> Vec<std::path::PathBuf> {
 #[test]
 fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
     let mut types = BTreeSet::new();
-    for log in ["-tmp-sample", "-tmp-guarded", "-tmp-undone", "-tmp-attached"].into_iter().flat_map(fixture_logs) {
+    for log in ["-tmp-sample", "-tmp-guarded", "-tmp-undone", "-tmp-attached"]
+        .into_iter()
+        .flat_map(fixture_logs)
+    {
         for line in fs::read_to_string(log).unwrap().lines() {
             let stored: Value = serde_json::from_str(line).unwrap();
             assert_eq!(json!(serde_json::from_str::<Record>(line).unwrap()), stored);

@@ -24,7 +24,7 @@ pub(crate) struct StatusLine {
 #[derive(Default)]
 struct Last {
     run: Option<Instant>,
-    good_text: Option<String>,
+    good_text: String,
 }
 
 impl StatusLine {
@@ -57,9 +57,8 @@ impl StatusLine {
         if let Ending::Succeeded { output } = ending
             && let Some(line) = output.lines().next()
         {
-            last.good_text =
-                Some(line[..line.floor_char_boundary(MAX_TEXT_BYTES)].trim().to_owned());
+            last.good_text = line[..line.floor_char_boundary(MAX_TEXT_BYTES)].trim().to_owned();
         }
-        last.good_text.clone()
+        Some(last.good_text.clone())
     }
 }

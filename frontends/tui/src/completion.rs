@@ -116,9 +116,18 @@ impl Completions {
         (self.chosen, self.is_navigated) = (menu::step(self.chosen, by, self.items.len()), true);
     }
 
-    /// In the palette it always does. Elsewhere a word may only look like the start of another.
+    /// In the palette it always does. Elsewhere the word may be whole already, or mean no file.
     pub(crate) fn takes_enter(&self) -> bool {
-        self.is_open() && (self.is_navigated || matches!(self.word, Word::Command(_)))
+        let Some(chosen) = self.items.get(self.chosen) else { return false };
+        match &self.word {
+            Word::Mention(typed) if !self.is_navigated => {
+                let is_whole = typed.is_empty()
+                    || typed.ends_with('/')
+                    || self.items.iter().any(|item| item.label.trim_end_matches('/') == typed);
+                !is_whole && format!("/{}", chosen.label).contains(&format!("/{typed}"))
+            }
+            word => self.is_navigated || matches!(word, Word::Command(_)),
+        }
     }
 
     /// How many bytes before the cursor give way, and to what.

@@ -9,10 +9,12 @@ use ratatui::text::Span;
 
 use crate::text::{Row, exact, fit, span, split_at_width, wrap};
 use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
-use crate::transcript::{Whole, diff_row};
+use crate::transcript::{Whole, diff_style};
 
 /// A key that was meant for the draft must approve nothing.
 const QUIET: Duration = Duration::from_millis(500);
+/// A longer diff would bury the conversation, so it is printed only on request.
+const MAX_PRINTED_DIFF_LINES: usize = 500;
 const BAR: &str = "▌ ";
 const MAX_NOTE_ROWS: usize = 3;
 
@@ -29,6 +31,10 @@ pub(crate) struct PermissionBox {
     preview: Preview,
     /// Since when it has been on the screen with the keyboard idle.
     quiet_since: Option<Instant>,
+    /// As of the last frame.
+    is_lit: bool,
+    /// A key that answers unless another follows, and when it does.
+    held: Option<(char, Instant)>,
     is_printed_whole: bool,
     is_answered: bool,
 }
@@ -38,11 +44,27 @@ impl PermissionBox {
         if question.call.name != "Bash" && Path::new(&preview.subject).starts_with(cwd) {
             preview.subject = shown(preview.subject.as_ref(), cwd);
         }
-        Self { question, preview, quiet_since: None, is_printed_whole: false, is_answered: false }
+        Self {
+            question,
+            preview,
+            quiet_since: None,
+            is_lit: false,
+            held: None,
+            is_printed_whole: false,
+            is_answered: false,
+        }
     }
 
     pub(crate) fn note_shown(&mut self, now: Instant) {
         self.quiet_since.get_or_insert(now);
+    }
+
+    pub(crate) fn note_hidden(&mut self) {
+        self.quiet_since = None;
+    }
+
+    pub(crate) fn note_time(&mut self, now: Instant) {
+        self.is_lit = self.armed_at().is_some_and(|armed| now >= armed);
     }
 
     pub(crate) fn note_typing(&mut self, at: Instant) {
@@ -54,9 +76,35 @@ impl PermissionBox {
         self.quiet_since.filter(|_| !self.is_answered).map(|since| since + QUIET)
     }
 
-    /// Absent if the key belongs to the draft.
-    pub(crate) fn press(&mut self, key: char, at: Instant) -> Option<Op> {
-        self.armed_at().filter(|armed| at >= *armed)?;
+    pub(crate) fn next_change(&self) -> Option<Instant> {
+        self.held.map(|(_, due)| due).or(self.armed_at().filter(|_| !self.is_lit))
+    }
+
+    /// Otherwise the key belongs to the draft.
+    pub(crate) fn takes(&self, key: char, at: Instant) -> bool {
+        self.armed_at().is_some_and(|armed| at >= armed) && self.op_for(key).is_some()
+    }
+
+    /// For a user who has paused in mid-sentence, the key may only be the start of the next word.
+    pub(crate) fn hold(&mut self, key: char, at: Instant) {
+        self.held = Some((key, at + QUIET));
+    }
+
+    /// The held key, once nothing has followed it.
+    pub(crate) fn take_due_key(&mut self, now: Instant) -> Option<char> {
+        self.held.take_if(|(_, due)| *due <= now).map(|(key, _)| key)
+    }
+
+    /// The held key, if more was typed in time.
+    pub(crate) fn take_followed_key(&mut self, typed: Instant) -> Option<char> {
+        self.held.take_if(|(_, due)| typed < *due).map(|(key, _)| key)
+    }
+
+    pub(crate) fn answer(&mut self, key: char) -> Option<Op> {
+        self.op_for(key).filter(|_| !std::mem::replace(&mut self.is_answered, true))
+    }
+
+    fn op_for(&self, key: char) -> Option<Op> {
         let suggestion =
             self.question.prompt.suggestions.iter().position(|offer| offer.hot_key == key);
         let answer = match key {
@@ -66,7 +114,6 @@ impl PermissionBox {
             'd' => Answer::Deny { reason: "the user refused this call".to_owned() },
             _ => Answer::Suggestion { index: suggestion? },
         };
-        self.is_answered = true;
         Some(Op::Answer { prompt: self.question.seq, answer })
     }
 
@@ -80,24 +127,24 @@ impl PermissionBox {
             } else {
                 format!("The whole {tool} call:")
             },
-            text: diff.clone().unwrap_or_else(|| lines(subject)),
+            text: lines(diff.as_ref().unwrap_or(subject)),
             is_diff: diff.is_some(),
             blob: None,
         }
     }
 
-    /// A command that the box cannot hold goes above it unasked, once.
+    /// What the box cannot hold goes above it unasked, once.
     pub(crate) fn take_overflow(&mut self, height: usize, look: Look) -> Option<Whole> {
-        let room = self.room_for_body(height, look);
+        let is_endless = |diff: &String| diff.lines().nth(MAX_PRINTED_DIFF_LINES).is_some();
         let overflows = !self.is_printed_whole
-            && self.preview.diff.is_none()
-            && self.body(look).nth(room).is_some();
+            && !self.preview.diff.as_ref().is_some_and(is_endless)
+            && self.body(look).nth(self.room_for_body(height, look)).is_some();
         self.is_printed_whole |= overflows;
         overflows.then(|| self.whole())
     }
 
-    pub(crate) fn rows(&self, height: usize, now: Instant, look: Look) -> Vec<Row> {
-        let room = self.room_for_body(height, look);
+    pub(crate) fn rows(&self, height: usize, look: Look) -> Vec<Row> {
+        let room = self.room_for_body(height, look).max(1);
         let mut body: Vec<_> = self.body(look).take(room + 1).collect();
         if body.len() > room {
             let more = if self.is_printed_whole {
@@ -109,17 +156,16 @@ impl PermissionBox {
             body.push(span(more, look.style(Role::Caution).bold()).into());
         }
         let title = format!("Allow {}?", fit(&self.question.call.name, 40));
-        let is_armed = self.armed_at().is_some_and(|armed| now >= armed);
         let rows = [span(&title, look.style(Role::Caution).bold()).into()]
             .into_iter()
             .chain(body)
-            .chain(self.footer(is_armed, look));
+            .chain(self.footer(look));
         let bar = Span::styled(BAR, look.style(Role::Caution));
         rows.map(|row: Row| std::iter::once(bar.clone()).chain(row.spans).collect()).collect()
     }
 
     fn room_for_body(&self, height: usize, look: Look) -> usize {
-        height.saturating_sub(1 + self.footer(false, look).len()).max(2)
+        height.saturating_sub(1 + self.footer(look).len())
     }
 
     /// Every character, broken only at the screen's edge. It is lazy, as there may be megabytes.
@@ -131,17 +177,17 @@ impl PermissionBox {
             .split('\n')
             .flat_map(move |line| pieces(line, width).map(|text| span(&text, BOLD).into()));
         let diff = self.preview.diff.iter().flat_map(|diff| diff.lines()).flat_map(move |line| {
-            let style = diff_row(&fit(line, 2), look).spans[0].style;
+            let style = diff_style(line, look);
             pieces(line, width).map(move |text| span(&text, style).into())
         });
         subject.chain(diff)
     }
 
-    fn footer(&self, is_armed: bool, look: Look) -> Vec<Row> {
+    fn footer(&self, look: Look) -> Vec<Row> {
         let PermissionPrompt { reason, grant, suggestions, .. } = &self.question.prompt;
         let width = look.room(2);
         let (key_style, text_style) =
-            if is_armed { (look.style(Role::Accent).bold(), PLAIN) } else { (DIM, DIM) };
+            if self.is_lit { (look.style(Role::Accent).bold(), PLAIN) } else { (DIM, DIM) };
         let note = |text: &str| {
             fit(&exact(&fit(text, width * MAX_NOTE_ROWS)), width * MAX_NOTE_ROWS * 3 / 4)
         };

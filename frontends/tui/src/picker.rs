@@ -1,7 +1,7 @@
 //! Choosing from a list that takes the draft's place: a conversation, a model, a rewind, or
 //! something that was typed before.
 
-use biu_events::{Checkpoint, MessageId, ModelInfo, RestoredFile, SessionInfo};
+use biu_events::{Checkpoint, MessageId, ModelInfo, RestoredFile, SessionId, SessionInfo};
 use biu_replay::one_line;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::Timestamp;
@@ -28,6 +28,8 @@ pub(crate) enum Choice {
         path: String,
         is_kept: bool,
     },
+    /// A file that is only listed.
+    Nothing,
 }
 
 pub(crate) enum Outcome {
@@ -64,7 +66,8 @@ impl Picker {
         Self { title, entries: entries.collect(), filter: String::new(), chosen: 0, fallback: None }
     }
 
-    pub(crate) fn of_sessions(sessions: Vec<SessionInfo>) -> Self {
+    pub(crate) fn of_sessions(sessions: Vec<SessionInfo>, current: Option<&SessionId>) -> Self {
+        let chosen = sessions.iter().position(|session| Some(&session.id) != current).unwrap_or(0);
         let entry = |(session, number): (SessionInfo, usize)| {
             let detail = format!(
                 "{}{}",
@@ -77,7 +80,7 @@ impl Picker {
                 ..Entry::new(format!("#{number} {}", session.label), detail, choice)
             }
         };
-        Self::new("Resume", sessions.into_iter().zip(1..).map(entry))
+        Self { chosen, ..Self::new("Resume", sessions.into_iter().zip(1..).map(entry)) }
     }
 
     pub(crate) fn of_models(models: Vec<ModelInfo>, current: Option<&str>) -> Self {
@@ -130,11 +133,7 @@ impl Picker {
                     .to_owned(),
                 ..Entry::new(format!("[x] {path}"), fate, Choice::Toggle { path, is_kept: false })
             },
-            false => Entry::new(
-                format!("    {path}"),
-                fate,
-                Choice::Toggle { path: String::new(), is_kept: false },
-            ),
+            false => Entry::new(format!("    {path}"), fate, Choice::Nothing),
         };
         Self::new("Rewind", actions.into_iter().chain(files.into_iter().map(file)))
     }
@@ -149,8 +148,9 @@ impl Picker {
         use KeyCode::{BackTab, Backspace, Char, Down, Enter, Esc, PageDown, PageUp, Tab, Up};
         let passing = self.passing();
         let (current, last) = (passing.get(self.chosen).copied(), passing.len().saturating_sub(1));
-        let is_on_file = current
-            .is_some_and(|index| matches!(self.entries[index].choice, Choice::Toggle { .. }));
+        let is_on_file = current.is_some_and(|index| {
+            matches!(self.entries[index].choice, Choice::Toggle { .. } | Choice::Nothing)
+        });
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (Esc, _) | (Char('c' | 'g' | 'd'), true) => return Outcome::Closed,
             (Enter | Char(' '), false) if is_on_file => {
@@ -178,9 +178,7 @@ impl Picker {
 
     fn toggle(&mut self, index: usize) {
         let Entry { item, choice, .. } = &mut self.entries[index];
-        if let Choice::Toggle { path, is_kept } = choice
-            && !path.is_empty()
-        {
+        if let Choice::Toggle { path, is_kept } = choice {
             *is_kept = !*is_kept;
             item.label = format!("[{}] {path}", if *is_kept { ' ' } else { 'x' });
         }

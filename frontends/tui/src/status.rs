@@ -30,7 +30,11 @@ impl Widget for StatusBar<'_> {
         let left = fit(
             &self.parts(
                 mode.map(|(badge, _)| badge),
-                width.saturating_sub(script.width().min(width / 4) + 3),
+                width.saturating_sub(if script.is_empty() {
+                    0
+                } else {
+                    script.width().min(width / 4) + 3
+                }),
             ),
             width,
         );

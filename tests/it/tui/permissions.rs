@@ -50,12 +50,43 @@ fn typing_that_runs_into_the_box_and_any_paste_go_to_the_draft() {
     for pasted in ["\x1b[200~a\x1b[201~", "and more"] {
         terminal.answer("touch asked", pasted);
     }
-    terminal.expect("aaaaaaaaaaaaaaaaaaaaaand more");
+    terminal.answer("touch asked", "s");
+    terminal.press(&["o"]);
+    terminal.expect("aaaaaaaaaaaaaaaaaaaaaand moreso");
     assert!(world.records("permission_decided").is_empty());
     terminal.answer("touch asked", "a");
     terminal.settle_on("Changed asked");
     // The terminal has said that the user is looking.
     assert_lacks(&terminal.written(), "\x07");
+}
+
+#[test]
+fn a_key_that_was_typed_while_the_editor_had_the_terminal_approves_nothing() {
+    let mut world = World::new();
+    world.env.insert("EDITOR", format!("{WAITS}; :"));
+    world.model.script([bash("touch asked")]);
+    let mut terminal = world.repl(&["Go."]);
+    terminal.answer("touch asked", "\x07");
+    terminal.expect("started-2");
+    std::thread::sleep(std::time::Duration::from_millis(600));
+    terminal.press(&["a"]);
+    world.write("../go", "");
+    terminal.expect("› a\n");
+    assert!(world.records("permission_decided").is_empty());
+}
+
+#[test]
+fn what_a_short_window_cannot_hold_of_a_command_or_a_diff_is_printed_above() {
+    let world = World::new();
+    let file = json!({"file_path": "a", "content": "a line\n".repeat(30) + "the-last"});
+    world.model.script([call("Write", file), bash("touch one; touch two-$((1 + 1))")]);
+    let mut terminal = world.repl(&["Go."]);
+    terminal.expect("all of it is printed above");
+    assert_has(&terminal.history(), &["+the-last"]);
+    terminal.answer("a", "d");
+    terminal.expect("Allow Bash?");
+    terminal.resize(80, 7);
+    terminal.wait("the command", |_| terminal.history().contains("call:\ntouch one; touch two-"));
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn a_turn_shows_its_work_and_looks_the_same_when_it_is_resumed() {
         say("A **plan**.").thinking("pondering").and("Read", json!({"file_path": "a.txt"})),
         call("TodoWrite", json!({"todos": [{"content": "Change it", "status": "in_progress"}]})),
         say("broken off").fault(Fault::Cut),
-        bash("seq 100; mkdir d; touch d/new; false"),
+        bash(r"seq 99; printf 'half\r100\n'; mkdir d; touch d/new; false"),
         call("Edit", json!({"file_path": "a.txt", "old_string": "old", "new_string": "new"})),
         say("the-end").thinking("musing"),
     ]);
@@ -39,10 +39,10 @@ fn a_turn_shows_its_work_and_looks_the_same_when_it_is_resumed() {
             "broken off",
             "does not count",
             "trying again",
-            "✗ Bash seq 100",
+            "✗ Bash seq 99",
             "failed",
             "93 more lines",
-            "100",
+            "│ 100",
             "✓ Edit a.txt  +1 −1",
         ],
     );
@@ -152,6 +152,7 @@ fn the_status_line_script_is_told_the_totals_and_keeps_its_last_good_text() {
     assert!(!world.has("../inputs"));
 
     world = world.trusted();
+    let started = std::time::Instant::now();
     let mut terminal = world.repl(&[]);
     terminal.expect("from-the-script");
     world.model.script([say("done").prompt_tokens(249_400)]);
@@ -160,5 +161,6 @@ fn the_status_line_script_is_told_the_totals_and_keeps_its_last_good_text() {
     wait_until("it has run again", || world.read("../inputs").contains("250000"));
     let inputs = world.read("../inputs");
     assert_has(&inputs, &[MODEL, r#""mode":"default","turns":1,"cost_usd":0.748"#]);
-    assert!(inputs.lines().count() <= 3 && terminal.screen().contains("from-the-script"));
+    let most = started.elapsed().as_secs() as usize / 2 + 1;
+    assert!(inputs.lines().count() <= most && terminal.screen().contains("from-the-script"));
 }

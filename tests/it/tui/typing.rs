@@ -41,6 +41,18 @@ fn a_megabyte_is_folded_on_the_screen_and_sent_whole() {
 }
 
 #[test]
+fn a_folded_paste_stays_a_message_when_it_is_recalled() {
+    let world = World::new();
+    world.model.script([say("first"), say("second")]);
+    let mut terminal = world.repl(&[]);
+    terminal.submit(&format!("!touch ran{}", "\n:".repeat(15)));
+    terminal.settle_on("first");
+    terminal.press(&[UP, ENTER]);
+    terminal.settle_on("second");
+    assert!(!world.has("ran"));
+}
+
+#[test]
 fn the_real_cursor_is_at_the_insertion_point_past_wide_and_combined_characters() {
     let world = World::new();
     let mut terminal = world.repl(&[]);
@@ -117,7 +129,9 @@ fn a_mention_completes_and_attaches_text_images_and_folders() {
     terminal.press(&["See @notes"]);
     terminal.expect("▸ src/deep/my notes.txt");
     assert_lacks(&terminal.screen(), "ignored");
-    terminal.press(&[TAB, "@shot.png, @src/ and @nobody", ENTER]);
+    terminal.press(&[TAB, "@sho"]);
+    terminal.expect("▸ shot.png");
+    terminal.press(&[ENTER, "(@src/) and @nobody", ENTER]);
     terminal.settle_on("done");
     assert_has(&terminal.history(), &["+ src/deep/my notes.txt", "+ shot.png", "+ src/", "✓ Edit"]);
     assert_has(&world.model.sent()[0].text, &["@nobody", "the-contents", "listed", "image/png"]);

@@ -59,20 +59,24 @@ pub(super) fn stored_theme(folder: &Path) -> Theme {
 impl App {
     /// What was typed says what it is, so that a folded paste is never taken for a command.
     pub(super) fn submit(&mut self, delivery: Delivery) {
-        let typed = self.editor.typed().trim_start().to_owned();
-        if typed.is_empty() || typed.trim_end() == "!" {
+        let typed = self.editor.typed().trim_end().to_owned();
+        if typed.is_empty() || typed == "!" {
             return;
         }
         let text = self.editor.take().trim_end().to_owned();
-        self.remember(&text);
-        let op = match typed.split_whitespace().next().unwrap_or_default() {
-            word if is_command(word) => return self.run_command(text.trim_start()),
-            word if word.starts_with('!') => {
-                Op::RunShell { command: text.trim_start()[1..].trim().to_owned() }
+        if is_command(&typed) {
+            self.remember(&text);
+            return self.run_command(&text);
+        }
+        let (op, draft) = match is_shell(&typed) {
+            true => (Op::RunShell { command: text[1..].trim().to_owned() }, text),
+            false => {
+                let draft = as_message(&text);
+                (Op::SendWithFiles { text, files: mentions(&typed), delivery }, draft)
             }
-            _ => Op::SendWithFiles { text: text.clone(), files: mentions(&typed), delivery },
         };
-        self.requests.op(op, Asked::Sending(text));
+        self.remember(&draft);
+        self.requests.op(op, Asked::Sending(draft));
     }
 
     pub(super) fn remember(&mut self, text: &str) {
@@ -157,10 +161,23 @@ impl App {
     }
 }
 
-/// A word with a further slash or a dot in it is a path.
-fn is_command(word: &str) -> bool {
+/// A first word with a further slash or a dot in it is a path.
+fn is_command(text: &str) -> bool {
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
     };
-    word.strip_prefix('/').is_some_and(is_name)
+    text.split(char::is_whitespace)
+        .next()
+        .and_then(|word| word.strip_prefix('/'))
+        .is_some_and(is_name)
+}
+
+/// `![` starts an image in Markdown.
+fn is_shell(text: &str) -> bool {
+    text.starts_with('!') && !text.starts_with("![")
+}
+
+/// A space in front keeps a message from running when it comes back to the draft.
+pub(super) fn as_message(text: &str) -> String {
+    format!("{}{text}", if is_command(text) || is_shell(text) { " " } else { "" })
 }

@@ -18,6 +18,12 @@ const CTRL: KeyModifiers = KeyModifiers::CONTROL;
 
 impl App {
     pub(super) fn take_input(&mut self, input: Input, at: Instant) -> io::Result<()> {
+        if matches!(input, Input::Key(_) | Input::Paste(_))
+            && let Some(held) = self.permission.as_mut().and_then(|open| open.take_followed_key(at))
+        {
+            self.editor.press(KeyCode::Char(held).into());
+            self.after_typing(at);
+        }
         match input {
             Input::Resized => self.terminal.screen.note_resize(),
             Input::Focused(is_focused) => self.is_watched = is_focused,
@@ -52,7 +58,20 @@ impl App {
         else {
             return false;
         };
-        open.press(c, at).map(|op| self.requests.op(op, Asked::Quietly)).is_some()
+        let is_taken = open.takes(c, at);
+        if is_taken && self.editor.is_empty() {
+            open.answer(c).into_iter().for_each(|op| self.requests.op(op, Asked::Quietly));
+        } else if is_taken {
+            open.hold(c, at);
+        }
+        is_taken
+    }
+
+    pub(super) fn release_held_key(&mut self) {
+        let Some(open) = &mut self.permission else { return };
+        if let Some(op) = open.take_due_key(Instant::now()).and_then(|key| open.answer(key)) {
+            self.requests.op(op, Asked::Quietly);
+        }
     }
 
     fn after_typing(&mut self, at: Instant) {

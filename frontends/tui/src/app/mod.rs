@@ -145,7 +145,11 @@ impl App {
         for notice in self.status.notices.clone() {
             self.feed.note(Tone::Warning, &notice);
         }
-        self.status.drafts.iter().rev().for_each(|draft| self.editor.give_back(draft));
+        self.status
+            .drafts
+            .iter()
+            .rev()
+            .for_each(|draft| self.editor.give_back(&commands::as_message(draft)));
         self.requests.refresh();
     }
 
@@ -171,7 +175,7 @@ impl App {
             }
             let wake =
                 [is_stale.then_some(next_frame), self.next_change()].into_iter().flatten().min();
-            let is_paused = self.script.as_ref().is_some_and(Script::holds_updates);
+            let is_paused = self.script.as_ref().is_some_and(|script| script.pause.is_some());
             tokio::select! {
                 biased;
                 exit = signals.next() => return Ok(exit),
@@ -193,15 +197,19 @@ impl App {
             }
             is_stale = true;
             self.follow_script();
-            match self.errand.take() {
-                Some(Errand::Leave(exit)) => return Ok(exit),
-                Some(Errand::EditOutside) => self.edit_outside(signals, &mut suspensions).await?,
-                None => {}
-            }
-            if let Some(Errand::Leave(exit)) = self.errand {
+            self.release_held_key();
+            let exit = match self.errand.take() {
+                Some(Errand::Leave(exit)) => Some(exit),
+                Some(Errand::EditOutside) => self.edit_outside(signals, &mut suspensions).await,
+                None => None,
+            };
+            if let Some(exit) = exit {
                 return Ok(exit);
             }
-            self.terminal.take()?;
+            if self.terminal.take()? {
+                // Keys that were typed meanwhile arrive only now.
+                self.permission.iter_mut().for_each(PermissionBox::note_hidden);
+            }
         }
     }
 
@@ -230,7 +238,7 @@ impl App {
 
     fn take_cue(&mut self, cue: Cue) -> io::Result<()> {
         match cue {
-            Cue::Unsent(text) => self.editor.give_back(&text),
+            Cue::Unsent(text) => self.editor.give_back(&commands::as_message(&text)),
             Cue::TurnEnded(time) if time >= LONG_TURN => self.notify("the turn has ended")?,
             Cue::TurnEnded(_) => {}
             Cue::Step => self.script.iter_mut().for_each(Script::linger),
@@ -258,13 +266,12 @@ impl App {
         if self.is_watched || self.script.is_some() { Ok(()) } else { self.terminal.notify(text) }
     }
 
-    /// Ctrl-C and Ctrl-Z in the editor reach biu too.
+    /// Ctrl-C and Ctrl-Z in the editor reach biu too. Any other signal gives its exit.
     async fn edit_outside(
         &mut self,
         signals: &mut Signals,
         suspensions: &mut tokio::signal::unix::Signal,
-    ) -> io::Result<()> {
-        self.draw()?;
+    ) -> Option<Exit> {
         self.terminal.lend();
         let draft = self.editor.whole();
         let mut editing = std::pin::pin!(edit_outside(&draft));
@@ -272,8 +279,7 @@ impl App {
             tokio::select! {
                 biased;
                 exit = signals.next() => if exit != Exit::Interrupted {
-                    self.errand = Some(Errand::Leave(exit));
-                    return Ok(());
+                    return Some(exit);
                 },
                 _ = suspensions.recv() => stop_process(),
                 edited = &mut editing => break edited,
@@ -283,7 +289,7 @@ impl App {
             Ok(text) => self.editor.replace(&text),
             Err(cause) => self.feed.note(Tone::Error, &format!("the draft is as it was: {cause}")),
         }
-        Ok(())
+        None
     }
 
     /// What the closing itself logs is shown too. The terminal may be gone by now.
@@ -291,7 +297,7 @@ impl App {
         if !self.editor.is_empty() {
             let _ = self.history.add(&self.editor.whole());
         }
-        let _ = self.terminal.take().and_then(|()| self.print_finished());
+        let _ = self.terminal.take().and_then(|_| self.print_finished());
         self.terminal.lend();
         let _ = self.handle.op(Op::Close).await;
         while let Some(update) = self.updates.next().await {

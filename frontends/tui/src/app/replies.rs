@@ -88,16 +88,16 @@ impl Requests {
     }
 
     fn read(&mut self, gauge: Gauge) {
-        if std::mem::replace(&mut self.gauges[gauge as usize], Freshness::Overtaken)
-            == Freshness::Known
-        {
-            self.gauges[gauge as usize] = Freshness::Asked;
-            let query = match gauge {
-                Gauge::Status => Query::Status,
-                Gauge::StatusLine => Query::StatusLine,
-            };
-            self.query(query, Asked::Refresh(gauge));
+        let freshness = &mut self.gauges[gauge as usize];
+        if *freshness != Freshness::Known {
+            return *freshness = Freshness::Overtaken;
         }
+        *freshness = Freshness::Asked;
+        let query = match gauge {
+            Gauge::Status => Query::Status,
+            Gauge::StatusLine => Query::StatusLine,
+        };
+        self.query(query, Asked::Refresh(gauge));
     }
 
     fn send(&mut self, request: Request, asked: Asked) {
@@ -117,7 +117,13 @@ impl App {
         }
         match (asked, reply) {
             (_, Ok(Reply::Status(status))) => self.status = status,
-            (_, Ok(Reply::StatusLine(text))) => self.status_line = text,
+            (_, Ok(Reply::StatusLine(text))) => {
+                // The session holds each answer back until the script may run again.
+                if text.is_some() {
+                    self.requests.read(Gauge::StatusLine);
+                }
+                self.status_line = text;
+            }
             (Asked::Paths(word), Ok(Reply::Paths(paths))) => {
                 self.completions.offer_paths(&word, paths)
             }
@@ -141,7 +147,7 @@ impl App {
                 self.print_output(output)?
             }
             (_, Ok(Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn })) => {
-                self.script.iter_mut().for_each(|script| script.await_turn(turn));
+                self.script.iter_mut().for_each(|script| script.awaited = turn);
             }
             // Such as an interrupt that came as the turn ended.
             (Asked::Quietly, Err(Refusal { kind: RefusalKind::Stale, .. })) | (_, Ok(_)) => {}
@@ -183,7 +189,9 @@ impl App {
             Reply::Sessions(sessions) if sessions.is_empty() => {
                 self.feed.note(Tone::Quiet, "This project has no sessions yet.")
             }
-            Reply::Sessions(sessions) => self.picker = Some(Picker::of_sessions(sessions)),
+            Reply::Sessions(sessions) => {
+                self.picker = Some(Picker::of_sessions(sessions, self.status.session.as_ref()))
+            }
             Reply::Models(models) => {
                 let current = self.status.model.as_ref().map(|choice| &*choice.model);
                 self.picker = Some(Picker::of_models(models, current));

@@ -14,42 +14,33 @@ const PAUSE: Duration = Duration::from_millis(250);
 pub(crate) struct Script {
     /// The first is being typed.
     lines: VecDeque<String>,
-    next_act: Instant,
+    /// Until then it does nothing, and the session's records wait too.
+    pub(super) pause: Option<Instant>,
     /// The turn that the last line began.
-    awaited: Seq,
+    pub(super) awaited: Seq,
 }
 
 impl Script {
     pub(crate) fn new(lines: Vec<String>) -> Self {
-        Self { lines: lines.into(), next_act: Instant::now() + PAUSE, awaited: Seq::default() }
+        Self { lines: lines.into(), pause: Some(Instant::now() + PAUSE), awaited: Seq::default() }
     }
 
     pub(super) fn linger(&mut self) {
-        self.next_act = Instant::now() + PAUSE;
-    }
-
-    pub(super) fn await_turn(&mut self, turn: Seq) {
-        self.awaited = turn;
-    }
-
-    pub(super) fn holds_updates(&self) -> bool {
-        self.next_act().is_some()
-    }
-
-    pub(super) fn next_act(&self) -> Option<Instant> {
-        Some(self.next_act).filter(|at| *at > Instant::now())
+        self.pause = Some(Instant::now() + PAUSE);
     }
 }
 
 impl App {
     pub(super) fn follow_script(&mut self) {
-        let Some(script) = self.script.as_mut().filter(|script| !script.holds_updates()) else {
+        let (Some(script), now) = (&mut self.script, Instant::now()) else { return };
+        script.pause.take_if(|end| *end <= now);
+        if script.pause.is_some() {
             return;
-        };
-        if let Some(op) =
-            self.permission.as_mut().and_then(|open| open.press('a', Instant::now() - PAUSE))
+        }
+        if let Some(open) = &mut self.permission
+            && open.armed_at().is_some_and(|armed| armed + PAUSE <= now)
         {
-            self.requests.op(op, Asked::Quietly);
+            open.answer('a').into_iter().for_each(|op| self.requests.op(op, Asked::Quietly));
         }
         if self.feed.turn.is_some()
             || self.feed.last_seq < script.awaited
@@ -66,6 +57,6 @@ impl App {
             return self.submit(Delivery::Steer);
         }
         self.editor.paste(line.remove(0).encode_utf8(&mut [0; 4]));
-        script.next_act = Instant::now() + if line.is_empty() { PAUSE } else { KEYSTROKE };
+        script.pause = Some(now + if line.is_empty() { PAUSE } else { KEYSTROKE });
     }
 }

@@ -9,7 +9,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::Widget;
 
-use super::{App, Script};
+use super::App;
 use crate::feed::{Phase, Turn};
 use crate::status::StatusBar;
 use crate::terminal::{Frame, Size};
@@ -27,24 +27,27 @@ const ROOMY_HEIGHT: usize = 20;
 
 impl App {
     pub(super) fn look(&self) -> Look {
-        Look { theme: self.theme, width: Size::now().usable_width().into() }
+        self.look_at(Size::now())
+    }
+
+    fn look_at(&self, size: Size) -> Look {
+        Look { theme: self.theme, width: size.usable_width().into() }
     }
 
     /// When the screen changes by itself. While biu is idle, that is never.
     pub(super) fn next_change(&self) -> Option<Instant> {
-        let now = Instant::now();
         let tick = |turn: &Turn| turn.started + Duration::from_millis((ticks(turn) + 1) * TICK_MS);
         let own = match &self.permission {
-            Some(open) if self.script.is_none() => open.armed_at().filter(|armed| *armed > now),
+            Some(open) if self.script.is_none() => open.next_change(),
             _ => self.feed.turn.as_ref().map(tick),
         };
-        own.into_iter().chain(self.script.as_ref().and_then(Script::next_act)).min()
+        own.into_iter().chain(self.script.as_ref().and_then(|script| script.pause)).min()
     }
 
     pub(super) fn draw(&mut self) -> io::Result<()> {
+        self.permission.iter_mut().for_each(|open| open.note_time(Instant::now()));
         let size = Size::now();
-        let (look, height) =
-            (Look { theme: self.theme, width: size.usable_width().into() }, usize::from(size.rows));
+        let (look, height) = (self.look_at(size), usize::from(size.rows));
         let (mut input, (column, row)) = self.input_rows(height, look);
         input.extend((height >= ROOMY_HEIGHT).then(Row::default));
         let queue = self.queue_rows(look);
@@ -110,7 +113,7 @@ impl App {
         }
         rows.push(Row::default());
         match &self.permission {
-            Some(open) => rows.extend(open.rows(box_height, Instant::now(), look)),
+            Some(open) => rows.extend(open.rows(box_height, look)),
             None => rows.push(self.progress(turn, spinner, look)),
         }
         rows
@@ -157,7 +160,7 @@ impl App {
     fn state(&self) -> &'static str {
         match self.feed.turn.as_ref().map(|turn| turn.phase) {
             None => "ready",
-            _ if self.permission.is_some() => "waiting for you",
+            _ if self.permission.is_some() => "waiting",
             Some(Phase::Streaming) => "streaming",
             Some(_) => "working",
         }

@@ -36,6 +36,9 @@ pub(crate) fn credits() -> String {
 
 pub(super) struct Fence {
     marks: String,
+    /// The column of the marks, past any marker of a list or a quote.
+    column: usize,
+    is_quoted: bool,
     language: String,
     /// Absent until the first line, and for a language without a grammar.
     parser: Option<(ParseState, ScopeStack)>,
@@ -43,24 +46,31 @@ pub(super) struct Fence {
 
 impl Fence {
     pub(super) fn opened_by(line: &str) -> Option<Self> {
-        let line = line.trim_start();
+        let is_marker = |c: char| c.is_ascii_digit() || " \t>-*+.)".contains(c);
+        let (markers, line) = line.split_at(line.find(|c| !is_marker(c))?);
         let info = line.trim_start_matches(if line.starts_with('~') { '~' } else { '`' });
         let marks = line[..line.len() - info.len()].to_owned();
         let language =
             info.split([' ', ',', '{']).find(|word| !word.is_empty()).unwrap_or_default();
         (marks.len() >= 3 && !info.contains('`')).then(|| Self {
             marks,
+            column: markers.len(),
+            is_quoted: markers.contains('>'),
             language: language.to_owned(),
             parser: None,
         })
     }
 
     pub(super) fn is_closed_by(&self, line: &str) -> bool {
-        let line = line.trim();
-        line.starts_with(&self.marks) && line.bytes().all(|byte| byte == self.marks.as_bytes()[0])
+        let marks =
+            line.trim_start_matches(|c| c == ' ' || c == '\t' || (c == '>' && self.is_quoted));
+        line.len() - marks.len() < self.column + 4
+            && marks.starts_with(&self.marks)
+            && marks.trim_end().bytes().all(|byte| byte == self.marks.as_bytes()[0])
     }
 
     pub(super) fn row(&mut self, line: &str, look: Look) -> Row {
+        let line = line.strip_prefix("> ").filter(|_| self.is_quoted).unwrap_or(line);
         let language = std::mem::take(&mut self.language);
         if !language.is_empty() {
             let grammar = GRAMMARS.find_syntax_by_token(&language);

@@ -1,5 +1,7 @@
 //! One line of Markdown: its marker, and its emphasis, code and links.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -21,11 +23,20 @@ pub(super) struct Block {
 impl Block {
     pub(super) fn parse(line: &str, look: Look) -> Self {
         let (mut block, mut styles, mut link) = (Self::default(), vec![PLAIN], None);
-        for event in
-            Parser::new_ext(line, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
-        {
+        let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+        for (event, source) in Parser::new_ext(line, options).into_offset_iter() {
             let style = *styles.last().unwrap_or(&PLAIN);
             match event {
+                Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis)
+                    if is_code_like(line, &source) =>
+                {
+                    block.spans.push(span(&line[source][..1], style));
+                }
+                Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                    if is_code_like(line, &source) =>
+                {
+                    block.spans.push(span(&line[source][..2], style));
+                }
                 Event::Start(tag) => {
                     styles.push(style.patch(style_of(&tag, look)));
                     block.open(&tag, look);
@@ -112,6 +123,13 @@ impl Block {
         }
         wrap_from(start, &self.spans, look.width, &self.lead, &self.hang)
     }
+}
+
+/// Markdown finds emphasis in `__init__`, in `2*3*4` and between two globs, and would drop the marks.
+fn is_code_like(line: &str, emphasis: &Range<usize>) -> bool {
+    let marked = &line[emphasis.clone()];
+    (marked.starts_with("__") && !marked.contains(' '))
+        || line[..emphasis.start].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
 }
 
 fn style_of(tag: &Tag, look: Look) -> Style {

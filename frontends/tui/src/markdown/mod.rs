@@ -10,11 +10,12 @@ pub(crate) use code::credits;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::text::{Row, span};
+use crate::text::{Row, fit, span};
 use crate::theme::{DIM, Look, PLAIN};
 
 /// A longer line is broken, since each piece has its whole line parsed again.
 const MAX_LINE_BYTES: usize = 2000;
+const MAX_CODE_LINE_BYTES: usize = 32 << 10;
 /// Of a paragraph that is still growing, these last rows may still change.
 const OPEN_ROWS: usize = 2;
 const MAX_TABLE_ROWS: usize = 200;
@@ -36,7 +37,10 @@ impl Markdown {
     pub(crate) fn push(&mut self, piece: &str, look: Look) -> Vec<Row> {
         let text = std::mem::take(&mut self.tail) + piece;
         let (mut rest, mut rows) = (&*text, Vec::new());
-        while let Some((line, later)) = split_line(rest) {
+        while let Some((line, later)) = split_line(
+            rest,
+            if self.fence.is_some() { MAX_CODE_LINE_BYTES } else { MAX_LINE_BYTES },
+        ) {
             self.take_line(line.strip_suffix('\r').unwrap_or(line), look, &mut rows);
             rest = later;
         }
@@ -81,7 +85,10 @@ impl Markdown {
         match &self.fence {
             _ if tail.trim_start().starts_with("``") => Vec::new(),
             Some(_) if tail.is_empty() => Vec::new(),
-            Some(_) => vec![Row::from(vec![span(code::INDENT, PLAIN), span(tail, PLAIN)])],
+            Some(_) => vec![Row::from(vec![
+                span(code::INDENT, PLAIN),
+                span(&fit(tail, look.width), PLAIN),
+            ])],
             None => {
                 let (tail, table) = (tail.to_owned(), self.table.clone());
                 Self { tail, table, fence: None, ..*self }.finish(look)
@@ -100,10 +107,14 @@ impl Markdown {
         let fence = Fence::opened_by(line);
         let breaks_table = match self.table.len() {
             1 => !table::is_rule(line),
-            length => !line.contains('|') || length == MAX_TABLE_ROWS,
+            _ => !line.contains('|'),
         };
         if breaks_table || fence.is_some() {
             self.end_table(look, rows);
+        } else if self.table.len() == MAX_TABLE_ROWS {
+            let heading = self.table[..2].to_vec();
+            self.end_table(look, rows);
+            self.table = heading;
         }
         match fence {
             Some(fence) => self.fence = Some(fence),
@@ -141,8 +152,8 @@ fn split_indent(line: &str) -> (Span<'static>, &str) {
 }
 
 /// Where the next line ends depends on the text alone, and not on how it was delivered.
-fn split_line(text: &str) -> Option<(&str, &str)> {
-    let reach = &text[..text.floor_char_boundary(MAX_LINE_BYTES)];
+fn split_line(text: &str, limit: usize) -> Option<(&str, &str)> {
+    let reach = &text[..text.floor_char_boundary(limit)];
     if let Some(end) = reach.find('\n') {
         return Some((&text[..end], &text[end + 1..]));
     }
@@ -201,7 +212,7 @@ mod tests {
         let rows = whole([SAMPLE.to_owned()].into_iter());
         let text: Vec<_> = rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect();
         let expected = "Title\nSome bold, a|b and a link\n(http://x.test) <b>&\n\n\
-            • one two three four five six\n  seven\n    1. ☑ init\n│ quoted\n\n    __raw__\n\
+            • one two three four five six\n  seven\n    1. ☑ __init__\n│ quoted\n\n    __raw__\n\
             a                       │ 世界\n────────────────────────┼─────\nx                       │    1\n\
             long words that need    │   22\nmore room               │\n\n  \
             let a = \"```\"; // | b\n──────────────────────────────\n[a]: b";
@@ -209,6 +220,19 @@ mod tests {
         let spans = || rows.iter().flat_map(|row| &row.spans);
         let style_of = |text: &str| spans().find(|span| span.content == text).unwrap().style;
         assert_eq!([style_of("bold"), style_of("let")], [PLAIN.bold(), LOOK.style(Role::Keyword)]);
+    }
+
+    #[test]
+    fn code_is_not_taken_for_prose_nor_prose_for_code() {
+        for (source, shown) in [
+            ("- ```sh\n  *a*\n  ```\n*b*", "    *a*|b"),
+            ("```\n    ```\n*a*\n```\n*b*", "      ```|  *a*|b"),
+            ("> ```\n> *a*\n> ```\n*b*", "  *a*|b"),
+            ("a/*.rs, b/*.rs, 2*3*4, __c d__", "a/*.rs, b/*.rs, 2*3*4, c d"),
+        ] {
+            let rows = whole([source.to_owned()].into_iter());
+            assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>().join("|"), shown);
+        }
     }
 
     #[test]

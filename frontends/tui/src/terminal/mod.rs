@@ -27,14 +27,16 @@ impl Terminal {
     }
 
     /// Makes it ours, if it has been lent, or given back by a panic that biu has outlived.
-    pub(crate) fn take(&mut self) -> io::Result<()> {
-        if modes::enter()? {
+    /// Returns whether it had been.
+    pub(crate) fn take(&mut self) -> io::Result<bool> {
+        let was_away = modes::enter()?;
+        if was_away {
             self.screen.forget();
         }
         if self.keyboard.is_none() {
             self.keyboard = Some(Keyboard::listen()?);
         }
-        Ok(())
+        Ok(was_away)
     }
 
     /// Leaves it as the shell had it, until the next [`Self::take`].

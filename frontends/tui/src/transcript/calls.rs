@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use biu_events::{CallOutcome, ToolCall, ToolOutput};
 use biu_replay::{USERS_SHELL, call_subject, shown};
+use ratatui::style::Style;
 use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
@@ -92,20 +93,21 @@ impl Call {
         let (head, tail) = self.glance;
         // One more line takes no more room than the mark that would stand for it.
         let hidden = if lines.len() > head + tail + 1 { head..lines.len() - tail } else { 0..0 };
-        let mut is_cut = rows[0].spans[2].content.ends_with('…');
-        for (index, line) in lines.iter().enumerate().filter(|_| head > 0) {
-            let text = fit(line, look.room(GUTTER.width()));
-            let mut row = match hidden.contains(&index) {
-                true if index > hidden.start => continue,
-                true => fold_mark(hidden.len()).into(),
-                false if self.body.is_diff => diff_row(&text, look),
-                false => span(&text, DIM).into(),
+        let mut is_cut = !rows[0].to_string().contains(self.heading.subject.trim());
+        for (index, &line) in lines.iter().enumerate().filter(|_| head > 0) {
+            let (drawn, style) = match self.body.is_diff {
+                true => (line, diff_style(line, look)),
+                false => (last_drawn(line), DIM),
             };
-            is_cut |= text.ends_with('…');
-            row.spans.insert(0, span(GUTTER, DIM));
-            rows.push(row);
+            let text = match hidden.contains(&index) {
+                true if index > hidden.start => continue,
+                true => fold_mark(hidden.len()),
+                false => span(&fit(drawn, look.room(GUTTER.width())), style),
+            };
+            is_cut |= text.content != line;
+            rows.push(Row::from(vec![span(GUTTER, DIM), text]));
         }
-        let is_folded = is_cut || !hidden.is_empty() || (head == 0 && !lines.is_empty());
+        let is_folded = is_cut || (head == 0 && !lines.is_empty());
         (rows, is_folded.then_some(self.body))
     }
 
@@ -138,12 +140,16 @@ fn diff_of(call: &ToolCall, result: &str) -> Option<String> {
     }
 }
 
-pub(crate) fn diff_row(line: &str, look: Look) -> Row {
-    let style = match line.chars().next() {
+/// What a terminal would have left of a line that a progress bar drew over.
+pub(super) fn last_drawn(line: &str) -> &str {
+    line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default()
+}
+
+pub(crate) fn diff_style(line: &str, look: Look) -> Style {
+    match line.chars().next() {
         Some('+') => look.style(Role::Good),
         Some('-') => look.style(Role::Bad),
         Some(' ') => PLAIN,
         _ => DIM,
-    };
-    span(line, style).into()
+    }
 }

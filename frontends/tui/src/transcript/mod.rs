@@ -7,7 +7,7 @@ mod running;
 use std::collections::VecDeque;
 
 use biu_events::BlobId;
-pub(crate) use calls::{Call, diff_row};
+pub(crate) use calls::{Call, diff_style};
 pub(crate) use cells::{Cell, Tone};
 pub(crate) use running::Running;
 
@@ -38,7 +38,8 @@ pub(crate) struct Whole {
 impl Whole {
     /// The terminal wraps them, so that they can be copied.
     fn rows(&self, look: Look) -> Vec<Row> {
-        let row = |line| if self.is_diff { diff_row(line, look) } else { span(line, PLAIN).into() };
+        let row =
+            |line| span(line, if self.is_diff { diff_style(line, look) } else { PLAIN }).into();
         let title = self.title.lines().map(|line| span(line, BOLD).into());
         title.chain(self.text.lines().map(row)).collect()
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anstream::adapter::strip_str;
 use biu_events::{CallId, ToolCall};
 
-use super::calls::{GUTTER, Heading};
+use super::calls::{GUTTER, Heading, last_drawn};
 use crate::text::{Row, duration, fit, span};
 use crate::theme::{DIM, Look, Role};
 
@@ -52,9 +52,7 @@ impl Running {
             rows.push(heading.row(mark, &time.map(duration).unwrap_or_default(), look));
             let lines: Vec<_> = self.output.get(id).iter().flat_map(|text| text.lines()).collect();
             for line in &lines[lines.len().saturating_sub(OUTPUT_ROWS)..] {
-                // A progress bar draws over itself.
-                let latest = line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-                let text: String = strip_str(latest).collect();
+                let text: String = strip_str(last_drawn(line)).collect();
                 rows.push(span(&fit(&format!("{GUTTER}{text}"), look.width), DIM).into());
             }
         }
