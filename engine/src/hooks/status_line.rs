@@ -45,7 +45,11 @@ impl StatusLine {
             tokio::time::sleep_until((run + MIN_INTERVAL).into()).await;
         }
         last.run = Some(Instant::now());
-        let timeout_ms = setting.timeout_ms.filter(|ms| *ms > 0).unwrap_or(DEFAULT_TIMEOUT_MS);
+        let timeout_ms = setting
+            .timeout_ms
+            .map(|ms| ms as u64)
+            .filter(|ms| *ms > 0)
+            .unwrap_or(DEFAULT_TIMEOUT_MS);
         let script = Script {
             shell: Shell::Sh,
             command: &setting.command,

@@ -54,7 +54,7 @@ pub(super) struct Sandbox {
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub(crate) struct StatusLine {
     pub(crate) command: String,
-    pub(crate) timeout_ms: Option<u64>,
+    pub(crate) timeout_ms: Option<f64>,
     #[serde(flatten)]
     _others: Others,
 }

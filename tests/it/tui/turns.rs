@@ -147,7 +147,9 @@ fn the_status_line_script_is_told_the_totals_and_keeps_its_last_good_text() {
     let mut world = World::new();
     let command =
         "tee -a ../inputs | grep -q '\"turns\":0' && printf '\\n \\033[1mfrom-the-script\\nmore'";
-    world.settings(json!({"statusLine": {"type": "command", "command": command}}));
+    world.settings(
+        json!({"statusLine": {"type": "command", "command": command, "timeoutMs": 5000.0}}),
+    );
     world.repl(&[]).expect("skipped statusLine");
     assert!(!world.has("../inputs"));
 
