@@ -85,6 +85,13 @@ pub enum Answer {
     },
 }
 
+impl Answer {
+    /// The user said no, and not why.
+    pub fn refusal() -> Self {
+        Self::Deny { reason: "the user refused this call".to_owned() }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use biu_events::{
     Chain, CommandOutput, LogFile, Refusal, RefusalKind, SessionId, SessionInfo, SessionStore,
 };
-use biu_replay::{Passages, Search, one_line};
+use biu_replay::{Search, one_line};
 
 use super::{Archive, Scope, size_in_words};
 use crate::Environment;
+use crate::journal::each_passage;
 
 const MAX_PROMPT_BYTES: usize = 100;
 pub(crate) const MAX_TITLE_BYTES: usize = 200;
@@ -122,14 +123,10 @@ impl Archive {
             .map_err(|problem| Refusal::new(RefusalKind::Usage, format!("{problem}.")))?;
         let (store, mut output) = (self.env.sessions(), CommandOutput::default());
         for info in self.conversations(scope) {
-            let mut passages = Passages::default();
-            let look = |chain: Chain| {
-                chain.fold(|record| passages.apply(record).iter().for_each(|p| search.look_at(p)))
-            };
+            let look = |chain: Chain| each_passage(&chain, |_| true, |p| search.look_at(&p));
             self.notices.extend(
                 store.chain(&info.id).and_then(look).err().map(|problem| problem.to_string()),
             );
-            passages.finish().iter().for_each(|passage| search.look_at(passage));
             let hits = search.take_hits();
             if !hits.is_empty() || search.is_in(&info.label) {
                 let excerpts = hits.iter().map(|hit| {

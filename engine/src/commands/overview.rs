@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use biu_events::{CommandOutput, Record, Seq, TodoStatus};
-use biu_replay::{Passage, Passages, Stats, Voice, one_line, some_of};
+use biu_events::{Chain, CommandOutput, LogError, Seq, TodoStatus};
+use biu_replay::{Passage, Stats, Voice, one_line, some_of};
 use jiff::SignedDuration;
 
-use super::restore::net_paths;
+use super::restore::{MAX_NAMED_PATHS, net_paths};
 use super::{Arguments, CommandResult, Handled, fold, labelled};
-use crate::journal::file_history;
+use crate::journal::{each_passage, file_history};
 use crate::session::Session;
 
 const MAX_LINE_BYTES: usize = 200;
-const MAX_NAMED_PATHS: usize = 50;
 
 pub(super) async fn stats(session: &Session, given: &Arguments<'_>) -> Handled {
     let [] = given.words[..] else { return None };
@@ -62,21 +61,12 @@ struct Exchange {
     answer: String,
 }
 
-#[derive(Default)]
-struct Exchanges {
-    passages: Passages,
-    all: Vec<Exchange>,
-}
-
-impl Exchanges {
-    fn apply(&mut self, record: &Record) {
-        self.passages.apply(record).into_iter().for_each(|passage| self.add(passage));
-    }
-
-    fn add(&mut self, Passage { seq, voice, text, calls, .. }: Passage) {
+fn exchanges_of(chain: &Chain) -> Result<Vec<Exchange>, LogError> {
+    let mut all = Vec::new();
+    let add = |Passage { seq, voice, text, calls, .. }| {
         let line = one_line(&text, MAX_LINE_BYTES);
-        match (voice, self.all.last_mut()) {
-            (Voice::User, _) => self.all.push(Exchange { seq, asked: line, ..Exchange::default() }),
+        match (voice, all.last_mut()) {
+            (Voice::User, _) => all.push(Exchange { seq, asked: line, ..Exchange::default() }),
             (Voice::Model, Some(last)) => {
                 calls.iter().for_each(|call| {
                     *last.calls.entry(call.call.portable_name()).or_default() += 1
@@ -86,7 +76,9 @@ impl Exchanges {
             (Voice::Stop(_), Some(last)) => last.answer = format!("(stopped) {line}"),
             _ => {}
         }
-    }
+    };
+    each_passage(chain, |_| true, add)?;
+    Ok(all)
 }
 
 pub(super) async fn summary(session: &Session, given: &Arguments<'_>) -> Handled {
@@ -95,16 +87,16 @@ pub(super) async fn summary(session: &Session, given: &Arguments<'_>) -> Handled
 }
 
 async fn summarise(session: &Session) -> CommandResult {
-    let (mut exchanges, chain) =
-        (fold(session, Exchanges::default(), Exchanges::apply).await?, session.journal.chain());
-    exchanges.passages.finish().into_iter().for_each(|passage| exchanges.add(passage));
-    let history = crate::blocking(move || file_history(&chain)).await?;
+    let chain = session.journal.chain();
+    let (exchanges, history) =
+        crate::blocking(move || (exchanges_of(&chain), file_history(&chain))).await;
+    let (exchanges, history) = (exchanges?, history?);
     let changes = history.changes_by_message();
     let (timeline, todos) =
         session.journal.read(|state| (state.timeline.clone(), state.conversation.todos.clone()));
     let mut rows = Vec::new();
     for Exchange { seq, asked, calls, answer } in
-        exchanges.all.into_iter().filter(|e| timeline.is_live(e.seq))
+        exchanges.into_iter().filter(|e| timeline.is_live(e.seq))
     {
         let calls: Vec<_> = calls.iter().map(|(tool, count)| format!("{tool} ×{count}")).collect();
         let changed = net_paths(changes.get(&seq).map_or(&[], |changes| changes));

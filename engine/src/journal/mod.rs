@@ -1,6 +1,7 @@
 //! The one way to change a session's state: append, fold, publish.
 
 mod follow;
+mod history;
 mod resumed;
 
 use std::path::{Path, PathBuf};
@@ -11,8 +12,9 @@ use biu_events::{
     SessionId, SessionStore, TaskStatus, TurnEnd, Update,
 };
 use biu_replay::SessionState;
+pub(crate) use history::{each_passage, file_history};
 use jiff::Timestamp;
-pub(crate) use resumed::{Resumed, file_history, state_of};
+pub(crate) use resumed::{Resumed, state_of};
 use tempfile::TempDir;
 use tokio::sync::broadcast;
 

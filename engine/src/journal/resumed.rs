@@ -1,7 +1,7 @@
 //! Folding a stored conversation, for a session to go on from.
 
 use biu_events::{Chain, Event, LogError, Seq};
-use biu_replay::{Conversation, FileHistory, SessionState, Timeline};
+use biu_replay::{Conversation, SessionState, Timeline};
 
 #[derive(Default)]
 pub(crate) struct Resumed {
@@ -66,10 +66,4 @@ pub(super) fn conversation_on(
         }
     })?;
     Ok(conversation)
-}
-
-pub(crate) fn file_history(chain: &Chain) -> Result<FileHistory, LogError> {
-    let mut history = FileHistory::new(chain.older_until());
-    chain.fold(|record| history.apply(record))?;
-    Ok(history)
 }

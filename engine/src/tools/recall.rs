@@ -1,8 +1,9 @@
-use biu_replay::{Passages, Search, SessionState};
+use biu_replay::{Search, SessionState};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{CallContext, Plan, Tool, ToolError, failed};
+use crate::journal::each_passage;
 use crate::permissions::Access;
 
 const SURROUNDING_BYTES: usize = 600;
@@ -33,14 +34,9 @@ impl Tool for Recall {
         let mut chain = cx.journal().chain();
         chain.cut_after(compacted.unwrap_or_default().previous());
         Ok(Plan::blocking(Access::Session, move || {
-            let mut passages = Passages::default();
-            let read = chain.fold(|record| {
-                if record.seq > began && timeline.is_live(record.seq) {
-                    passages.apply(record).iter().for_each(|passage| search.look_at(passage));
-                }
-            });
-            read.map_err(|cause| failed(cause.to_string()))?;
-            passages.finish().iter().for_each(|passage| search.look_at(passage));
+            let is_wanted = |seq| seq > began && timeline.is_live(seq);
+            each_passage(&chain, is_wanted, |passage| search.look_at(&passage))
+                .map_err(|cause| failed(cause.to_string()))?;
             let hits = search
                 .take_hits()
                 .into_iter()

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use biu_engine::{Environment, FirstRun};
 use biu_events::{Op, Query, Refusal, RefusalKind, Request, SessionHandle};
-use biu_headless::{Exit, notice};
+use biu_headless::{Exit, notice, start_line};
 use biu_tui::Tui;
 
 use crate::args::Args;
@@ -32,12 +32,8 @@ pub(crate) async fn run(args: &Args, env: Environment) -> Result<Exit, Refusal> 
         }
         opened => opened?,
     };
-    let status = handle.status().await?;
-    if let Some(choice) = status.model {
-        notice(&format!(
-            "mode={} provider={} model={}",
-            status.mode, choice.provider, choice.model
-        ));
+    if let Some(line) = start_line(&handle.status().await?) {
+        notice(&line);
     }
     let mut tui = Tui::new(env.data_dir());
     tui.is_logged = !options.no_log;

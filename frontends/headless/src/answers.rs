@@ -75,7 +75,7 @@ impl Answerer {
             Policy::Stdin => self.ask_person(prompt).await,
             Policy::StdinJson => self.ask_program(call).await,
         };
-        answer.unwrap_or_else(|| Answer::Deny { reason: "the user refused this call".to_owned() })
+        answer.unwrap_or_else(Answer::refusal)
     }
 
     async fn ask_person(&mut self, prompt: &PermissionPrompt) -> Option<Answer> {

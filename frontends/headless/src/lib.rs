@@ -16,4 +16,4 @@ pub use printer::Format;
 pub use run::Headless;
 pub use signals::Signals;
 pub use stdio::{raw_stdout, stdin, stdout};
-pub use terminal::{copy_request, notice, render};
+pub use terminal::{copy_request, notice, render, start_line};

@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use biu_events::{
-    Delivery, Op, Record, Refusal, RefusalKind, Reply, RestoreAction, SessionHandle, Status, Update,
+    Delivery, Op, Record, Refusal, RefusalKind, Reply, RestoreAction, SessionHandle, Update,
 };
 use biu_replay::{Change, Recording, Transcript};
 use futures::StreamExt;
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::answers::Answerer;
 use crate::printer::Printer;
 use crate::signals::Signals;
-use crate::{Exit, Format, Policy};
+use crate::{Exit, Format, Policy, start_line};
 
 /// After a signal, a reader of stdout has this long to take what is left.
 const FAREWELL_WAIT: Duration = Duration::from_secs(10);
@@ -148,11 +148,8 @@ impl Run {
             }
             _ => return Ok(Exit::Done),
         };
-        if let Some(Status { mode, model: Some(choice), .. }) = status {
-            self.printer.notice(&format!(
-                "mode={mode} provider={} model={}",
-                choice.provider, choice.model
-            ));
+        if let Some(line) = status.as_ref().and_then(start_line) {
+            self.printer.notice(&line);
         }
         loop {
             let record = match self.updates.next().await {

@@ -4,13 +4,19 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use biu_events::{CommandOutput, Section};
+use biu_events::{CommandOutput, Section, Status};
 use biu_replay::inert;
 
 /// Writes `[biu] text` to stderr, outside a run.
 pub fn notice(text: &str) {
     // There is nowhere left to report that stderr is closed.
     let _ = writeln!(std::io::stderr(), "[biu] {}", inert(text));
+}
+
+/// The notice with which a run says what it talks to, once a model is chosen.
+pub fn start_line(status: &Status) -> Option<String> {
+    let choice = status.model.as_ref()?;
+    Some(format!("mode={} provider={} model={}", status.mode, choice.provider, choice.model))
 }
 
 /// As lines of text, with the columns of a table aligned.

@@ -111,7 +111,7 @@ impl PermissionBox {
             'q' => return Some(Op::Interrupt),
             'a' => Answer::Allow,
             'A' | 's' => Answer::Remember,
-            'd' => Answer::Deny { reason: "the user refused this call".to_owned() },
+            'd' => Answer::refusal(),
             _ => Answer::Suggestion { index: suggestion? },
         };
         Some(Op::Answer { prompt: self.question.seq, answer })

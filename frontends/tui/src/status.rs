@@ -27,17 +27,9 @@ impl Widget for StatusBar<'_> {
         let mode = self.theme.of_mode(self.status.permission_mode);
         let (style, width) = (mode.map_or(DIM, |(_, tint)| tint), usize::from(area.width));
         let script: String = strip_str(self.script.unwrap_or_default()).collect();
-        let left = fit(
-            &self.parts(
-                mode.map(|(badge, _)| badge),
-                width.saturating_sub(if script.is_empty() {
-                    0
-                } else {
-                    script.width().min(width / 4) + 3
-                }),
-            ),
-            width,
-        );
+        let reserved = if script.is_empty() { 0 } else { script.width().min(width / 4) + 3 };
+        let badge = mode.map(|(badge, _)| badge);
+        let left = fit(&self.parts(badge, width.saturating_sub(reserved)), width);
         let script = fit(&script, width.saturating_sub(left.width() + 3));
         if mode.is_some() {
             buffer.set_style(area, style);

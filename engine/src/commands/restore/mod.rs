@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use biu_events::{CommandOutput, Event, NewsTopic, Refusal, RestoreAction, Section};
 use biu_replay::FileHistory;
+pub(super) use report::MAX_NAMED_PATHS;
 pub(super) use selection::net_paths;
 use selection::{Selection, select};
 

@@ -9,7 +9,7 @@ use super::{Order, Selection, net_paths};
 use crate::tools::Toolbox;
 use crate::workspace::restore::{Plan, Step};
 
-const MAX_NAMED_PATHS: usize = 50;
+pub(in crate::commands) const MAX_NAMED_PATHS: usize = 50;
 const OBSERVED: &str =
     "Changed while a command ran (if you saved one yourself, --keep <path> leaves it out):";
 const UNRECORDED: &str = "this message is from a log in the older format, which records no files, so what its turn changed cannot be restored.";

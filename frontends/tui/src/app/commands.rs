@@ -7,7 +7,7 @@ use biu_events::{CommandEffect, CommandInfo, CommandOutput, Delivery, Op, Query}
 use biu_headless::Exit;
 
 use super::{App, Asked, Errand};
-use crate::completion::mentions;
+use crate::completion::{mentions, synopsis};
 use crate::markdown::{code_blocks, credits};
 use crate::text::counted;
 use crate::theme::Theme;
@@ -111,9 +111,7 @@ impl App {
     }
 
     fn help(&self) -> CommandOutput {
-        let row = |c: &CommandInfo| {
-            vec![format!("/{} {}", c.name, c.arguments).trim_end().to_owned(), c.help.clone()]
-        };
+        let row = |command: &CommandInfo| vec![synopsis(command), command.help.clone()];
         let keys = KEYS.map(|(key, effect)| vec![key.to_owned(), effect.to_owned()]);
         CommandOutput::table(self.commands.iter().map(row).collect())
             .with_text("")

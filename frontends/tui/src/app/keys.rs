@@ -58,18 +58,26 @@ impl App {
         else {
             return false;
         };
-        let is_taken = open.takes(c, at);
-        if is_taken && self.editor.is_empty() {
-            open.answer(c).into_iter().for_each(|op| self.requests.op(op, Asked::Quietly));
-        } else if is_taken {
-            open.hold(c, at);
+        if !open.takes(c, at) {
+            return false;
         }
-        is_taken
+        match self.editor.is_empty() {
+            true => self.send_answer(c),
+            false => open.hold(c, at),
+        }
+        true
     }
 
     pub(super) fn release_held_key(&mut self) {
-        let Some(open) = &mut self.permission else { return };
-        if let Some(op) = open.take_due_key(Instant::now()).and_then(|key| open.answer(key)) {
+        if let Some(key) =
+            self.permission.as_mut().and_then(|open| open.take_due_key(Instant::now()))
+        {
+            self.send_answer(key);
+        }
+    }
+
+    fn send_answer(&mut self, key: char) {
+        if let Some(op) = self.permission.as_mut().and_then(|open| open.answer(key)) {
             self.requests.op(op, Asked::Quietly);
         }
     }

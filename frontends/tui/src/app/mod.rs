@@ -1,5 +1,5 @@
-//! The loop: it waits for a key, a record or a reply, and draws. It never waits for the session,
-//! so nothing that the session does can freeze the keyboard.
+//! The loop: it waits for a key, a record or a reply, and draws. It waits for the session only to
+//! catch up with a conversation that it opens, so no turn can freeze the keyboard.
 
 mod commands;
 mod keys;

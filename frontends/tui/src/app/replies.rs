@@ -143,9 +143,7 @@ impl App {
                 }
                 self.feed.scrollback.add(Cell::Whole(whole));
             }
-            (Asked::Command | Asked::Sending(_), Ok(Reply::Command(output))) => {
-                self.print_output(output)?
-            }
+            (Asked::Command, Ok(Reply::Command(output))) => self.print_output(output)?,
             (_, Ok(Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn })) => {
                 self.script.iter_mut().for_each(|script| script.awaited = turn);
             }

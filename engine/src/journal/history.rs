@@ -1,0 +1,26 @@
+//! Folds of a whole chain, for what needs more than the live state.
+
+use biu_events::{Chain, LogError, Seq};
+use biu_replay::{FileHistory, Passage, Passages};
+
+pub(crate) fn file_history(chain: &Chain) -> Result<FileHistory, LogError> {
+    let mut history = FileHistory::new(chain.older_until());
+    chain.fold(|record| history.apply(record))?;
+    Ok(history)
+}
+
+/// If a record cannot be read, the passages before it still reach `take`.
+pub(crate) fn each_passage(
+    chain: &Chain,
+    is_wanted: impl Fn(Seq) -> bool,
+    mut take: impl FnMut(Passage),
+) -> Result<(), LogError> {
+    let mut passages = Passages::default();
+    let read = chain.fold(|record| {
+        if is_wanted(record.seq) {
+            passages.apply(record).into_iter().for_each(&mut take);
+        }
+    });
+    passages.finish().into_iter().for_each(take);
+    read.map(drop)
+}
