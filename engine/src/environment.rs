@@ -46,6 +46,11 @@ impl Environment {
         &self.home
     }
 
+    /// Where biu was started. Settings, extensions and logs belong to it, also in a worktree.
+    pub(crate) fn project(&self) -> &Path {
+        &self.cwd
+    }
+
     /// Has no symlinks in it.
     pub(crate) fn cwd(&self) -> &Path {
         &self.cwd

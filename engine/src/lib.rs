@@ -7,6 +7,7 @@ mod archive;
 mod commands;
 mod config;
 mod environment;
+mod extensions;
 mod first_run;
 mod hooks;
 mod html;
