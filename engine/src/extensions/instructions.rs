@@ -1,0 +1,293 @@
+//! `BIUMIND.md` and its like, with their imports.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::Reach;
+use super::path_pattern::PathPattern;
+use super::text::{self, is_there, skipped};
+
+const FILE_NAME: &str = "BIUMIND.md";
+const MAX_CHARS: usize = 40_000;
+const MAX_IMPORT_DEPTH: usize = 64;
+const LEADS_OUT: &str = "it lies outside the working directories, and this folder is not trusted. To trust it: /trust here";
+
+#[derive(Debug, Default)]
+pub(crate) struct Instructions {
+    /// The most general first.
+    pub(crate) files: Vec<InstructionFile>,
+    pub(crate) notices: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct InstructionFile {
+    pub(crate) layer: Layer,
+    pub(crate) path: PathBuf,
+    /// Of what the model gets, imports included.
+    pub(crate) bytes: usize,
+    pub(crate) is_truncated: bool,
+    text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layer {
+    User,
+    Project,
+    Local,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::User => "user",
+            Self::Project => "project",
+            Self::Local => "local",
+        })
+    }
+}
+
+impl Instructions {
+    pub(crate) fn load(reach: &Reach) -> Self {
+        let (mut loader, project) = (Loader::new(reach), reach.env.project());
+        loader.add(Layer::User, &reach.env.settings_dir(), FILE_NAME);
+        for directory in project.ancestors().collect::<Vec<_>>().into_iter().rev() {
+            loader.add_directory(directory);
+        }
+        loader.add(Layer::Local, project, "BIUMIND.local.md");
+        for directory in reach.further_directories {
+            loader.add_directory(directory);
+        }
+        loader.instructions
+    }
+
+    /// For the system prompt. Empty without a file.
+    pub(crate) fn render(&self) -> String {
+        if self.files.is_empty() {
+            return String::new();
+        }
+        let mut prompt = "Follow these instruction files. Later ones are more specific.".to_owned();
+        for InstructionFile { layer, path, text, is_truncated, .. } in &self.files {
+            prompt += &format!("\n\n## {} ({layer})\n\n{text}", path.display());
+            if *is_truncated {
+                prompt += &format!("\n[truncated at {MAX_CHARS} characters]");
+            }
+        }
+        prompt
+    }
+}
+
+struct Loader<'a> {
+    reach: &'a Reach<'a>,
+    excludes: Vec<PathPattern>,
+    /// By real path.
+    seen: HashSet<PathBuf>,
+    instructions: Instructions,
+}
+
+/// One file's text, as its imports come in.
+struct Draft {
+    text: String,
+    chars: usize,
+    is_truncated: bool,
+    is_confined: bool,
+}
+
+impl<'a> Loader<'a> {
+    fn new(reach: &'a Reach) -> Self {
+        let (mut excludes, mut instructions) = (Vec::new(), Instructions::default());
+        for written in reach.excludes {
+            match PathPattern::new(written, reach.env.home()) {
+                Ok(pattern) => excludes.push(pattern),
+                Err(cause) => instructions.notices.push(format!("in claudeMdExcludes, {cause}")),
+            }
+        }
+        Self { reach, excludes, seen: HashSet::new(), instructions }
+    }
+
+    fn add_directory(&mut self, directory: &Path) {
+        let mut names = [FILE_NAME, "AGENTS.md", "CLAUDE.md"].into_iter();
+        if let Some(name) = names.find(|name| is_there(&directory.join(name))) {
+            self.add(Layer::Project, directory, name);
+        }
+        self.add(Layer::Project, directory, ".biumind/BIUMIND.md");
+    }
+
+    fn add(&mut self, layer: Layer, directory: &Path, name: &str) {
+        let path = directory.join(name);
+        if !is_there(&path) {
+            return;
+        }
+        let is_confined =
+            layer != Layer::User && !self.reach.is_trusted && !self.reach.is_home(directory);
+        // A parent directory's file loads though it lies outside, but not through a link from there.
+        let may_load = |real: &Path| !is_confined || real.starts_with(directory);
+        let Some(text) = self.open(&path, may_load) else { return };
+        let mut draft = Draft { text: String::new(), chars: 0, is_truncated: false, is_confined };
+        self.inline(&text, &path, &mut draft, 0);
+        let Draft { text, is_truncated, .. } = draft;
+        if is_truncated {
+            self.notice(format!("{} is cut at {MAX_CHARS} characters", path.display()));
+        }
+        let text = text.trim_end().to_owned();
+        if !text.is_empty() {
+            let file = InstructionFile { layer, path, bytes: text.len(), is_truncated, text };
+            self.instructions.files.push(file);
+        }
+    }
+
+    /// `may_load` is asked about a file outside the working directories.
+    fn open(&mut self, path: &Path, may_load: impl Fn(&Path) -> bool) -> Option<String> {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let is_excluded = self.excludes.iter().any(|it| it.matches(path) || it.matches(&real));
+        if is_excluded || self.seen.contains(&real) {
+            return None;
+        }
+        let text = if self.reach.is_in_working_directories(&real) || may_load(&real) {
+            self.seen.insert(real);
+            text::read_start(path)
+        } else {
+            Err(LEADS_OUT.to_owned())
+        };
+        text.map_err(|cause| self.notice(skipped(path, &cause))).ok()
+    }
+
+    fn inline(&mut self, text: &str, file: &Path, draft: &mut Draft, depth: usize) {
+        let mut fence = Fence::default();
+        for line in text.lines() {
+            if draft.is_truncated {
+                return;
+            }
+            let import = (!fence.covers(line)).then(|| self.import_on(line, file)).flatten();
+            let imported = import.and_then(|path| {
+                if depth == MAX_IMPORT_DEPTH {
+                    self.notice(skipped(&path, &format!("imports go at most {depth} deep")));
+                    return None;
+                }
+                Some((self.open(&path, |_| !draft.is_confined)?, path))
+            });
+            match imported {
+                Some((text, path)) => self.inline(&text, &path, draft, depth + 1),
+                None => draft.push_line(line),
+            }
+        }
+    }
+
+    /// What a line of `file` imports, if that exists.
+    fn import_on(&self, line: &str, file: &Path) -> Option<PathBuf> {
+        let written = line.trim().strip_prefix('@').filter(|written| !written.is_empty())?;
+        if let Some(below_home) = written.strip_prefix("~/") {
+            return Some(self.reach.env.home().join(below_home)).filter(|path| path.exists());
+        }
+        // The neighbours of a linked file may be at either end of the link.
+        let beside = |file: &Path| Some(file.parent()?.join(written)).filter(|path| path.exists());
+        beside(file).or_else(|| beside(&file.canonicalize().ok()?))
+    }
+
+    fn notice(&mut self, notice: String) {
+        if !self.instructions.notices.contains(&notice) {
+            self.instructions.notices.push(notice);
+        }
+    }
+}
+
+impl Draft {
+    fn push_line(&mut self, line: &str) {
+        let mut chars = (self.chars > 0).then_some('\n').into_iter().chain(line.chars());
+        for c in chars.by_ref().take(MAX_CHARS - self.chars) {
+            self.text.push(c);
+            self.chars += 1;
+        }
+        self.is_truncated = chars.any(|c| !c.is_whitespace());
+    }
+}
+
+/// The run of backticks or tildes that opened the current code block.
+#[derive(Default)]
+struct Fence<'a>(Option<&'a str>);
+
+impl<'a> Fence<'a> {
+    /// Takes each line in turn.
+    fn covers(&mut self, line: &'a str) -> bool {
+        let line = line.trim();
+        let mark = if line.starts_with('~') { '~' } else { '`' };
+        let (run, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
+        match self.0 {
+            Some(opening) if run.starts_with(opening) && rest.is_empty() => self.0 = None,
+            None if run.len() >= 3 && !rest.contains('`') => self.0 = Some(run),
+            _ => {}
+        }
+        self.0.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::extensions::scratch::Scratch;
+
+    fn texts(reach: &Reach) -> Vec<String> {
+        Instructions::load(reach).files.into_iter().map(|file| file.text).collect()
+    }
+
+    #[test]
+    fn files_load_once_from_the_general_to_the_specific() {
+        let scratch = Scratch::started_in("home/repo/app");
+        scratch.write_all(&[
+            ("home/.biumind/BIUMIND.md", "user"),
+            ("home/repo/BIUMIND.md", "root"),
+            ("home/repo/AGENTS.md", "hidden"),
+            ("home/repo/.biumind/BIUMIND.md", "inner"),
+            ("home/repo/app/AGENTS.md", "app"),
+            ("home/repo/app/CLAUDE.md", "hidden"),
+            ("home/repo/app/BIUMIND.local.md", "local"),
+            ("more/CLAUDE.md", "more"),
+        ]);
+        let reach = Reach { further_directories: &[scratch.path("more")], ..scratch.untrusted() };
+        assert_eq!(texts(&reach), ["user", "root", "inner", "app", "local", "more"]);
+        let excludes = &["~/repo/*.md", "*.local.md", "more/CLA"].map(str::to_owned);
+        assert_eq!(texts(&Reach { excludes, ..reach }), ["user", "inner", "app"]);
+    }
+
+    #[test]
+    fn a_line_of_its_own_imports() {
+        let scratch = Scratch::new();
+        scratch.write_all(&[
+            ("project/docs/a b.md", "\u{feff}a\r\n@c.md\r\n"),
+            ("project/docs/c.md", "c"),
+            ("home/h.md", "h"),
+        ]);
+        for (text, expected) in [
+            ("@docs/a b.md\n @~/h.md \nend", "a\nc\nh\nend"),
+            ("@docs/c.md\n@docs/c.md\n@BIUMIND.md\n@gone", "c\n@docs/c.md\n@BIUMIND.md\n@gone"),
+            ("see @docs/c.md", "see @docs/c.md"),
+            ("````\n```\n@docs/c.md\n````\n@docs/c.md", "````\n```\n@docs/c.md\n````\nc"),
+        ] {
+            scratch.write("project/BIUMIND.md", text);
+            assert_eq!(texts(&scratch.trusted()), [expected]);
+        }
+    }
+
+    #[test]
+    fn an_untrusted_project_reaches_nothing_outside() {
+        let scratch = Scratch::new();
+        scratch.write_all(&[("home/a", "1"), ("home/b", "2"), ("home/c", "3")]);
+        scratch.write("project/BIUMIND.md", "@../home/a\n@door");
+        scratch.link("project/door", "home/b");
+        scratch.link("project/BIUMIND.local.md", "home/c");
+        assert_eq!(texts(&scratch.untrusted()), ["@../home/a\n@door"]);
+        assert_eq!(Instructions::load(&scratch.untrusted()).notices.len(), 3);
+        assert_eq!(texts(&scratch.trusted()), ["1\n2", "3"]);
+    }
+
+    #[test]
+    fn a_long_file_is_cut_and_marked() {
+        let scratch = Scratch::new();
+        for (chars, is_truncated) in [(MAX_CHARS, false), (MAX_CHARS + 1, true), (1 << 20, true)] {
+            scratch.write("project/BIUMIND.md", "é".repeat(chars) + "\n");
+            let instructions = Instructions::load(&scratch.trusted());
+            assert_eq!(instructions.files[0].bytes, 2 * MAX_CHARS);
+            assert_eq!(instructions.render().contains("[truncated"), is_truncated);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+/// Picks absolute paths: as a glob if it has a `*` or a `?`, and else as a substring.
+pub(super) enum PathPattern {
+    Glob(GlobMatcher),
+    Substring(String),
+}
+
+impl PathPattern {
+    pub(super) fn new(written: &str, home: &Path) -> Result<Self, String> {
+        let home = home.display().to_string();
+        let below_home = written.strip_prefix("~/");
+        if !written.contains(['*', '?']) {
+            let at_home = below_home.map(|rest| format!("{home}/{rest}"));
+            return Ok(Self::Substring(at_home.unwrap_or_else(|| written.to_owned())));
+        }
+        let glob = match below_home {
+            Some(rest) => format!("{}/{rest}", globset::escape(&home)),
+            None if written.starts_with('/') => written.to_owned(),
+            None => format!("**/{written}"),
+        };
+        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+        let glob = glob.map_err(|cause| format!("{written:?} is no glob: {}", cause.kind()))?;
+        Ok(Self::Glob(glob.compile_matcher()))
+    }
+
+    pub(super) fn matches(&self, path: &Path) -> bool {
+        match self {
+            Self::Glob(glob) => glob.is_match(path),
+            Self::Substring(part) => !part.is_empty() && path.display().to_string().contains(part),
+        }
+    }
+}

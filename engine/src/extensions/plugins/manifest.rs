@@ -1,0 +1,184 @@
+//! What a plugin's folder holds, by its manifest or else by its layout.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::{Plugin, PluginState, Section};
+use crate::extensions::Source;
+use crate::extensions::discovery::{Dialect, Kind, Place, SKILL_FILE};
+use crate::extensions::text::{file_name, is_there, read_json, skipped, summary};
+
+const MANIFESTS: [(&str, Dialect); 2] =
+    [(".claude-plugin/plugin.json", Dialect::ClaudeCode), ("plugin.json", Dialect::Biu)];
+/// With biu's key for the path of each, and Claude Code's.
+const KINDS: [(Kind, &str, &str); 4] = [
+    (Kind::Command, "commandsPath", "commands"),
+    (Kind::Agent, "agentsPath", "agents"),
+    (Kind::Skill, "skillsPath", "skills"),
+    (Kind::Style, "outputStylesPath", "outputStyles"),
+];
+const ABOUT_KEYS: [&str; 5] = ["author", "homepage", "repository", "license", "keywords"];
+const UNSUPPORTED_KEYS: [&str; 7] =
+    ["lspServers", "monitors", "themes", "userConfig", "channels", "dependencies", "experimental"];
+const UNSUPPORTED_FILES: [&str; 6] =
+    [".lsp.json", "bin", "monitors", "themes", "workflows", "settings.json"];
+
+struct Manifest<'a> {
+    folder: &'a Path,
+    file: PathBuf,
+    json: Value,
+    dialect: Dialect,
+}
+
+/// Absent when the folder is no plugin.
+pub(super) fn read(folder: &Path) -> Result<Option<Plugin>, String> {
+    let Some((file, dialect)) = MANIFESTS.into_iter().find(|(it, _)| is_there(&folder.join(it)))
+    else {
+        let mut parts = KINDS.iter().map(|(kind, ..)| kind.folder()).chain(["hooks"]);
+        let (json, dialect) = (json!({ "name": file_name(folder) }), Dialect::ClaudeCode);
+        let manifest = Manifest { folder, file: folder.to_owned(), json, dialect };
+        return parts.any(|part| folder.join(part).is_dir()).then(|| manifest.plugin()).transpose();
+    };
+    let plugin = read_json(&folder.join(file)).and_then(|json| {
+        check_name(json["name"].as_str().ok_or("it has no name")?)?;
+        Manifest { folder, file: folder.join(file), json, dialect }.plugin()
+    });
+    plugin.map(Some).map_err(|cause| format!("{file}: {cause}"))
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    let is_valid = (1..=64).contains(&name.len())
+        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+        && name.trim_matches('-') == name;
+    is_valid.then_some(()).ok_or_else(|| {
+        format!("the name {:?} is not 1 to 64 of a-z, 0-9 and inner hyphens", summary(name, 80))
+    })
+}
+
+impl Manifest<'_> {
+    fn plugin(&self) -> Result<Plugin, String> {
+        let (name, mut problems) = (self.text("name").unwrap_or_default(), Vec::new());
+        let mut places = Vec::new();
+        for (kind, own_key, claude_key) in KINDS {
+            places.extend(self.paths(kind, own_key, claude_key)?.into_iter().map(|path| Place {
+                kind,
+                path,
+                source: Source::Plugin(name.clone()),
+                dialect: self.dialect,
+                plugin_root: Some(self.folder.to_owned()),
+            }));
+        }
+        let keys = UNSUPPORTED_KEYS.into_iter().filter(|key| !self.json[key].is_null());
+        let files = UNSUPPORTED_FILES.into_iter().filter(|file| is_there(&self.folder.join(file)));
+        Ok(Plugin {
+            name,
+            version: self.text("version").unwrap_or_else(|| "0.0.0".to_owned()),
+            description: self.text("description").unwrap_or_default(),
+            folder: self.folder.to_owned(),
+            state: PluginState::Enabled,
+            places,
+            hooks: self.sections("hooks", "hooks/hooks.json", &mut problems)?,
+            servers: self.sections("mcpServers", ".mcp.json", &mut problems)?,
+            problems,
+            about: ABOUT_KEYS.into_iter().flat_map(|key| Some((key, self.text(key)?))).collect(),
+            unsupported: keys.chain(files).collect(),
+        })
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        Some(summary(&in_words(&self.json[key]), 2000)).filter(|text| !text.is_empty())
+    }
+
+    fn paths(&self, kind: Kind, own_key: &str, claude_key: &str) -> Result<Vec<PathBuf>, String> {
+        let listed = |key| -> Result<Vec<_>, _> {
+            one_or_many(&self.json[key]).iter().map(|path| self.inside(key, path)).collect()
+        };
+        let (own, claudes, usual) = (listed(own_key)?, listed(claude_key)?, kind.folder());
+        let usual = self.folder.join(usual);
+        let mut paths = match kind {
+            _ if !own.is_empty() => own,
+            // A plugin can be one skill, with no folder around it.
+            Kind::Skill if !is_there(&usual) && is_there(&self.folder.join(SKILL_FILE)) => {
+                vec![self.folder.to_owned()]
+            }
+            // Claude Code adds listed skills to the usual ones, where other kinds replace them.
+            _ if kind == Kind::Skill || claudes.is_empty() => vec![usual],
+            _ => Vec::new(),
+        };
+        for path in claudes {
+            if !paths.contains(&path) {
+                paths.push(path);
+            }
+        }
+        Ok(paths)
+    }
+
+    fn inside(&self, key: &str, written: &Value) -> Result<PathBuf, String> {
+        let written = written.as_str().ok_or_else(|| format!("{key} must hold paths"))?;
+        let path: PathBuf = self.folder.join(written).components().collect();
+        let flaw = match (path.canonicalize(), self.folder.canonicalize()) {
+            _ if written.starts_with('/') => "is not relative",
+            (Ok(real), Ok(root)) if real.starts_with(&root) => return Ok(path),
+            (Ok(_), _) => "leads out of the plugin",
+            (Err(_), _) => "does not exist",
+        };
+        Err(format!("{key} names {written:?}, which {flaw}"))
+    }
+
+    /// The manifest's `key` holds maps, or the paths of files that do.
+    fn sections(
+        &self,
+        key: &str,
+        usual_file: &str,
+        problems: &mut Vec<String>,
+    ) -> Result<Vec<Section>, String> {
+        let (mut sections, mut files) = (Vec::new(), Vec::new());
+        let declared = one_or_many(&self.json[key]);
+        for entry in declared {
+            match entry {
+                Value::Object(_) => sections.push(section(&self.file, entry, key)?),
+                path => files.push(self.inside(key, path)?),
+            }
+        }
+        // Claude Code merges the usual file with what the manifest declares.
+        let usual = self.folder.join(usual_file);
+        let is_wanted = declared.is_empty() || self.dialect == Dialect::ClaudeCode;
+        if is_wanted && is_there(&usual) && !files.contains(&usual) {
+            files.push(usual);
+        }
+        for file in files {
+            match read_json(&file).and_then(|json| section(&file, &json, key)) {
+                Ok(section) => sections.push(section),
+                Err(cause) => problems.push(skipped(&file, &cause)),
+            }
+        }
+        Ok(sections)
+    }
+}
+
+/// The map is `json` itself, or stands under `key` in it.
+fn section(file: &Path, json: &Value, key: &str) -> Result<Section, String> {
+    match json.get(key).unwrap_or(json) {
+        map @ Value::Object(_) => Ok(Section { file: file.to_owned(), map: map.clone() }),
+        _ => Err(format!("{key} must be an object")),
+    }
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(many) => many,
+        Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
+}
+
+fn in_words(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(in_words).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => fields.values().map(in_words).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,119 @@
+//! Plugins, described to the user.
+
+use std::path::{Path, PathBuf};
+
+use biu_events::CommandOutput;
+
+use super::{Plugin, Section, manifest};
+use crate::Environment;
+use crate::extensions::Catalog;
+use crate::extensions::text::is_there;
+
+const MAX_DESCRIPTION_CHARS: usize = 256;
+
+pub(crate) fn list(catalog: &Catalog, env: &Environment) -> CommandOutput {
+    if catalog.plugins.is_empty() {
+        return CommandOutput::text(
+            "No plugins. To add one: biu plugin install <folder or git URL>",
+        );
+    }
+    let row = |plugin: &Plugin| {
+        let parts = contents(plugin, &Catalog::of_plugin(plugin, env));
+        let counts = parts.iter().map(|(noun, names)| match names.len() {
+            1 => format!("1 {noun}"),
+            count => format!("{count} {noun}s"),
+        });
+        let counts = counts.collect::<Vec<_>>().join(", ");
+        vec![plugin.name.clone(), plugin.version.clone(), plugin.state.to_string(), counts]
+    };
+    CommandOutput::table(catalog.plugins.iter().map(row).collect())
+}
+
+pub(crate) fn show(
+    catalog: &Catalog,
+    name: &str,
+    env: &Environment,
+) -> Result<CommandOutput, String> {
+    let missing = || format!("there is no plugin {name:?}. `biu plugin list` names them");
+    let plugin = catalog.plugin(name).ok_or_else(missing)?;
+    let heading = format!("{} {} ({})", plugin.name, plugin.version, plugin.state);
+    Ok(details(heading, plugin, &Catalog::of_plugin(plugin, env)))
+}
+
+pub(crate) fn validate(path: &Path, env: &Environment) -> CommandOutput {
+    let folder = locate(path, env);
+    let (mut output, flaws) = match open(&folder) {
+        Ok(plugin) => {
+            let mut parts = Catalog::of_plugin(&plugin, env);
+            if plugin.description.chars().count() > MAX_DESCRIPTION_CHARS {
+                let flaw = format!("its description is over {MAX_DESCRIPTION_CHARS} characters");
+                parts.notices.push(flaw);
+            }
+            let flaws = std::mem::take(&mut parts.notices);
+            let verdict = if flaws.is_empty() { " is valid." } else { "" };
+            let heading = format!("{} {}{verdict}", plugin.name, plugin.version);
+            (details(heading, &plugin, &parts), flaws)
+        }
+        Err(cause) => (CommandOutput::default(), vec![cause]),
+    };
+    output.failure = (!flaws.is_empty())
+        .then(|| format!("{} is not a valid plugin: {}", folder.display(), flaws.join("; ")));
+    output
+}
+
+/// A path that the user typed, with its links followed so that `.` has a name.
+pub(super) fn locate(path: &Path, env: &Environment) -> PathBuf {
+    let path =
+        path.strip_prefix("~").map_or_else(|_| env.project().join(path), |it| env.home().join(it));
+    path.canonicalize().unwrap_or(path)
+}
+
+/// Says why a folder is no plugin.
+pub(super) fn open(folder: &Path) -> Result<Plugin, String> {
+    manifest::read(folder)?.ok_or_else(|| {
+        let cause = if !folder.is_dir() {
+            "there is no such folder"
+        } else if is_there(&folder.join(".claude-plugin/marketplace.json")) {
+            "it is a marketplace, which biu cannot read. Name the folder of one of its plugins"
+        } else {
+            "it has no plugin.json, and none of commands, agents, skills, output-styles and hooks"
+        };
+        cause.to_owned()
+    })
+}
+
+pub(super) fn details(heading: String, plugin: &Plugin, parts: &Catalog) -> CommandOutput {
+    let mut rows = vec![
+        ("description".to_owned(), plugin.description.clone()),
+        ("folder".to_owned(), plugin.folder.display().to_string()),
+    ];
+    rows.extend(plugin.about.iter().map(|(key, value)| (key.to_string(), value.clone())));
+    let listed = contents(plugin, parts).into_iter();
+    rows.extend(listed.map(|(noun, names)| (format!("{noun}s"), names.join(", "))));
+    rows.push(("not supported".to_owned(), plugin.unsupported.join(", ")));
+    let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
+    let output = CommandOutput::text(heading).with_table(rows.map(|(a, b)| vec![a, b]).collect());
+
+    let templates = parts.commands.iter().chain(parts.skills.iter().map(|skill| &skill.template));
+    let unhonoured =
+        templates.map(|it| &it.unhonoured).chain(parts.agents.iter().map(|it| &it.unhonoured));
+    let remarks: Vec<_> = parts.notices.iter().chain(unhonoured.flatten()).cloned().collect();
+    if remarks.is_empty() { output } else { output.with_text(remarks.join("\n")) }
+}
+
+/// The names of all that it brings, by kind.
+fn contents(plugin: &Plugin, parts: &Catalog) -> Vec<(&'static str, Vec<String>)> {
+    let keys = |sections: &[Section]| {
+        sections.iter().flat_map(Section::entries).map(|(key, _)| key.clone()).collect()
+    };
+    let mut contents: Vec<(_, Vec<_>)> = vec![
+        ("command", parts.commands.iter().map(|it| format!("/{}", it.name)).collect()),
+        ("agent", parts.agents.iter().map(|it| it.name.clone()).collect()),
+        ("skill", parts.skills.iter().map(|it| it.template.name.clone()).collect()),
+        ("output style", parts.styles.iter().map(|it| it.name.clone()).collect()),
+        ("hook", keys(&plugin.hooks)),
+        ("MCP server", keys(&plugin.servers)),
+    ];
+    contents.retain(|(_, names)| !names.is_empty());
+    contents
+}

@@ -1,0 +1,27 @@
+use std::path::{Path, PathBuf};
+
+use crate::Environment;
+
+/// Where to look for the user's files, and which of them count.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach<'a> {
+    pub(crate) env: &'a Environment,
+    pub(crate) is_trusted: bool,
+    /// Without symlinks in them.
+    pub(crate) further_directories: &'a [PathBuf],
+    pub(crate) disabled_plugins: &'a [String],
+    /// `claudeMdExcludes`.
+    pub(crate) excludes: &'a [String],
+}
+
+impl Reach<'_> {
+    /// What lies there is the user's own, and needs no trust.
+    pub(super) fn is_home(&self, directory: &Path) -> bool {
+        self.env.home().canonicalize().is_ok_and(|home| home == directory)
+    }
+
+    pub(super) fn is_in_working_directories(&self, real: &Path) -> bool {
+        real.starts_with(self.env.project())
+            || self.further_directories.iter().any(|directory| real.starts_with(directory))
+    }
+}

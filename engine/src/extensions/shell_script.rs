@@ -1,0 +1,164 @@
+//! Putting values into a shell command that someone else wrote, so that they stay text.
+
+use std::fmt::Write;
+
+/// After one of these, counting quotes may not tell how the shell reads on.
+const INTRICATE: [&str; 8] = ["<<", "`", "$(", "${", "$[", "$'", "((", "#"];
+
+#[derive(Default)]
+pub(super) struct ShellScript {
+    assignments: String,
+    text: String,
+    /// `text` with a letter for each value.
+    code: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quoting {
+    None,
+    Single,
+    Double,
+}
+
+impl ShellScript {
+    pub(super) fn push_code(&mut self, code: &str) {
+        self.text += code;
+        self.code += code;
+    }
+
+    /// Quotes it in place where that is certain to be right, as permission rules can then read it.
+    /// Elsewhere it goes in a variable, whose value the shell does not parse.
+    pub(super) fn push_value(&mut self, value: &str) {
+        let is_intricate = self.code.ends_with(['\\', '$'])
+            || INTRICATE.iter().any(|syntax| self.code.contains(syntax));
+        let word = if is_intricate && !is_plain(value) {
+            let variable = format!("biu_value_{}", self.text.len());
+            let _ = write!(self.assignments, "{variable}={}; ", quoted(value));
+            match self.quoting() {
+                _ if self.is_in_here_document() => format!("${{{variable}}}"),
+                Quoting::None => format!("\"${{{variable}}}\""),
+                Quoting::Single => format!("'\"${{{variable}}}\"'"),
+                Quoting::Double => format!("${{{variable}}}"),
+            }
+        } else {
+            match self.quoting() {
+                Quoting::None => quoted(value),
+                Quoting::Single => value.replace('\'', r"'\''"),
+                Quoting::Double if !value.contains(['"', '$', '`', '\\']) => value.to_owned(),
+                Quoting::Double => format!("\"{}\"", quoted(value)),
+            }
+        };
+        self.text += &word;
+        self.code.push('x');
+    }
+
+    /// Outside quotes, each word of `line` is a value of its own.
+    pub(super) fn push_words(&mut self, line: &str) {
+        if self.quoting() != Quoting::None || self.is_in_here_document() {
+            return self.push_value(line);
+        }
+        for (index, word) in split_words(line).iter().enumerate() {
+            self.push_code(if index == 0 { "" } else { " " });
+            self.push_value(word);
+        }
+    }
+
+    pub(super) fn finish(self) -> String {
+        self.assignments + &self.text
+    }
+
+    fn is_in_here_document(&self) -> bool {
+        let Some((_, rest)) = self.code.rsplit_once("<<") else { return false };
+        let mut words = rest.trim_start_matches('-').split_whitespace();
+        let end = words.next().unwrap_or_default().trim_matches(['\'', '"']);
+        let mut lines = rest.lines().skip(1);
+        !self.code.contains("<<<") && rest.contains('\n') && lines.all(|line| line.trim() != end)
+    }
+
+    fn quoting(&self) -> Quoting {
+        let (mut quoting, mut outer) = (Quoting::None, Vec::new());
+        let mut chars = self.code.chars().peekable();
+        while let Some(c) = chars.next() {
+            match (quoting, c) {
+                (Quoting::Single, '\'') | (Quoting::Double, '"') => quoting = Quoting::None,
+                (Quoting::Single, _) => {}
+                (_, '\\') => drop(chars.next()),
+                (_, '$') if chars.next_if_eq(&'(').is_some() => {
+                    outer.push(std::mem::replace(&mut quoting, Quoting::None));
+                }
+                (Quoting::None, ')') => quoting = outer.pop().unwrap_or(Quoting::None),
+                (Quoting::None, '\'') => quoting = Quoting::Single,
+                (Quoting::None, '"') => quoting = Quoting::Double,
+                _ => {}
+            }
+        }
+        quoting
+    }
+}
+
+fn is_plain(value: &str) -> bool {
+    value.chars().all(|c| c.is_alphanumeric() || "_-+./:@=".contains(c))
+}
+
+pub(super) fn quoted(value: &str) -> String {
+    if is_plain(value) { value.to_owned() } else { format!("'{}'", value.replace('\'', r"'\''")) }
+}
+
+/// Quotes keep words together. Unlike in a shell, `#12` and `don't` are ordinary words.
+pub(super) fn split_words(line: &str) -> Vec<String> {
+    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    while !rest.is_empty() {
+        let mut word = String::new();
+        while let Some(c) = rest.chars().next().filter(|c| !c.is_whitespace()) {
+            rest = &rest[c.len_utf8()..];
+            let opens = c == '"' || c == '\'' && !word.ends_with(char::is_alphanumeric);
+            match opens.then(|| rest.split_once(c)).flatten() {
+                Some((inside, after)) => {
+                    word += inside;
+                    rest = after;
+                }
+                None => word.push(c),
+            }
+        }
+        words.push(word);
+        rest = rest.trim_start();
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_reaches_the_command_as_it_is() {
+        let scratch = crate::extensions::scratch::Scratch::new();
+        for code in [
+            "printf %s VALUE",
+            "printf %s 'VALUE'",
+            r#"printf %s "VALUE""#,
+            r#"printf %s "$(printf %s VALUE)""#,
+            r#"printf %s "$(printf %s 'VALUE')""#,
+            "cat <<END\nVALUE\nEND",
+            "cat <<END\nEND\nprintf %s VALUE",
+        ] {
+            for value in ["plain", "a  b *", "it's \"so\"; $(echo no) `echo no` \\", "a\nEND\nb"] {
+                let (before, after) = code.split_once("VALUE").unwrap();
+                let mut script = ShellScript::default();
+                script.push_code(before);
+                script.push_value(value);
+                script.push_code(after);
+                let mut shell = std::process::Command::new("sh");
+                shell.current_dir(scratch.env.project()).args(["-c", &script.finish()]);
+                let output = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+                assert_eq!(output.trim_end(), value, "{code}");
+            }
+        }
+    }
+
+    #[test]
+    fn words_are_split_as_people_type_them() {
+        let words = split_words(r#" #1 don't 'a b' k="c d" won't "" "open"#);
+        assert_eq!(words, ["#1", "don't", "a b", "k=c d", "won't", "", "\"open"]);
+    }
+}

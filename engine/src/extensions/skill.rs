@@ -1,0 +1,87 @@
+use std::path::PathBuf;
+
+use super::Template;
+use super::discovery::{Dialect, Found};
+use super::path_pattern::PathPattern;
+use crate::Environment;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Skill {
+    pub(crate) template: Template,
+    pub(crate) folder: PathBuf,
+    pub(crate) is_for_user: bool,
+    pub(crate) is_for_model: bool,
+    /// Its `paths` match the project, so its body joins the system prompt.
+    pub(crate) is_automatic: bool,
+}
+
+impl Skill {
+    pub(super) fn new(found: &Found, env: &Environment) -> Result<Self, String> {
+        let document = &found.document;
+        // A title such as "PDF Tools" cannot be typed after a slash.
+        let name = Some(found.declared_name()).filter(|name| !name.contains(' '));
+        let name = name.unwrap_or_else(|| found.name.replace(' ', "-"));
+        let purposes =
+            ["description", "when-to-use"].into_iter().flat_map(|key| document.text(key));
+        let description = purposes.reduce(|what, when| format!("{what} {when}"));
+        let template = Template::new(found, name, description)?;
+        Ok(Self {
+            folder: template.folder().to_owned(),
+            template,
+            is_for_user: document.flag("user-invocable").unwrap_or(true),
+            is_for_model: document.flag("disable-model-invocation") != Some(true),
+            // To Claude Code, `paths` are files that the model works on.
+            is_automatic: found.place.dialect == Dialect::Biu
+                && covers_project(&document.list("paths").unwrap_or_default(), env)?,
+        })
+    }
+}
+
+fn covers_project(patterns: &[String], env: &Environment) -> Result<bool, String> {
+    let patterns = patterns.iter().map(|pattern| pattern.trim_end_matches("/**"));
+    for written in patterns.filter(|pattern| !["*", "**"].contains(pattern)) {
+        let pattern = PathPattern::new(written, env.home())?;
+        if env.project().ancestors().any(|folder| pattern.matches(folder)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::extensions::Catalog;
+    use crate::extensions::scratch::Scratch;
+
+    #[test]
+    fn paths_are_matched_against_the_project() {
+        let scratch = Scratch::started_in("home/apps/web/src");
+        for (paths, expected) in [
+            ("apps/web/**", true),
+            ("[other, 'apps/w*']", true),
+            ("~/apps/*/src", true),
+            ("*, **, **/**", false),
+            ("apps/api", false),
+        ] {
+            scratch
+                .write("home/.biumind/skills/it/SKILL.md", format!("---\nPaths: {paths}\n---\na"));
+            assert_eq!(
+                Catalog::load(&scratch.trusted()).skills[0].is_automatic,
+                expected,
+                "{paths}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_model_learns_where_a_skills_other_files_are() {
+        let scratch = Scratch::new();
+        scratch.write("project/.agents/skills/it/SKILL.md", "---\nuserInvocable: no\n---\nDo it.");
+        let skill = &Catalog::load(&scratch.trusted()).skills[0];
+        assert!(skill.is_for_model && !skill.is_for_user);
+        let text = || skill.template.expand("", &scratch.env).to_string();
+        assert_eq!(text(), "Do it.");
+        scratch.write("project/.agents/skills/it/scripts/run", "");
+        assert!(text().ends_with(".agents/skills/it"));
+    }
+}

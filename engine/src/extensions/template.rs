@@ -1,0 +1,138 @@
+//! A prompt with placeholders: the body of a command, a workflow or a skill.
+
+use std::path::{Path, PathBuf};
+
+use super::discovery::{Dialect, Found, Kind};
+use super::expansion::{Expansion, Vocabulary};
+use super::text::{self, check_name, first_line, summary};
+use super::{ModelWish, Source};
+use crate::Environment;
+
+const MAX_NAME_LENGTH: usize = 32;
+const MAX_FALLBACK_CHARS: usize = 100;
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+const UNHONOURED_KEYS: [(&str, &str); 8] = [
+    ("allowed-tools", "it grants nothing, and the permission rules decide"),
+    ("disallowed-tools", "no tool is taken away"),
+    ("context", "the prompt runs in this conversation"),
+    ("agent", "no subagent is started"),
+    ("hooks", "hooks come from settings and plugins"),
+    ("effort", "the conversation's effort applies"),
+    ("paths", "it is offered whichever files are in use"),
+    ("shell", "commands run as Bash calls"),
+];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Template {
+    pub(crate) name: String,
+    /// On one line.
+    pub(crate) description: String,
+    /// Empty when there is none.
+    pub(crate) argument_hint: String,
+    pub(crate) source: Source,
+    pub(crate) path: PathBuf,
+    pub(super) unhonoured: Vec<String>,
+    body: String,
+    kind: Kind,
+    dialect: Dialect,
+    plugin_root: Option<PathBuf>,
+    argument_names: Vec<String>,
+    model: Option<ModelWish>,
+}
+
+impl Template {
+    /// Takes its name from its path.
+    pub(super) fn command(found: &Found) -> Result<Self, String> {
+        match found.place.dialect {
+            Dialect::Biu => check_name(&found.name, MAX_NAME_LENGTH)?,
+            Dialect::ClaudeCode if found.name.contains(char::is_whitespace) => {
+                return Err("a command's name cannot hold a space".to_owned());
+            }
+            Dialect::ClaudeCode => {}
+        }
+        Self::new(found, found.name.clone(), found.document.text("description"))
+    }
+
+    pub(super) fn new(
+        found: &Found,
+        name: String,
+        description: Option<String>,
+    ) -> Result<Self, String> {
+        let Found { document, place, .. } = found;
+        if document.body.is_empty() {
+            return Err("it holds no prompt".to_owned());
+        }
+        let mut template = Self {
+            name,
+            description: match description {
+                Some(description) => summary(&description, MAX_DESCRIPTION_CHARS),
+                None => summary(first_line(&document.body), MAX_FALLBACK_CHARS),
+            },
+            argument_hint: String::new(),
+            source: place.source.clone(),
+            path: found.path.clone(),
+            unhonoured: Vec::new(),
+            body: document.body.clone(),
+            kind: place.kind,
+            dialect: place.dialect,
+            plugin_root: place.plugin_root.clone(),
+            argument_names: Vec::new(),
+            model: None,
+        };
+        if place.dialect == Dialect::ClaudeCode {
+            let hint = document.text("argument-hint").unwrap_or_default();
+            template.argument_hint = summary(&hint, MAX_FALLBACK_CHARS);
+            template.argument_names = document.words("arguments").unwrap_or_default();
+            template.model = document.word("model").and_then(ModelWish::parse);
+            template.unhonoured = found.unhonoured(&UNHONOURED_KEYS);
+            for variable in ["${CLAUDE_SESSION_ID}", "${CLAUDE_EFFORT}", "${CLAUDE_PLUGIN_DATA}"] {
+                if document.body.contains(variable) {
+                    template.unhonoured.push(found.ignores(variable, "it stays as written"));
+                }
+            }
+        }
+        Ok(template)
+    }
+
+    pub(crate) fn expand(&self, arguments: &str, env: &Environment) -> Expansion {
+        let vocabulary = self.vocabulary(env);
+        let mut expansion = Expansion::of(&self.body, arguments.trim(), &vocabulary);
+        let has_company = || text::visible_entries(self.folder()).is_ok_and(|all| all.len() > 1);
+        if self.kind == Kind::Skill && has_company() {
+            expansion
+                .push_text(&format!("\n\nThis skill's files are in {}", self.folder().display()));
+        }
+        Expansion { model: self.model.clone(), unhonoured: self.unhonoured.clone(), ..expansion }
+    }
+
+    pub(super) fn is_alias(&self, asked: &str) -> bool {
+        self.source.is_qualified_name(asked, &self.name)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    fn vocabulary(&self, env: &Environment) -> Vocabulary<'_> {
+        let shown = |path: &Path| path.display().to_string();
+        let (all_arguments, mut constants): (&[&str], _) = match (self.dialect, self.kind) {
+            (Dialect::ClaudeCode, _) => (
+                &["$ARGUMENTS"],
+                vec![
+                    ("${CLAUDE_SKILL_DIR}", shown(self.folder())),
+                    ("${CLAUDE_PROJECT_DIR}", shown(env.project())),
+                ],
+            ),
+            (Dialect::Biu, Kind::Skill) => (&["$ARGUMENTS", "$ARGS", "$1"], Vec::new()),
+            (Dialect::Biu, _) => {
+                let today = jiff::Timestamp::now().strftime("%F").to_string();
+                (&["$ARGUMENTS"], vec![("$CWD", env.cwd().display().to_string()), ("$DATE", today)])
+            }
+        };
+        if let Some(root) = &self.plugin_root {
+            constants.extend(super::plugins::ROOT_PLACEHOLDERS.map(|name| (name, shown(root))));
+        }
+        let argument_names = &self.argument_names;
+        Vocabulary { dialect: self.dialect, all_arguments, constants, argument_names }
+    }
+}

@@ -1,0 +1,91 @@
+use super::discovery::Found;
+use super::{Template, git};
+use crate::Environment;
+use crate::workspace::{Repository, git_hazard};
+
+/// A prompt with preconditions.
+#[derive(Debug, Clone)]
+pub(crate) struct Workflow {
+    pub(crate) template: Template,
+    /// As written, since an unknown one stops only a run.
+    pub(crate) requires: Vec<String>,
+    is_project_trusted: bool,
+}
+
+impl Workflow {
+    pub(super) fn new(found: &Found, is_project_trusted: bool) -> Result<Self, String> {
+        let mut template = Template::command(found)?;
+        let names = found.document.list("args").unwrap_or_default();
+        let hints: Vec<_> = names.iter().map(|name| format!("<{name}>")).collect();
+        template.argument_hint = hints.join(" ");
+        let requires = found.document.words("requires").unwrap_or_default();
+        Ok(Self { template, requires, is_project_trusted })
+    }
+
+    /// Names the first check that does not hold.
+    pub(crate) async fn check(&self, env: &Environment) -> Result<(), String> {
+        for check in &self.requires {
+            self.holds(check, env).await.map_err(|cause| {
+                format!("the workflow {} requires {check}, but {cause}", self.template.name)
+            })?;
+        }
+        Ok(())
+    }
+
+    async fn holds(&self, check: &str, env: &Environment) -> Result<(), String> {
+        let (holds, otherwise) = match check {
+            "git_repo" => return in_repository(env),
+            "clean_tree" => (self.status(env).await?.is_empty(), "there are uncommitted changes"),
+            "staged_changes" => {
+                let status = self.status(env).await?;
+                let mut marks = status.split(|byte| *byte == b'\n').filter_map(<[u8]>::first);
+                (marks.any(|mark| !b" ?".contains(mark)), "nothing is staged")
+            }
+            _ => (false, "the only checks are git_repo, clean_tree and staged_changes"),
+        };
+        holds.then_some(()).ok_or_else(|| otherwise.to_owned())
+    }
+
+    async fn status(&self, env: &Environment) -> Result<Vec<u8>, String> {
+        in_repository(env)?;
+        if let Some(hazard) = git_hazard(&env.cwd(), |_| self.is_project_trusted) {
+            return Err(format!("biu cannot ask git: {hazard}"));
+        }
+        git::run(["--no-optional-locks", "status", "--porcelain"], env).await
+    }
+}
+
+fn in_repository(env: &Environment) -> Result<(), String> {
+    let outside = || format!("{} is not in a git repository", env.cwd().display());
+    Repository::around(&env.cwd()).map(drop).ok_or_else(outside)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::extensions::Catalog;
+    use crate::extensions::scratch::Scratch;
+
+    async fn passing(scratch: &Scratch) -> Vec<String> {
+        let mut names = Vec::new();
+        for workflow in Catalog::load(&scratch.untrusted()).workflows {
+            names.extend(workflow.check(&scratch.env).await.map(|()| workflow.template.name));
+        }
+        names
+    }
+
+    #[tokio::test]
+    async fn checks_follow_the_repository() {
+        let scratch = Scratch::new();
+        for check in ["git_repo", "clean_tree", "staged_changes", "unknown"] {
+            let file = format!("home/.biumind/workflows/{check}.md");
+            scratch.write(&file, format!("---\nrequires: [{check}]\n---\nGo."));
+        }
+        assert!(passing(&scratch).await.is_empty());
+        scratch.git("init").await;
+        assert_eq!(passing(&scratch).await, ["clean_tree", "git_repo"]);
+        scratch.write("project/new", "");
+        assert_eq!(passing(&scratch).await, ["git_repo"]);
+        scratch.git("add new").await;
+        assert_eq!(passing(&scratch).await, ["git_repo", "staged_changes"]);
+    }
+}
