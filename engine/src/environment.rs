@@ -2,14 +2,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use biu_events::{BlobStore, SessionStore};
+
+use crate::lock;
 
 /// What biu takes from the process that it runs in.
 #[derive(Debug, Clone)]
 pub struct Environment {
     home: PathBuf,
-    cwd: PathBuf,
+    project: PathBuf,
+    /// Shared with its clones, so that the whole session moves at once.
+    cwd: Arc<Mutex<Arc<Path>>>,
     variables: HashMap<OsString, OsString>,
 }
 
@@ -21,7 +26,9 @@ impl Environment {
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> io::Result<Self> {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
-        Ok(Self { home, cwd: cwd.canonicalize()?, variables: variables.collect() })
+        let project = cwd.canonicalize()?;
+        let cwd = Arc::new(Mutex::new(project.as_path().into()));
+        Ok(Self { home, project, cwd, variables: variables.collect() })
     }
 
     pub fn of_this_process() -> io::Result<Self> {
@@ -33,8 +40,13 @@ impl Environment {
         })
     }
 
-    pub(crate) fn with_cwd(self, cwd: PathBuf) -> Self {
-        Self { cwd, ..self }
+    /// As if biu had been started there. It no longer moves with its clones.
+    pub(crate) fn with_project(self, project: PathBuf) -> Self {
+        Self { cwd: Arc::new(Mutex::new(project.as_path().into())), project, ..self }
+    }
+
+    pub(crate) fn move_to(&self, cwd: &Path) {
+        *lock(&self.cwd) = cwd.into();
     }
 
     pub(crate) fn with_variables(mut self, more: &BTreeMap<String, String>) -> Self {
@@ -48,12 +60,16 @@ impl Environment {
 
     /// Where biu was started. Settings, extensions and logs belong to it, also in a worktree.
     pub(crate) fn project(&self) -> &Path {
-        &self.cwd
+        &self.project
     }
 
-    /// Has no symlinks in it.
-    pub(crate) fn cwd(&self) -> &Path {
-        &self.cwd
+    /// The project, or one of its worktrees. Has no symlinks in it.
+    pub(crate) fn cwd(&self) -> Arc<Path> {
+        lock(&self.cwd).clone()
+    }
+
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.project.join(".biumind/worktrees")
     }
 
     /// A variable without surrounding white space, unless that leaves nothing.
@@ -80,7 +96,7 @@ impl Environment {
     /// A command that starts in this directory, with these variables and no input.
     pub(crate) fn command(&self, program: &Path) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(program);
-        command.env_clear().envs(&self.variables).env("PWD", &self.cwd).current_dir(&self.cwd);
+        command.env_clear().envs(&self.variables).env("PWD", &*self.cwd()).current_dir(self.cwd());
         command.stdin(std::process::Stdio::null());
         command
     }

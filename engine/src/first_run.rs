@@ -8,6 +8,7 @@ use biu_events::{Refusal, RefusalKind, create_private_dir};
 use toml_edit::{DocumentMut, Item, table, value};
 
 use crate::config::{Config, ModelSource, RouteFlags, Routing, read_text};
+use crate::extensions::{self, Reach};
 use crate::providers::Client;
 use crate::settings::{SettingsStore, Trust};
 use crate::workspace::{real_path, replace_whole};
@@ -35,7 +36,7 @@ impl FirstRun {
     }
 
     pub fn folder(&self) -> &Path {
-        self.env.cwd()
+        self.env.project()
     }
 
     pub fn config_path(&self) -> &Path {
@@ -45,11 +46,16 @@ impl FirstRun {
     /// What the folder's own files have that counts only once it is trusted.
     pub fn awaiting_trust(&self) -> Result<Vec<String>, Refusal> {
         let store = SettingsStore::open(&self.env, self.config.clone(), Trust::new(&self.env))?;
-        Ok(store.current().awaiting_trust.clone())
+        let settings = store.current();
+        if settings.is_trusted {
+            return Ok(Vec::new());
+        }
+        let catalog = extensions::Catalog::load(&Reach::new(&self.env, &settings, &[]));
+        Ok([settings.awaiting_trust.clone(), catalog.awaiting_trust].concat())
     }
 
     pub fn trust_folder(&self) -> Result<(), Refusal> {
-        let added = Trust::new(&self.env).add(self.env.cwd());
+        let added = Trust::new(&self.env).add(self.env.project());
         added.map_err(|problem| Refusal::new(RefusalKind::Storage, problem))
     }
 
@@ -74,7 +80,7 @@ impl FirstRun {
     pub fn save(&self, provider: &NewProvider) -> Result<(), Refusal> {
         let text = self.config_with(provider)?;
         let write = || {
-            let path = real_path(&self.env.cwd().join(self.config_path()))?;
+            let path = real_path(&self.env.project().join(self.config_path()))?;
             path.parent().map_or(Ok(()), create_private_dir)?;
             // A file that was there may be open to others, and is about to hold a key.
             let _ = std::fs::set_permissions(

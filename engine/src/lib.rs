@@ -12,9 +12,11 @@ mod first_run;
 mod hooks;
 mod html;
 mod http;
+mod inquiries;
 mod journal;
 mod ledger;
 mod permissions;
+mod plans;
 mod process;
 mod providers;
 mod sandbox;
@@ -49,4 +51,13 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 /// `list` is words with spaces between them.
 fn is_listed(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
+}
+
+/// Where users write a list, they may write just its one item.
+fn one_or_many(value: &serde_json::Value) -> &[serde_json::Value] {
+    match value {
+        serde_json::Value::Array(many) => many,
+        serde_json::Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
 }

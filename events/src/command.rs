@@ -11,6 +11,16 @@ pub struct CommandInfo {
     pub arguments: String,
     pub help: String,
     pub effect: CommandEffect,
+    /// Where a command that is not built in comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+}
+
+impl CommandInfo {
+    /// Its help, after its source if it has one.
+    pub fn described(&self) -> String {
+        self.source.as_ref().map_or(self.help.clone(), |source| format!("[{source}] {}", self.help))
+    }
 }
 
 /// The most that a slash command can change.
@@ -29,6 +39,10 @@ pub enum CommandEffect {
     Restore,
     /// A new file, where the user says.
     Export,
+    /// Instruction files, memories, plans, agent types or plugins.
+    Extensions,
+    /// Whatever a message to the model can.
+    Prompt,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

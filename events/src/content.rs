@@ -68,6 +68,10 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    pub fn new(id: CallId, name: &str, arguments: String) -> Self {
+        Self { id, name: name.to_owned(), arguments, cut_off: false, extra: JsonObject::new() }
+    }
+
     /// The arguments as an object. Some servers send nothing at all for `{}`.
     pub fn input(&self) -> serde_json::Result<JsonObject> {
         match self.arguments.trim() {

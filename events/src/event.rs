@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
     AgentId, Attachment, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath,
-    FileState, Head, MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings,
-    RestoreAction, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec, Usage,
+    FileState, Head, Inquiry, MessageId, ModelChoice, PermissionMode, PermissionPrompt,
+    RequestSettings, RestoreAction, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec,
+    Usage,
 };
 
 /// One line of a session log.
@@ -61,6 +62,17 @@ pub enum Event {
         surroundings: String,
         tools: Vec<ToolSpec>,
     },
+    /// These tools join the others from here on, in a way that leaves the prompt cache warm.
+    ToolsAdded {
+        tools: Vec<ToolSpec>,
+    },
+    /// Deferred tools that the model has asked for.
+    ToolsLoaded {
+        names: Vec<String>,
+    },
+    StyleSelected {
+        name: String,
+    },
     /// Something that the model must know. Appending it keeps earlier requests a valid prefix.
     NewsAdded {
         topic: NewsTopic,
@@ -72,9 +84,12 @@ pub enum Event {
         model: String,
         reason: String,
     },
-    /// This agent starts from the main context, without the items from `before` on.
+    /// This agent starts from another's context, without the items from `before` on.
     ContextForked {
         before: Seq,
+        /// Absent for the main one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        of: Option<AgentId>,
     },
     CompactionStarted {
         reason: CompactionReason,
@@ -98,6 +113,9 @@ pub enum Event {
     UserMessage {
         uuid: MessageId,
         content: String,
+        /// The slash command that `content` came from.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        typed: Option<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         attachments: Vec<Attachment>,
     },
@@ -108,6 +126,9 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         attachments: Vec<Attachment>,
         delivery: Delivery,
+        /// `content` is a slash command, which becomes a prompt when its turn comes.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        command: bool,
     },
     MessageWithdrawn {
         uuid: MessageId,
@@ -117,6 +138,23 @@ pub enum Event {
     ShellRequested {
         call: CallId,
         command: String,
+    },
+    /// A call that a slash command or a skill makes. It passes the gate like one of the model's.
+    CallRequested {
+        call: CallId,
+        name: String,
+        arguments: String,
+    },
+    /// The first record of a subagent.
+    AgentStarted {
+        call: CallId,
+        agent_type: String,
+        description: String,
+    },
+    AgentEnded {
+        reason: TurnEnd,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
     },
     TurnEnded {
         reason: TurnEnd,
@@ -198,6 +236,13 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "String::is_empty")]
         reason: String,
     },
+    QuestionAsked(Inquiry),
+    QuestionAnswered {
+        call: CallId,
+        /// One list for each question. Absent if the user gave none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answers: Option<Vec<Vec<String>>>,
+    },
     ToolStarted {
         call: CallId,
     },
@@ -269,6 +314,17 @@ pub enum Event {
     TodosUpdated {
         todos: Vec<Todo>,
     },
+    PlanApproved {
+        plan: String,
+        /// The command prefixes that were approved with it. A resume grants none.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        approvals: Vec<String>,
+    },
+    WorktreeEntered {
+        path: FilePath,
+        branch: String,
+    },
+    WorktreeLeft,
     TaskStarted {
         task: TaskId,
         call: CallId,
@@ -326,11 +382,15 @@ pub enum NewsTopic {
     Permissions,
     Hook,
     FilesRestored,
-    /// What a summary must not lose: the task list and the running commands.
+    /// What a summary must not lose: the plan, the task list and the running commands.
     OpenWork,
     SummaryWanted,
     /// What the user's own shell command printed.
     Shell,
+    /// The skills, agent types and deferred tools.
+    Inventory,
+    /// What the user has saved since the memory's index was rendered.
+    Memory,
     #[serde(other)]
     Other,
 }

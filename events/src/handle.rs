@@ -32,7 +32,7 @@ impl SessionHandle {
 
     pub async fn status(&self) -> Result<Status, Refusal> {
         match self.request(Request::Query(Query::Status)).await? {
-            Reply::Status(status) => Ok(status),
+            Reply::Status(status) => Ok(*status),
             _ => Err(Refusal::new(RefusalKind::Closed, "the session sent no status")),
         }
     }

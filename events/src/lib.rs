@@ -9,6 +9,7 @@ mod event;
 mod files;
 mod handle;
 mod ids;
+mod inquiry;
 mod log;
 mod model;
 mod permission;
@@ -26,6 +27,7 @@ pub use event::{
 pub use files::{ChangeOrigin, FilePath, FileState, Head, RestoreAction};
 pub use handle::{SessionHandle, Transport};
 pub use ids::{AgentId, CallId, MessageId, Seq, SessionId, TaskId};
+pub use inquiry::{Inquiry, Question, QuestionOption};
 pub use log::{Chain, Entry, FORMAT, LogError, LogFile, LogReader, LogWriter, SessionStore};
 pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking, Usage};
 pub use permission::{Answer, DecidedBy, Decision, PermissionMode, PermissionPrompt, Suggestion};

@@ -25,6 +25,9 @@ pub struct RequestSettings {
     pub thinking: Option<Thinking>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_cache: bool,
+    /// Added tools go where they were added. Otherwise they join the list at the start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub appends_tools: bool,
 }
 
 /// A wire format.

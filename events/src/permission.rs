@@ -54,7 +54,7 @@ impl std::str::FromStr for PermissionMode {
 pub struct PermissionPrompt {
     pub call: CallId,
     pub reason: String,
-    /// The rule that [`Answer::Remember`] would grant.
+    /// The rule that [`Answer::Remember`] would grant. Empty where each call must be approved.
     pub grant: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggestions: Vec<Suggestion>,

@@ -45,6 +45,10 @@ pub enum Op {
         #[serde(flatten)]
         answer: Answer,
     },
+    /// Answers the questions in the record `prompt`, with a list for each, or else declines to.
+    Respond { prompt: Seq, answers: Option<Vec<Vec<String>>> },
+    /// Starts the MCP servers now. Otherwise the first turn does.
+    Prepare,
     /// Interrupts the turn, ends every process that the session started, and ends all streams.
     Close,
 }
@@ -95,7 +99,7 @@ pub enum Reply {
         uuid: MessageId,
     },
     Command(CommandOutput),
-    Status(Status),
+    Status(Box<Status>),
     Commands(Vec<CommandInfo>),
     Sessions(Vec<SessionInfo>),
     Model(ModelChoice),
@@ -196,6 +200,10 @@ pub struct Status {
     pub usd: f64,
     pub is_cost_incomplete: bool,
     pub cwd: FilePath,
+    /// The branch of the worktree that `cwd` is.
+    pub worktree: Option<String>,
+    /// The MCP servers that are meant to run and do not, each with its state in a word or two.
+    pub unready_servers: Vec<(String, String)>,
     /// What the user should know about how the session was opened.
     pub notices: Vec<String>,
     /// Messages that were still queued when the resumed log ended.
@@ -211,6 +219,8 @@ pub enum Update {
     Record(Arc<Record>),
     /// Output of a running command. A slow follower misses some; the result is in the log.
     Output { call: CallId, text: String },
+    /// The status has changed with no record. The notices are what the user should be told of it.
+    StatusChanged { notices: Vec<String> },
     /// The log cannot be written or read. A running turn has stopped without its closing record.
     Halted { message: String },
     /// The session now holds another conversation, whose records follow from the first.

@@ -1,8 +1,10 @@
 //! What is under way: the turn, its calls and prompts, and the messages that wait for it.
 
+use std::collections::BTreeSet;
+
 use biu_events::{
     AgentId, Attachment, Block, CallId, CallOutcome, Delivery, Event, MessageId, Record, Seq,
-    ToolCall, Withdrawal,
+    ToolCall, TurnEnd, Withdrawal,
 };
 use jiff::Timestamp;
 use serde_json::json;
@@ -19,6 +21,7 @@ pub const USERS_SHELL: &str = "!";
 pub struct Activity {
     turn: Option<Seq>,
     calls: Vec<OpenCall>,
+    agents: Vec<Subagent>,
     queue: Vec<QueuedMessage>,
 }
 
@@ -31,15 +34,28 @@ pub struct OpenCall {
     pub started: Option<Timestamp>,
     /// The record of its unanswered permission prompt.
     pub prompt: Option<Seq>,
+    /// Otherwise the user or a command made it.
+    pub is_models: bool,
 }
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
+pub struct Subagent {
+    pub id: AgentId,
+    /// The call that it answers.
+    pub call: CallId,
+    pub agent_type: String,
+    pub description: String,
+}
+
+#[derive(Debug, Clone)]
 pub struct QueuedMessage {
     pub uuid: MessageId,
     pub content: String,
     pub attachments: Vec<Attachment>,
     pub delivery: Delivery,
+    /// `content` is a slash command.
+    pub is_command: bool,
 }
 
 impl Activity {
@@ -49,6 +65,7 @@ impl Activity {
             Event::TurnEnded { .. } if record.agent.is_none() => {
                 self.turn = None;
                 self.calls.clear();
+                self.agents.clear();
             }
             Event::ModelReplied { blocks, .. } => {
                 self.calls.extend(blocks.iter().filter_map(Block::as_call).map(|call| OpenCall {
@@ -56,6 +73,7 @@ impl Activity {
                     call: call.clone(),
                     started: None,
                     prompt: None,
+                    is_models: true,
                 }));
             }
             Event::PermissionRequested(prompt) => {
@@ -68,17 +86,25 @@ impl Activity {
             Event::ToolStarted { call } => self.update(call, |open| open.started = Some(record.ts)),
             Event::ToolFinished { call, .. } => self.calls.retain(|open| open.call.id != *call),
             Event::ShellRequested { call, command } => {
-                let call = ToolCall {
-                    id: call.clone(),
-                    name: USERS_SHELL.to_owned(),
-                    arguments: json!({"command": command}).to_string(),
-                    cut_off: false,
-                    extra: Default::default(),
-                };
-                self.calls.push(OpenCall { agent: None, call, started: None, prompt: None });
+                self.open(record, call, USERS_SHELL, json!({"command": command}).to_string());
             }
-            Event::MessageQueued { uuid, content, attachments, delivery } => {
+            Event::CallRequested { call, name, arguments } => {
+                self.open(record, call, name, arguments.clone());
+            }
+            Event::AgentStarted { call, agent_type, description } => {
+                self.agents.extend(record.agent.clone().map(|id| Subagent {
+                    id,
+                    call: call.clone(),
+                    agent_type: agent_type.clone(),
+                    description: description.clone(),
+                }));
+            }
+            Event::AgentEnded { .. } => {
+                self.agents.retain(|agent| Some(&agent.id) != record.agent.as_ref());
+            }
+            Event::MessageQueued { uuid, content, attachments, delivery, command } => {
                 self.queue.push(QueuedMessage {
+                    is_command: *command,
                     attachments: attachments.clone(),
                     uuid: uuid.clone(),
                     content: content.clone(),
@@ -90,6 +116,16 @@ impl Activity {
             }
             _ => {}
         }
+    }
+
+    fn open(&mut self, record: &Record, id: &CallId, name: &str, arguments: String) {
+        let (agent, call) = (record.agent.clone(), ToolCall::new(id.clone(), name, arguments));
+        self.calls.push(OpenCall { agent, call, started: None, prompt: None, is_models: false });
+    }
+
+    /// The subagent that wrote a record, until it has ended.
+    pub fn subagent_of(&self, record: &Record) -> Option<&Subagent> {
+        self.agents.iter().find(|agent| Some(&agent.id) == record.agent.as_ref())
     }
 
     /// For calls whose end nobody saw.
@@ -122,14 +158,29 @@ impl Activity {
         self.queue.iter().find(|queued| queued.uuid == *uuid)
     }
 
-    /// What a turn that stops early still owes: a result for each call, and its queue back.
-    pub fn closing_events(&self) -> Vec<(Option<AgentId>, Event)> {
-        let results = self.calls.iter().map(|open| {
+    /// What an agent, or else the main conversation, still owes to its calls if it stops now.
+    pub fn missing_results(&self, agent: Option<&AgentId>) -> Vec<Event> {
+        let result = |open: &OpenCall| {
             let text = if open.started.is_some() { OUTCOME_UNKNOWN } else { NEVER_STARTED };
             let (call, output) = (open.call.id.clone(), text.to_owned().into());
-            let event = Event::ToolFinished { call, outcome: CallOutcome::Interrupted, output };
-            (open.agent.clone(), event)
-        });
+            Event::ToolFinished { call, outcome: CallOutcome::Interrupted, output }
+        };
+        self.calls.iter().filter(|open| open.agent.as_ref() == agent).map(result).collect()
+    }
+
+    /// What a turn that stops early still owes: a result for each call, an end for each subagent,
+    /// and its queue back.
+    pub fn closing_events(&self) -> Vec<(Option<AgentId>, Event)> {
+        let results_of = |agent: Option<&AgentId>| {
+            let tag = agent.cloned();
+            self.missing_results(agent).into_iter().map(move |event| (tag.clone(), event))
+        };
+        let beside: BTreeSet<_> =
+            self.calls.iter().filter_map(|open| open.agent.as_ref()).collect();
+        let end = Event::AgentEnded { reason: TurnEnd::Interrupted, message: None };
+        let ends = self.agents.iter().map(|agent| (Some(agent.id.clone()), end.clone()));
+        let results = beside.into_iter().flat_map(|agent| results_of(Some(agent)));
+        let results = results.chain(ends).chain(results_of(None));
         let withdrawals = self.queue.iter().map(|queued| {
             let uuid = queued.uuid.clone();
             (None, Event::MessageWithdrawn { uuid, cause: Withdrawal::TurnStopped })

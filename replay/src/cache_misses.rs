@@ -53,7 +53,7 @@ impl CacheMisses {
     pub fn apply(&mut self, record: &Record) {
         self.requests += usize::from(matches!(record.event, Event::ModelRequested(_)));
         match &record.event {
-            Event::ContextForked { .. } => self.fork.clone_from(&record.agent),
+            Event::ContextForked { of: None, .. } => self.fork.clone_from(&record.agent),
             _ if record.agent.is_some() && record.agent != self.fork => {}
             Event::ContextCleared | Event::ContextCompacted { .. } => self.new_bytes = Some(0),
             Event::UserMessage { content, .. } => {

@@ -20,6 +20,8 @@ pub struct Context {
     /// The record that added each item.
     seqs: Vec<Seq>,
     omissions: Vec<Omission>,
+    /// Since the prompt was rendered, each with the record that added it.
+    added_tools: Vec<(Seq, ToolSpec)>,
     asked: Option<Origin>,
     /// Text of the reply that is still arriving.
     streamed: String,
@@ -80,13 +82,13 @@ impl Prompt {
     pub fn text_weight(&self) -> usize {
         self.instructions.len() + self.surroundings.len()
     }
-
-    pub fn tools_weight(&self) -> usize {
-        serde_json::to_string(&self.tools).map_or(0, |json| json.len())
-    }
 }
 
 impl Context {
+    pub fn tools_weight(&self) -> usize {
+        serde_json::to_string(&self.tools().collect::<Vec<_>>()).map_or(0, |json| json.len())
+    }
+
     /// Takes the records of one agent.
     pub fn apply(&mut self, record: &Record) {
         match &record.event {
@@ -96,7 +98,11 @@ impl Context {
                     surroundings: surroundings.clone(),
                     tools: tools.clone(),
                 });
+                self.added_tools.clear();
                 self.steps_mut().for_each(|step| step.origin = None);
+            }
+            Event::ToolsAdded { tools } => {
+                self.added_tools.extend(tools.iter().map(|tool| (record.seq, tool.clone())));
             }
             Event::ContextCompacted { summary, kept_from, pinned } => {
                 self.retain(|seq| seq >= *kept_from || pinned.contains(&seq));
@@ -170,6 +176,16 @@ impl Context {
 
     pub fn prompt(&self) -> Option<&Prompt> {
         self.prompt.as_ref()
+    }
+
+    pub fn added_tools(&self) -> &[(Seq, ToolSpec)] {
+        &self.added_tools
+    }
+
+    /// The prompt's, then the added ones.
+    pub fn tools(&self) -> impl Iterator<Item = &ToolSpec> {
+        let first = self.prompt.iter().flat_map(|prompt| &prompt.tools);
+        first.chain(self.added_tools.iter().map(|(_, tool)| tool))
     }
 
     pub fn items(&self) -> &[Item] {

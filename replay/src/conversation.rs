@@ -1,6 +1,6 @@
 //! What the model knows. It is the part of a session that `/clear` and a rewind take back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use biu_events::{
     AgentId, BlobId, ChangeOrigin, Event, FilePath, FileState, NewsTopic, RebuildCause, Record,
@@ -8,7 +8,7 @@ use biu_events::{
 };
 use jiff::Timestamp;
 
-use crate::Context;
+use crate::{Context, Prompt};
 
 /// The usual density of prose and code, for text that no provider has counted yet.
 pub const BYTES_PER_TOKEN: u64 = 4;
@@ -33,7 +33,15 @@ pub struct Conversation {
     pub began: Seq,
     /// The last compaction.
     pub compacted: Option<Seq>,
-    beside: HashMap<AgentId, Context>,
+    /// The last approved plan, and its record.
+    pub plan: Option<(Seq, String)>,
+    /// The deferred tools that the model has asked for.
+    pub loaded_tools: BTreeSet<String>,
+    /// What the model was told of skills and the like, if that was after its prompt.
+    pub inventory_news: Option<String>,
+    /// Those of subagents and summaries, while they run.
+    beside: HashMap<AgentId, Self>,
+    worktree: Option<FilePath>,
     turn: Seq,
     cwd: Option<FilePath>,
     requested_model: String,
@@ -53,25 +61,32 @@ pub struct Measurement {
 impl Conversation {
     pub fn apply(&mut self, record: &Record) {
         match (&record.agent, &record.event) {
-            (Some(agent), Event::ContextForked { before }) => {
-                self.beside.insert(agent.clone(), self.context.fork(*before));
+            (Some(agent), Event::ContextForked { before, of }) => {
+                let context = self.of(of.as_ref()).context.fork(*before);
+                self.beside.insert(agent.clone(), Self { context, ..Self::default() });
             }
-            (Some(agent), _) => self.beside.entry(agent.clone()).or_default().apply(record),
-            (None, _) => self.apply_to_main(record),
+            (Some(agent), Event::AgentEnded { .. }) => drop(self.beside.remove(agent)),
+            (Some(agent), _) => self.beside.entry(agent.clone()).or_default().apply_own(record),
+            (None, _) => self.apply_own(record),
         }
     }
 
-    fn apply_to_main(&mut self, record: &Record) {
+    fn apply_own(&mut self, record: &Record) {
         self.context.apply(record);
         match &record.event {
             Event::SessionStarted { cwd, .. } => self.cwd = Some(cwd.clone()),
+            Event::WorktreeEntered { path, .. } => self.worktree = Some(path.clone()),
+            Event::WorktreeLeft => self.worktree = None,
             Event::ContextRebuilt { .. } => {
-                self.outdated_by = None;
-                self.last_oriented = self.cwd.clone().map(|cwd| (record.ts, cwd));
+                (self.outdated_by, self.inventory_news) = (None, None);
+                self.orient(record.ts);
             }
-            Event::NewsAdded { topic: NewsTopic::Surroundings, .. } => {
-                self.last_oriented = self.cwd.clone().map(|cwd| (record.ts, cwd));
+            Event::NewsAdded { topic: NewsTopic::Surroundings, .. } => self.orient(record.ts),
+            Event::NewsAdded { topic: NewsTopic::Inventory, text } => {
+                self.inventory_news = Some(text.clone());
             }
+            Event::PlanApproved { plan, .. } => self.plan = Some((record.seq, plan.clone())),
+            Event::ToolsLoaded { names } => self.loaded_tools.extend(names.iter().cloned()),
             Event::NewsAdded { topic: NewsTopic::Permissions, text } => {
                 self.permission_news = Some(text.clone());
             }
@@ -83,7 +98,8 @@ impl Conversation {
             }
             Event::ContextCleared => {
                 let (cwd, outdated_by) = (self.cwd.take(), Some(RebuildCause::Cleared));
-                *self = Self { cwd, outdated_by, began: record.seq, ..Self::default() };
+                let (worktree, began) = (self.worktree.take(), record.seq);
+                *self = Self { cwd, worktree, outdated_by, began, ..Self::default() };
             }
             Event::TurnStarted => self.turn = record.seq,
             Event::UserMessage { attachments, .. } => {
@@ -118,9 +134,13 @@ impl Conversation {
         }
     }
 
-    /// The main context, or that of an agent which has one.
-    pub fn context_of(&self, agent: Option<&AgentId>) -> &Context {
-        agent.and_then(|agent| self.beside.get(agent)).unwrap_or(&self.context)
+    fn orient(&mut self, now: Timestamp) {
+        self.last_oriented = self.worktree.clone().or(self.cwd.clone()).map(|cwd| (now, cwd));
+    }
+
+    /// That of an agent which has one, or else the main one.
+    pub fn of(&self, agent: Option<&AgentId>) -> &Self {
+        agent.and_then(|agent| self.beside.get(agent)).unwrap_or(self)
     }
 
     /// The last request's size, or an estimate while no provider has counted this context.
@@ -141,8 +161,8 @@ impl Conversation {
                 (*total, added.map(|(_, item)| item.given_weight()).sum())
             }
             None => {
-                let prompt =
-                    self.context.prompt().map_or(0, |p| p.text_weight() + p.tools_weight());
+                let prompt = self.context.prompt().map_or(0, Prompt::text_weight)
+                    + self.context.tools_weight();
                 (0, prompt + items.map(|(_, item)| item.weight()).sum::<usize>())
             }
         };

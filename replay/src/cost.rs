@@ -100,6 +100,11 @@ impl Cost {
                 add(&mut self.settled, earlier.cost());
             }
         }
+        // Text that follows, such as a subagent's answer to a command, belongs to no request.
+        if matches!(record.event, Event::TurnEnded { .. }) {
+            let ended = std::mem::take(&mut self.latest);
+            ended.values().for_each(|attempt| add(&mut self.settled, attempt.cost()));
+        }
         let Some(attempt) = self.latest.get_mut(&record.agent) else { return };
         match record.event {
             Event::UsageReported { usage, usd } => {

@@ -97,14 +97,14 @@ impl FileHistory {
         match &record.event {
             Event::TurnStarted if record.agent.is_none() => self.turn = Some(seq),
             Event::TurnEnded { .. } if record.agent.is_none() => self.turn = None,
-            Event::UserMessage { uuid, content, .. } if record.agent.is_none() => {
+            Event::UserMessage { uuid, content, typed, .. } if record.agent.is_none() => {
                 let turn = self.turn.unwrap_or(seq);
                 let is_steering = self.messages.last().is_some_and(|last| last.turn == turn);
                 self.messages.push(Message {
                     uuid: uuid.clone(),
                     seq,
                     ts: record.ts,
-                    text: one_line(content, MAX_MESSAGE_BYTES),
+                    text: one_line(typed.as_ref().unwrap_or(content), MAX_MESSAGE_BYTES),
                     turn,
                     preceded_by: if is_steering { seq } else { turn }.previous(),
                 });

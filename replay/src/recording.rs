@@ -10,11 +10,13 @@ use biu_events::{
 };
 use similar::TextDiff;
 
-use crate::{Activity, USERS_SHELL, call_summary};
+use crate::{Activity, call_summary};
 
 #[derive(Debug, Default)]
 pub struct Recording {
     exchanges: Vec<Exchange>,
+    /// Each subagent's replies, by the call that started it.
+    delegated: BTreeMap<CallId, Vec<RecordedReply>>,
     directories: Vec<FilePath>,
     first_states: BTreeMap<FilePath, FileState>,
     results: Vec<RecordedResult>,
@@ -58,6 +60,7 @@ pub struct Difference {
 
 impl Recording {
     pub fn apply(&mut self, record: &Record) {
+        let subagent = self.activity.subagent_of(record);
         match &record.event {
             Event::SessionStarted { cwd, .. } if !self.directories.contains(cwd) => {
                 self.directories.push(cwd.clone());
@@ -65,7 +68,12 @@ impl Recording {
             Event::FileChanged { path, before, .. } => {
                 self.first_states.entry(path.clone()).or_insert_with(|| before.clone());
             }
-            _ if record.agent.is_some() => {}
+            _ if record.agent.is_some() && subagent.is_none() => {}
+            Event::ModelReplied { stop, blocks } if let Some(agent) = subagent => {
+                let reply = RecordedReply { stop: stop.clone(), blocks: blocks.clone() };
+                self.delegated.entry(agent.call.clone()).or_default().push(reply);
+            }
+            Event::UserMessage { .. } if subagent.is_some() => {}
             Event::UserMessage { content, uuid, .. } => self.exchanges.push(Exchange {
                 message: content.clone(),
                 replies: Vec::new(),
@@ -84,7 +92,10 @@ impl Recording {
                 }
             }
             Event::ToolFinished { call, outcome, output } => {
-                let open = self.activity.call(call).filter(|open| open.call.name != USERS_SHELL);
+                let is_replayed = |id| self.activity.call(id).is_some_and(|open| open.is_models);
+                let open = self.activity.call(call).filter(|_| {
+                    is_replayed(call) && subagent.is_none_or(|agent| is_replayed(&agent.call))
+                });
                 self.results.extend(open.map(|open| RecordedResult {
                     call: open.call.clone(),
                     outcome: *outcome,
@@ -98,6 +109,10 @@ impl Recording {
 
     pub fn exchanges(&self) -> &[Exchange] {
         &self.exchanges
+    }
+
+    pub fn delegated(&self) -> &BTreeMap<CallId, Vec<RecordedReply>> {
+        &self.delegated
     }
 
     /// Where the logs of the chain were started.

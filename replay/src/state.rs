@@ -30,6 +30,11 @@ pub struct SessionState {
     /// Of the last turn.
     pub turn_cost: Cost,
     pub messages: u64,
+    /// How many subagents have been started.
+    pub agents: u64,
+    pub style: Option<String>,
+    /// Its folder and its branch.
+    pub worktree: Option<(FilePath, String)>,
     pub open_snapshot: Option<OpenSnapshot>,
     pub heads: HashMap<FilePath, Head>,
     /// The full outputs that results have pointed the model to.
@@ -71,6 +76,7 @@ impl SessionState {
                 let calls = blocks.iter().filter_map(Block::as_call);
                 self.call_ids.extend(calls.map(|call| self.hasher.hash_one(&call.id)));
             }
+            Event::AgentStarted { .. } => self.agents += 1,
             Event::ToolFinished { output, .. } => self.full_outputs.extend(output.full_output),
             _ => {}
         }
@@ -96,6 +102,11 @@ impl SessionState {
             Event::TurnStarted => self.turn_cost = Cost::default(),
             Event::ModeChanged { mode } => self.mode = *mode,
             Event::ModelSelected(choice) => self.model = Some(choice.clone()),
+            Event::StyleSelected { name } => self.style = Some(name.clone()),
+            Event::WorktreeEntered { path, branch } => {
+                self.worktree = Some((path.clone(), branch.clone()));
+            }
+            Event::WorktreeLeft => self.worktree = None,
             Event::CacheBreakRequested => self.skips_cache_next = true,
             Event::ModelReplied { .. } => self.skips_cache_next = false,
             _ => {}

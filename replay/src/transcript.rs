@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use biu_events::{
-    Attachment, CallOutcome, ChangeOrigin, Event, FilePath, FileState, PermissionPrompt,
+    Attachment, CallOutcome, ChangeOrigin, Event, FilePath, FileState, Inquiry, PermissionPrompt,
     RebuildCause, Record, RestoreAction, StopReason, Todo, ToolCall, ToolOutput, TurnEnd,
     Withdrawal,
 };
 
-use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage, USERS_SHELL};
+use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage};
 
 #[derive(Debug, Default)]
 pub struct Transcript {
@@ -47,6 +47,7 @@ pub enum Change<'a> {
         call: ToolCall,
         prompt: &'a PermissionPrompt,
     },
+    Questioned(&'a Inquiry),
     CallEnded {
         call: ToolCall,
         outcome: CallOutcome,
@@ -55,6 +56,8 @@ pub enum Change<'a> {
         elapsed: Option<Duration>,
     },
     Planned(&'a [Todo]),
+    /// The session works on that branch now, or else in the project again.
+    Moved(Option<(&'a FilePath, &'a str)>),
     Retrying {
         error: &'a str,
         wait: Duration,
@@ -102,7 +105,10 @@ impl Transcript {
                 let message = self.activity.queued(uuid).cloned();
                 message.map(|message| Change::Withdrawn { message, cause: *cause })
             }
-            Event::TodosUpdated { todos } => Some(Change::Planned(todos)),
+            Event::QuestionAsked(inquiry) => Some(Change::Questioned(inquiry)),
+            Event::TodosUpdated { todos } if record.agent.is_none() => Some(Change::Planned(todos)),
+            Event::WorktreeEntered { path, branch } => Some(Change::Moved(Some((path, branch)))),
+            Event::WorktreeLeft => Some(Change::Moved(None)),
             Event::ContextCleared => Some(Change::Cleared),
             Event::ConversationRewound { .. } => Some(Change::Rewound),
             Event::ImageOmitted { blob, reason, .. } => {
@@ -111,7 +117,7 @@ impl Transcript {
             Event::ContextRebuilt {
                 cause: RebuildCause::ToolsChanged | RebuildCause::InstructionsChanged,
                 ..
-            } => {
+            } if record.agent.is_none() => {
                 let text =
                     "the tools or the system prompt have changed, so the prompt cache starts anew";
                 Some(Change::Notice(text.to_owned()))
@@ -173,8 +179,9 @@ impl Transcript {
     fn follow_replies<'a>(&mut self, event: &'a Event, changes: &mut Vec<Change<'a>>) {
         let is_cut = matches!(event, Event::ModelReplied { stop: StopReason::OutputLimit, .. });
         match event {
-            Event::UserMessage { content, attachments, .. } => {
-                changes.push(Change::UserSaid { text: content, attachments });
+            Event::UserMessage { content, typed, attachments, .. } => {
+                let text = typed.as_ref().unwrap_or(content);
+                changes.push(Change::UserSaid { text, attachments });
             }
             Event::ReasoningStreamed { text } => changes.push(Change::Reasoned(text)),
             Event::TextStreamed { text } => {
@@ -193,22 +200,4 @@ impl Transcript {
             _ => {}
         }
     }
-}
-
-/// A call's tool and its main argument, uncut, such as `Bash(cargo test)`.
-pub fn call_summary(call: &ToolCall) -> String {
-    call_subject(call).map_or(call.name.clone(), |subject| format!("{}({subject})", call.name))
-}
-
-pub fn call_subject(call: &ToolCall) -> Option<String> {
-    // The tool decides, so that a stray field cannot stand in for what will really be used.
-    let field = match call.name.as_str() {
-        "Bash" | USERS_SHELL => "command",
-        "BashOutput" | "KillBash" => "task_id",
-        "Glob" | "Grep" => "pattern",
-        "Recall" => "query",
-        "WebFetch" => "url",
-        _ => "file_path",
-    };
-    Some(call.input().ok()?.get(field)?.as_str()?.to_owned())
 }

@@ -44,7 +44,7 @@ fn the_first_request_is_small_and_describes_the_surroundings() {
         }
         world.ask("Hello.", &["--system", "Speak French."]);
         let first = world.model.last();
-        assert_eq!(first.body["tools"].as_array().unwrap().len(), 11);
+        assert_eq!(first.body["tools"].as_array().unwrap().len(), 17);
         assert!(first.text.len() < 14_000, "{} bytes", first.text.len());
         let project = world.project.to_str().unwrap();
         assert_has(

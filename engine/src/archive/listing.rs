@@ -20,7 +20,7 @@ const MAX_EXCERPT_BYTES: usize = 300;
 /// With the problem of each log that cannot be read.
 pub(super) fn logs(env: &Environment, scope: Scope) -> (Vec<LogFile>, Vec<String>) {
     let (mut logs, mut problems) = (Vec::new(), Vec::new());
-    for log in env.sessions().logs((scope == Scope::Project).then(|| env.cwd())) {
+    for log in env.sessions().logs((scope == Scope::Project).then(|| env.project())) {
         match log {
             Ok(log) => logs.push(log),
             Err(problem) => problems.push(problem.to_string()),

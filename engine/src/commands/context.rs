@@ -7,6 +7,7 @@ use crate::session::Session;
 
 pub(super) async fn clear(session: &Session, given: &Arguments<'_>) -> Handled {
     let [] = given.words[..] else { return None };
+    session.tools.gate.authority.drop_plan_approvals();
     let cleared = session.journal.commit_from(|state| {
         (!state.conversation.context.items().is_empty()).then_some(Event::ContextCleared)
     });
@@ -24,7 +25,7 @@ pub(super) async fn show(session: &Session, given: &Arguments<'_>) -> Handled {
 }
 
 async fn describe(session: &Session) -> CommandResult {
-    let parts = session.context_parts();
+    let parts = session.context_parts(&session.tools);
     // Without a provider there is no model, and so no window.
     let window = session.models()?.window(&session.journal).await.ok().flatten();
     let estimated: u64 = parts.iter().map(|(_, tokens)| tokens).sum();

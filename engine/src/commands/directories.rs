@@ -27,7 +27,7 @@ fn add_folder(session: &Session, written: &str, remembers: bool) -> CommandResul
     let folder = settings::folder(written, env).map_err(|problem| usage(format!("{problem}.")))?;
     // One that only this run has can still be remembered.
     let saved = &authority.settings.current().directories;
-    let counts = |cover: &PathBuf| !remembers || cover == env.cwd() || saved.contains(cover);
+    let counts = |cover: &PathBuf| !remembers || *cover == *env.cwd() || saved.contains(cover);
     if let Some(cover) =
         authority.directories().iter().find(|cover| folder.starts_with(cover) && counts(cover))
     {

@@ -1,14 +1,20 @@
 //! Slash commands. One table serves every frontend: a new command is a handler and a row.
 
+mod agents;
 mod context;
 mod cost;
 mod directories;
 mod export;
+mod memory;
 mod model;
 mod overview;
 mod permissions;
+mod plan;
+mod plugins;
+mod prompts;
 mod restore;
 mod sessions;
+mod style;
 mod table;
 mod tasks;
 mod todo;
@@ -20,6 +26,7 @@ use biu_events::{CommandEffect, CommandInfo, CommandOutput, Record, Refusal, Ref
 use futures::future::BoxFuture;
 use table::COMMANDS;
 
+use crate::extensions::Expansion;
 use crate::session::Session;
 
 type CommandResult = Result<CommandOutput, Refusal>;
@@ -32,15 +39,36 @@ struct Command {
     handler: Handler,
 }
 
+type Handle<T> =
+    for<'a> fn(&'a Session, &'a Arguments<'a>) -> BoxFuture<'a, Option<Result<T, Refusal>>>;
+
 enum Handler {
-    Output(for<'a> fn(&'a Session, &'a Arguments<'a>) -> BoxFuture<'a, Handled>),
-    /// It needs the model, so it runs as a turn that can be followed and interrupted.
-    Compact,
+    Output(Handle<CommandOutput>),
+    /// It may wait on a server, so it runs beside the session's other requests.
+    Slow(Handle<CommandOutput>),
+    /// It may need the model, and then runs as a turn that can be followed and interrupted.
+    Turn(Handle<Outcome>),
 }
 
 pub(crate) enum Outcome {
     Output(CommandOutput),
     Compact { focus: String },
+    Open(Opening),
+}
+
+/// What a command makes of the turn that it opens.
+pub(crate) enum Opening {
+    Prompt(Expansion),
+    Errand(Errand),
+}
+
+/// Work for a subagent.
+pub(crate) struct Errand {
+    pub(crate) agent_type: &'static str,
+    pub(crate) description: String,
+    pub(crate) task: String,
+    /// Its answer then goes up for approval.
+    pub(crate) submits_plan: bool,
 }
 
 struct Arguments<'a> {
@@ -57,15 +85,49 @@ pub(crate) struct Typed<'a> {
     arguments: &'a str,
 }
 
+impl<'a> Typed<'a> {
+    fn of(text: &'a str) -> Option<Self> {
+        let text = text.trim().strip_prefix('/')?;
+        let (name, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        Some(Self { name, arguments: arguments.trim() })
+    }
+}
+
 /// Absent for a message, which may well start with a path.
-pub(crate) fn parse(text: &str) -> Option<Typed<'_>> {
-    let text = text.trim();
-    let (word, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let name = word.strip_prefix('/')?;
+pub(crate) fn parse<'a>(text: &'a str, session: &Session) -> Option<Typed<'a>> {
+    let typed @ Typed { name, .. } = Typed::of(text)?;
+    session.refresh_extensions();
     let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let is_command = find(name).is_some() || (is_name && !Path::new(word).exists());
-    is_command.then_some(Typed { name, arguments })
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
+    let is_known =
+        find(name).is_some() || prompts::find(&session.tools.extensions.catalog(), name).is_some();
+    (is_known || (is_name && !Path::new("/").join(name).exists())).then_some(typed)
+}
+
+pub(crate) fn is_slow(text: &str) -> bool {
+    let command = Typed::of(text).and_then(|typed| find(typed.name));
+    command.is_some_and(|command| matches!(command.handler, Handler::Slow(_)))
+}
+
+pub(crate) async fn run_slow(session: &Session, text: &str) -> CommandResult {
+    match run_again(session, text).await? {
+        Outcome::Output(output) => Ok(output),
+        _ => Err(usage(format!("{text} needs a turn of its own"))),
+    }
+}
+
+/// For a command that has waited for its turn, while its file may have changed.
+pub(crate) async fn opening(session: &Session, text: &str) -> Result<Opening, Refusal> {
+    match run_again(session, text).await? {
+        Outcome::Open(opening) => Ok(opening),
+        _ => Err(usage(format!("{text} no longer makes a prompt"))),
+    }
+}
+
+async fn run_again(session: &Session, text: &str) -> Result<Outcome, Refusal> {
+    let typed =
+        parse(text, session).ok_or_else(|| usage(format!("{text} is no longer a command")))?;
+    run(session, typed, false).await
 }
 
 pub(crate) async fn run(
@@ -73,7 +135,12 @@ pub(crate) async fn run(
     typed: Typed<'_>,
     is_turn_running: bool,
 ) -> Result<Outcome, Refusal> {
-    let command = find(typed.name).ok_or_else(|| unknown(typed.name))?;
+    let Typed { name, arguments: text } = typed;
+    let Some(command) = find(name) else {
+        let catalog = session.tools.extensions.catalog();
+        let template = prompts::find(&catalog, name).ok_or_else(|| unknown(name, session))?;
+        return Ok(Outcome::Open(Opening::Prompt(template.expand(text, &session.tools.env))));
+    };
     if is_turn_running
         && matches!(command.effect, CommandEffect::Conversation | CommandEffect::Restore)
     {
@@ -83,31 +150,33 @@ pub(crate) async fn run(
         );
         return Err(Refusal::new(RefusalKind::Busy, message));
     }
-    let text = typed.arguments.trim();
-    let Handler::Output(handler) = command.handler else {
-        return Ok(Outcome::Compact { focus: text.to_owned() });
+    let given = Arguments { text, words: text.split_whitespace().collect() };
+    let handled = match command.handler {
+        Handler::Output(handle) | Handler::Slow(handle) => {
+            handle(session, &given).await.map(|output| output.map(Outcome::Output))
+        }
+        Handler::Turn(handle) => handle(session, &given).await,
     };
-    let handled =
-        handler(session, &Arguments { text, words: text.split_whitespace().collect() }).await;
-    handled
-        .unwrap_or_else(|| Err(usage(format!("usage: {}", command.synopsis()))))
-        .map(Outcome::Output)
+    handled.unwrap_or_else(|| {
+        Err(usage(format!("usage: /{name} {}", command.arguments).trim_end().to_owned()))
+    })
 }
 
-pub(crate) fn table() -> Vec<CommandInfo> {
+/// The built-in ones, then the user's commands and skills.
+pub(crate) fn table(session: &Session) -> Vec<CommandInfo> {
     let info = |command: &Command| CommandInfo {
         name: command.name.to_owned(),
         arguments: command.arguments.to_owned(),
         help: command.help.to_owned(),
         effect: command.effect,
+        source: None,
     };
-    COMMANDS.iter().map(info).collect()
-}
-
-impl Command {
-    fn synopsis(&self) -> String {
-        format!("/{} {}", self.name, self.arguments).trim_end().to_owned()
-    }
+    let own = prompts::table(&session.tools.extensions.catalog());
+    COMMANDS
+        .iter()
+        .map(info)
+        .chain(own.into_iter().filter(|own| find(&own.name).is_none()))
+        .collect()
 }
 
 impl<'a> Arguments<'a> {
@@ -119,7 +188,11 @@ impl<'a> Arguments<'a> {
     }
 
     fn after_first_word(&self) -> &'a str {
-        self.text.split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start())
+        self.after_words(1)
+    }
+
+    fn after_words(&self, count: usize) -> &'a str {
+        self.words.iter().take(count).fold(self.text, |rest, word| rest[word.len()..].trim_start())
     }
 }
 
@@ -132,18 +205,25 @@ fn unquoted(path: &str) -> &str {
         .unwrap_or(path)
 }
 
-fn help() -> CommandOutput {
-    CommandOutput::table(COMMANDS.iter().map(|c| vec![c.synopsis(), c.help.to_owned()]).collect())
+fn help(session: &Session) -> CommandOutput {
+    let row = |command: CommandInfo| {
+        vec![
+            format!("/{} {}", command.name, command.arguments).trim_end().to_owned(),
+            command.described(),
+        ]
+    };
+    CommandOutput::table(table(session).into_iter().map(row).collect())
 }
 
 fn find(name: &str) -> Option<&'static Command> {
     COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
 }
 
-fn unknown(name: &str) -> Refusal {
+fn unknown(name: &str, session: &Session) -> Refusal {
     const MAX_TYPOS: usize = 2;
     let name = &name[..name.len().min(64)];
-    let distances = COMMANDS.iter().map(|c| (strsim::osa_distance(c.name, name), c.name));
+    let distances =
+        table(session).into_iter().map(|c| (strsim::osa_distance(&c.name, name), c.name));
     let nearest = distances.min().filter(|(distance, _)| *distance <= MAX_TYPOS);
     let guess =
         nearest.map(|(_, nearest)| format!(" Did you mean /{nearest}?")).unwrap_or_default();
@@ -152,6 +232,15 @@ fn unknown(name: &str) -> Refusal {
 
 fn usage(message: String) -> Refusal {
     Refusal::new(RefusalKind::Usage, message)
+}
+
+/// For a problem with a file, or with something that the user named.
+fn cannot(problem: impl std::fmt::Display) -> Refusal {
+    Refusal::new(RefusalKind::Storage, format!("{}.", problem.to_string().trim_end_matches('.')))
+}
+
+fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
+    cells.map(str::to_owned).into()
 }
 
 /// Folds the session's whole chain from the disk, off the async thread.

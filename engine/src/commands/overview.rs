@@ -100,7 +100,7 @@ async fn summarise(session: &Session) -> CommandResult {
     {
         let calls: Vec<_> = calls.iter().map(|(tool, count)| format!("{tool} ×{count}")).collect();
         let changed = net_paths(changes.get(&seq).map_or(&[], |changes| changes));
-        let changed = some_of(changed, MAX_NAMED_PATHS, session.tools.env.cwd());
+        let changed = some_of(changed, MAX_NAMED_PATHS, &session.tools.env.cwd());
         let parts = [
             ("Asked", asked),
             ("  Did", calls.join(", ")),

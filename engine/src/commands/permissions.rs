@@ -3,10 +3,9 @@
 use biu_events::{CommandOutput, JsonObject, PermissionMode};
 use serde_json::json;
 
-use super::{Arguments, CommandResult, Handled, usage};
+use super::{Arguments, CommandResult, Handled, row, usage};
 use crate::permissions::Outcome;
 use crate::session::Session;
-use crate::tools;
 
 pub(super) fn permissions(session: &Session, arguments: &Arguments) -> Handled {
     match arguments.words[..] {
@@ -53,18 +52,16 @@ fn explain(session: &Session, call: &str) -> CommandResult {
     .ok_or_else(|| {
         usage("the call does not end with its closing parenthesis, as in Bash(git push)".to_owned())
     })?;
-    let tool = tools::named(name).map_err(usage)?;
-    let verdict = session
-        .tools
-        .judge(tool, input_about(subject))
-        .map_err(|problem| usage(format!("{}: {problem}", tool.name)))?;
+
+    let verdict = session.tools.judge(name, input_about(subject)).map_err(usage)?;
     let mut rows =
         vec![row(["decision", verdict.outcome.name()]), row(["reason", &verdict.cause.reason])];
     rows.extend(verdict.cause.rule.iter().map(|rule| row(["rule", rule])));
     rows.extend(verdict.cause.source.iter().map(|source| row(["file", source])));
     rows.push(row(["mode", session.tools.gate.authority.mode().name()]));
     rows.extend(
-        (verdict.outcome == Outcome::Ask).then(|| row(["remembered as", &verdict.remembered()])),
+        (verdict.outcome == Outcome::Ask && !verdict.remembered().is_empty())
+            .then(|| row(["remembered as", &verdict.remembered()])),
     );
     Ok(with_news(CommandOutput::table(rows), session))
 }
@@ -72,13 +69,22 @@ fn explain(session: &Session, call: &str) -> CommandResult {
 /// Each tool takes the fields that it knows, and only the subject bears on a decision.
 fn input_about(subject: &str) -> JsonObject {
     let subjects =
-        ["command", "file_path", "path", "task_id", "url"].map(|field| (field, json!(subject)));
+        ["action", "command", "file", "file_path", "path", "query", "skill", "task_id", "url"]
+            .map(|field| (field, json!(subject)));
     let texts = ["content", "new_string", "old_string", "pattern"].map(|field| (field, json!("")));
-    let lists = [("edits", json!([{"old_string": "", "new_string": ""}])), ("todos", json!([]))];
+    let lists = [
+        ("prompt", json!("…")),
+        ("plan", json!("…")),
+        ("body", json!("…")),
+        ("memory_type", json!("user")),
+        ("edits", json!([{"old_string": "", "new_string": ""}])),
+        ("todos", json!([])),
+    ];
     subjects
         .into_iter()
         .chain(texts)
         .chain(lists)
+        .filter(|(field, value)| *field != "action" || value != "")
         .map(|(field, value)| (field.to_owned(), value))
         .collect()
 }
@@ -87,7 +93,7 @@ pub(super) fn mode(session: &Session, arguments: &Arguments) -> Handled {
     let authority = &session.tools.gate.authority;
     let switch = |name: &str| -> CommandResult {
         let mode: PermissionMode = name.parse().map_err(usage)?;
-        session.record_mode(mode)?;
+        session.tools.gate.record_mode(mode)?;
         authority.choose_mode(mode);
         Ok(CommandOutput::text(format!("The permission mode is now {}.", mode.name())))
     };
@@ -145,8 +151,4 @@ pub(super) fn with_news(output: CommandOutput, session: &Session) -> CommandOutp
         .take_news()
         .into_iter()
         .fold(output, |output, news| output.with_text(format!("Note: {news}.")))
-}
-
-fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
-    cells.map(str::to_owned).into()
 }

@@ -3,10 +3,10 @@
 use biu_events::CommandEffect;
 use futures::FutureExt;
 
-use super::Handler::{Compact, Output};
+use super::Handler::{Output, Slow, Turn};
 use super::{
-    Command, context, cost, directories, export, help, model, overview, permissions, restore,
-    sessions, tasks, todo, trust,
+    Command, Outcome, agents, context, cost, directories, export, help, memory, model, overview,
+    permissions, plan, plugins, prompts, restore, sessions, style, tasks, todo, trust,
 };
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -15,7 +15,9 @@ pub(super) const COMMANDS: &[Command] = &[
         arguments: "",
         help: "List the commands",
         effect: CommandEffect::None,
-        handler: Output(|_, given| async { given.words.is_empty().then(|| Ok(help())) }.boxed()),
+        handler: Output(|session, given| {
+            async { given.words.is_empty().then(|| Ok(help(session))) }.boxed()
+        }),
     },
     Command {
         name: "undo",
@@ -43,7 +45,9 @@ pub(super) const COMMANDS: &[Command] = &[
         arguments: "[<focus>]",
         help: "Replace the conversation so far with a summary",
         effect: CommandEffect::Conversation,
-        handler: Compact,
+        handler: Turn(|_, given| {
+            async { Some(Ok(Outcome::Compact { focus: given.text.to_owned() })) }.boxed()
+        }),
     },
     Command {
         name: "clear",
@@ -167,6 +171,90 @@ pub(super) const COMMANDS: &[Command] = &[
         help: "Manage background commands",
         effect: CommandEffect::Processes,
         handler: Output(|session, given| tasks::tasks(session, &given.words).boxed()),
+    },
+    Command {
+        name: "plan",
+        arguments: "[list [--all]|show [<id>]|rm [<id>|--older-than <age>]|diff|approvals]",
+        help: "List or show saved plans, or compare the work with the active one",
+        effect: CommandEffect::Extensions,
+        handler: Output(|session, given| plan::plan(session, given).boxed()),
+    },
+    Command {
+        name: "ultraplan",
+        arguments: "<task>",
+        help: "Have a subagent design a change, and put its plan up for approval",
+        effect: CommandEffect::Prompt,
+        handler: Turn(|_, given| async { agents::ultraplan(given) }.boxed()),
+    },
+    Command {
+        name: "review",
+        arguments: "[<scope>]",
+        help: "Have a subagent review this branch's changes",
+        effect: CommandEffect::Prompt,
+        handler: Turn(|_, given| async { agents::review(given) }.boxed()),
+    },
+    Command {
+        name: "verify",
+        arguments: "[<scope>]",
+        help: "Have a subagent run the changes, and give a verdict",
+        effect: CommandEffect::Prompt,
+        handler: Turn(|_, given| async { agents::verify(given) }.boxed()),
+    },
+    Command {
+        name: "agents",
+        arguments: "[create <name> [--scope user|project] [--from explore|review|verify|plan] [--force]]",
+        help: "List the subagent types, or write a file for a new one",
+        effect: CommandEffect::Extensions,
+        handler: Output(|session, given| async { agents::agents(session, given) }.boxed()),
+    },
+    Command {
+        name: "init",
+        arguments: "[--force|--dry-run]",
+        help: "Write a starter BIUMIND.md with this project's commands",
+        effect: CommandEffect::Extensions,
+        handler: Output(|session, given| async { memory::init(session, given) }.boxed()),
+    },
+    Command {
+        name: "memory",
+        arguments: "[list|reload]",
+        help: "Show the instruction files and the memory, or read them again",
+        effect: CommandEffect::Session,
+        handler: Output(|session, given| async { memory::memory(session, given) }.boxed()),
+    },
+    Command {
+        name: "remember",
+        arguments: "[-t user|feedback|project|reference] <text>",
+        help: "Save a memory for all later sessions",
+        effect: CommandEffect::Extensions,
+        handler: Output(|session, given| async { memory::remember(session, given) }.boxed()),
+    },
+    Command {
+        name: "workflow",
+        arguments: "[<name> [<arguments>]|show <name>]",
+        help: "List, preview or run the workflows",
+        effect: CommandEffect::Prompt,
+        handler: Turn(|session, given| prompts::workflow(session, given).boxed()),
+    },
+    Command {
+        name: "skills",
+        arguments: "[show <name> [<arguments>]]",
+        help: "List the skills, or print one",
+        effect: CommandEffect::None,
+        handler: Output(|session, given| async { prompts::skills(session, given) }.boxed()),
+    },
+    Command {
+        name: "output-style",
+        arguments: "[<name>]",
+        help: "List the output styles, or switch for this conversation",
+        effect: CommandEffect::Session,
+        handler: Output(|session, given| async { style::output_style(session, given) }.boxed()),
+    },
+    Command {
+        name: "plugin",
+        arguments: "[<name>|enable <name>|disable <name>|reload|install <path> [--force]|uninstall <name>|validate <path>]",
+        help: "List, show or manage the plugins",
+        effect: CommandEffect::Extensions,
+        handler: Slow(|session, given| plugins::plugin(session, given).boxed()),
     },
     Command {
         name: "permissions",

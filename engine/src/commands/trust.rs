@@ -14,7 +14,7 @@ pub(super) fn trust(session: &Session, arguments: &Arguments) -> Handled {
     let (env, written) = (&session.tools.env, unquoted(arguments.after_first_word()));
     let output = match arguments.words[..] {
         [] => Ok(state(session)),
-        ["here"] => add(session, env.cwd()),
+        ["here"] => add(session, env.project()),
         ["session"] => add_for_this_run(session),
         ["add", _, ..] => settings::folder(written, env)
             .map_err(|problem| usage(format!("{problem}.")))
@@ -26,7 +26,7 @@ pub(super) fn trust(session: &Session, arguments: &Arguments) -> Handled {
 }
 
 fn state(session: &Session) -> CommandOutput {
-    let project = session.tools.env.cwd().display();
+    let project = session.tools.env.project().display();
     let output = CommandOutput::text(match store(session).of_project() {
         Some(why) => format!("{project} is trusted, {why}."),
         None => format!(
@@ -51,7 +51,7 @@ fn add(session: &Session, folder: &Path) -> CommandResult {
 }
 
 fn add_for_this_run(session: &Session) -> CommandResult {
-    let project = session.tools.env.cwd();
+    let project = session.tools.env.project();
     record(session, project, true)?;
     store(session).add_for_this_run(project);
     Ok(CommandOutput::text(format!("{} is trusted for this run.", project.display())))

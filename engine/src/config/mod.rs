@@ -31,6 +31,9 @@ pub(crate) struct Config {
     pub(crate) compaction: Compaction,
     pub(crate) models: BTreeMap<String, ModelFacts>,
     pub(crate) permissions: PermissionsTable,
+    pub(crate) search: Search,
+    /// Read later, since a malformed one is only skipped.
+    pub(crate) mcp_servers: Vec<toml::Value>,
     providers: BTreeMap<String, ProviderTable>,
     #[serde(rename = "model-relay")]
     relay: RelayTable,
@@ -68,6 +71,13 @@ fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
+pub(crate) struct Search {
+    #[serde(deserialize_with = "filled")]
+    pub(crate) searxng_url: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct PermissionsTable {
     pub(crate) mode: Option<String>,
     pub(crate) allowlist: Vec<String>,
@@ -85,6 +95,7 @@ struct ProviderTable {
     first_token_timeout_sec: Option<std::num::NonZeroU32>,
     idle_timeout_sec: Option<std::num::NonZeroU32>,
     max_retries: Option<u8>,
+    appends_tools: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]

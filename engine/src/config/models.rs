@@ -21,6 +21,8 @@ pub(crate) struct ModelFacts {
     pub(crate) context: Option<u64>,
     pub(crate) max_output: Option<u64>,
     pub(crate) thinking: Option<ThinkingKind>,
+    /// At its own vendor, it takes new tools in mid-conversation.
+    pub(crate) appends_tools: Option<bool>,
     input: Option<Price>,
     output: Option<Price>,
     cache_read: Option<Price>,
@@ -118,6 +120,7 @@ impl ModelFacts {
             context: self.context.or(base.context),
             max_output: self.max_output.or(base.max_output),
             thinking: self.thinking.or(base.thinking),
+            appends_tools: self.appends_tools.or(base.appends_tools),
             input: self.input.or(base.input),
             output: self.output.or(base.output),
             cache_read: self.cache_read.or(base.cache_read),

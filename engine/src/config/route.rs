@@ -53,6 +53,8 @@ pub(crate) struct Route {
     pub(crate) provider: String,
     pub(crate) api: Api,
     pub(crate) dialect: Dialect,
+    /// Whether it takes new tools in mid-conversation, if the config says.
+    pub(crate) appends_tools: Option<bool>,
     base: Url,
     pub(crate) headers: HeaderMap,
     /// Where the key came from, or should: for the message when it is refused.
@@ -237,6 +239,7 @@ impl Route {
             base,
             headers,
             key_source: format!("providers.{provider}.api_key"),
+            appends_tools: None,
             tiers: None,
             default_model: ModelSource::FirstListed,
             patience: Patience { first_token, idle: Duration::from_secs(300), retries: 4 },
@@ -301,6 +304,7 @@ impl Route {
             _ => ModelSource::FirstListed,
         };
         route.patience.adjust(table);
+        route.appends_tools = table.appends_tools;
 
         // A variable's key is for its vendor, and must not follow the config to another server.
         let variables = vendor.filter(|_| table.endpoint.is_none());

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::discovery::{Dialect, Kind, Place};
+use super::plugins::{Plugin, PluginState};
 use super::text::{file_name, visible_entries};
-use super::{AgentType, Plugin, PluginState, Reach, Skill, Source, Style, Template, Workflow};
+use super::{AgentType, Reach, Skill, Source, Style, Template, Workflow};
 use super::{agents, plugins, style};
 use crate::Environment;
 use crate::settings::HookSetting;

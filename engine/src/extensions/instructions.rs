@@ -8,6 +8,8 @@ use super::Reach;
 use super::path_pattern::PathPattern;
 use super::text::{self, is_there, skipped};
 
+/// A folder without biu's own file contributes the first of these that it has.
+pub(super) const STAND_INS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const FILE_NAME: &str = "BIUMIND.md";
 const MAX_CHARS: usize = 40_000;
 const MAX_IMPORT_DEPTH: usize = 64;
@@ -106,7 +108,7 @@ impl<'a> Loader<'a> {
     }
 
     fn add_directory(&mut self, directory: &Path) {
-        let mut names = [FILE_NAME, "AGENTS.md", "CLAUDE.md"].into_iter();
+        let mut names = [FILE_NAME].into_iter().chain(STAND_INS);
         if let Some(name) = names.find(|name| is_there(&directory.join(name))) {
             self.add(Layer::Project, directory, name);
         }

@@ -25,7 +25,8 @@ pub(crate) struct MemoryStore {
     folder: PathBuf,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum MemoryKind {
     #[default]
     User,
@@ -130,7 +131,8 @@ impl MemoryStore {
         Ok(path)
     }
 
-    pub(crate) fn remove(&self, file: &str) -> Result<(), String> {
+    /// Returns what the file held.
+    pub(crate) fn remove(&self, file: &str) -> Result<String, String> {
         if file.contains('/') || ["", ".", ".."].contains(&file) || file.eq_ignore_ascii_case(INDEX)
         {
             return Err(format!("{file:?} is not the bare file name of a memory"));
@@ -144,9 +146,10 @@ impl MemoryStore {
         let _turn = self.wait_for_turn().map_err(cannot)?;
         // A line whose file was deleted by hand can go too.
         let was_listed = self.drop_from_index(file).map_err(cannot)?;
+        let held = text::read(&path).unwrap_or_default();
         match is_there(&path) {
-            true => fs::remove_file(&path).map_err(cannot),
-            false => was_listed.then_some(()).ok_or_else(missing),
+            true => fs::remove_file(&path).map(|()| held).map_err(cannot),
+            false => was_listed.then_some(held).ok_or_else(missing),
         }
     }
 

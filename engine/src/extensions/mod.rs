@@ -2,6 +2,7 @@
 
 mod agents;
 mod catalog;
+mod current;
 mod discovery;
 mod expansion;
 mod frontmatter;
@@ -23,14 +24,14 @@ mod template;
 mod text;
 mod workflow;
 
-pub(crate) use agents::{AgentPreset, AgentScope, AgentType, create_agent};
+pub(crate) use agents::{AgentScope, AgentType, create_agent};
 pub(crate) use catalog::Catalog;
+pub(crate) use current::Extensions;
 pub(crate) use discovery::Source;
 pub(crate) use expansion::{Expansion, Piece};
-pub(crate) use instructions::{InstructionFile, Instructions, Layer};
-pub(crate) use memory::{MemoryEntry, MemoryKind, MemoryStore};
+pub(crate) use instructions::Instructions;
+pub(crate) use memory::{MemoryKind, MemoryStore};
 pub(crate) use model_wish::ModelWish;
-pub(crate) use plugins::{Plugin, PluginState};
 pub(crate) use reach::Reach;
 pub(crate) use skill::Skill;
 pub(crate) use starter::starter_instructions;

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Environment;
+use crate::settings::Settings;
 
 /// Where to look for the user's files, and which of them count.
 #[derive(Clone, Copy)]
@@ -14,7 +15,16 @@ pub(crate) struct Reach<'a> {
     pub(crate) excludes: &'a [String],
 }
 
-impl Reach<'_> {
+impl<'a> Reach<'a> {
+    pub(crate) fn new(
+        env: &'a Environment,
+        settings: &'a Settings,
+        further_directories: &'a [PathBuf],
+    ) -> Self {
+        let Settings { is_trusted, disabled_plugins, excludes, .. } = settings;
+        Self { env, is_trusted: *is_trusted, further_directories, disabled_plugins, excludes }
+    }
+
     /// What lies there is the user's own, and needs no trust.
     pub(super) fn is_home(&self, directory: &Path) -> bool {
         self.env.home().canonicalize().is_ok_and(|home| home == directory)

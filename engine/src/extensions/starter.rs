@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::instructions::STAND_INS;
 use super::text::{self, file_name};
 
 const TASKS: [&str; 3] = ["build", "test", "lint"];
@@ -41,7 +42,10 @@ struct Survey<'a> {
 pub(crate) fn starter_instructions(project: &Path) -> String {
     let paths = text::visible_entries(project).unwrap_or_default();
     let survey = Survey { project, names: paths.iter().map(|path| file_name(path)).collect() };
-    let mut page = format!("# {}\n\n## Commands\n", file_name(project));
+    // The new file would otherwise hide it.
+    let earlier = STAND_INS.iter().find(|name| text::is_there(&project.join(name)));
+    let import = earlier.map(|name| format!("@{name}\n\n")).unwrap_or_default();
+    let mut page = format!("# {}\n\n{import}## Commands\n", file_name(project));
     let stacks = survey.stacks();
     if stacks.is_empty() {
         page += "\n<!-- How to build, test and lint this project. -->\n";

@@ -7,9 +7,9 @@ use grep_regex::RegexMatcher;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Environment;
 use crate::permissions::{Action, Coverage, Rule};
 use crate::settings::HookSetting;
+use crate::{Environment, one_or_many};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -107,14 +107,6 @@ pub(super) fn read(
         }
     }
     hooks
-}
-
-fn one_or_many(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(many) => many,
-        Value::Null => &[],
-        one => std::slice::from_ref(one),
-    }
 }
 
 impl Entry {

@@ -17,7 +17,7 @@ pub(crate) use status_line::StatusLine;
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::Journal;
-use crate::permissions::{Action, Coverage, Gate, Outcome};
+use crate::permissions::{Action, Authority, Coverage, Outcome};
 use crate::process::Supervisor;
 use crate::settings::HookSetting;
 use crate::{Environment, lock};
@@ -32,13 +32,14 @@ const BLOCKABLE: [&str; 7] = [
     "UserPromptSubmit",
 ];
 
+#[derive(Clone)]
 pub(crate) struct Hooks {
-    pub(crate) all: Vec<Hook>,
-    gate: Arc<Gate>,
+    pub(crate) all: Arc<[Hook]>,
+    authority: Arc<Authority>,
     journal: Journal,
     supervisor: Supervisor,
     env: Environment,
-    halt: Mutex<Option<String>>,
+    halt: Arc<Mutex<Option<String>>>,
 }
 
 /// One event, as hooks choose it.
@@ -60,22 +61,25 @@ impl<'a> Occasion<'a> {
     }
 
     pub(crate) fn of_call(event: &'static str, call: &'a CallId, action: &'a Action) -> Self {
-        Self { event, key: Some(action.tool), call: Some((call, action)) }
+        Self { event, key: Some(&action.tool), call: Some((call, action)) }
     }
 }
 
 impl Hooks {
-    pub(crate) fn new(
-        settings: &[HookSetting],
-        gate: Arc<Gate>,
+    pub(crate) fn new<'a>(
+        settings: impl Iterator<Item = &'a HookSetting>,
+        authority: Arc<Authority>,
         journal: Journal,
         supervisor: Supervisor,
         env: Environment,
         notices: &mut Vec<String>,
     ) -> Self {
-        let all =
-            settings.iter().flat_map(|setting| config::read(setting, &env, notices)).collect();
-        Self { all, gate, journal, supervisor, env, halt: Mutex::default() }
+        let all = settings.flat_map(|setting| config::read(setting, &env, notices)).collect();
+        Self { all, authority, journal, supervisor, env, halt: Arc::default() }
+    }
+
+    pub(crate) fn for_agent(&self, journal: Journal) -> Self {
+        Self { journal, ..self.clone() }
     }
 
     pub(crate) fn listen_to(&self, occasion: Occasion) -> bool {
@@ -150,7 +154,7 @@ impl Hooks {
             listening.map(|hook| (hook, hook.coverage(occasion.call.map(|(_, action)| action))));
         let hooks: Vec<_> =
             covered.filter(|(_, coverage)| *coverage != Coverage::Nothing).collect();
-        let is_trusted = || self.gate.authority.settings.trust().of_project().is_some();
+        let is_trusted = || self.authority.settings.trust().of_project().is_some();
         if hooks.is_empty() || is_trusted() { hooks } else { Vec::new() }
     }
 
@@ -160,8 +164,9 @@ impl Hooks {
             "session_id": self.journal.tip(),
             "transcript_path": self.journal.log_path().as_deref().map(|path| path.to_string_lossy()),
             "cwd": self.env.cwd().to_string_lossy(),
-            "permission_mode": self.gate.authority.mode(),
+            "permission_mode": self.authority.mode(),
         });
+        self.journal.agent().into_iter().for_each(|agent| input["agent_id"] = json!(agent));
         if let (Some(input), Some(fields)) = (input.as_object_mut(), fields.as_object_mut()) {
             input.append(fields);
         }

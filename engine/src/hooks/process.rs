@@ -113,7 +113,7 @@ fn launch(script: Script, env: &Environment) -> io::Result<Launch> {
     };
     let mut launch = Launch::new(shell, ["-c", script.command]);
     launch.variables =
-        ["BIU_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].map(|name| (name, env.cwd().into())).into();
+        ["BIU_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].map(|name| (name, env.project().into())).into();
     Ok(launch)
 }
 

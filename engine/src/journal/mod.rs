@@ -9,12 +9,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use biu_events::{
     AgentId, BlobStore, CallId, Chain, Event, FORMAT, LogError, LogWriter, Parent, Record, Seq,
-    SessionId, SessionStore, TaskStatus, TurnEnd, Update,
+    SessionId, SessionStore, TaskStatus, ToolCall, TurnEnd, Update,
 };
-use biu_replay::SessionState;
+use biu_replay::{Conversation, SessionState};
 pub(crate) use history::{each_passage, file_history};
 use jiff::Timestamp;
 pub(crate) use resumed::{Resumed, state_of};
+use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::broadcast;
 
@@ -23,7 +24,11 @@ const RECORD_BACKLOG: usize = 256;
 const OUTPUT_BACKLOG: usize = 64;
 
 #[derive(Clone)]
-pub(crate) struct Journal(Arc<Shared>);
+pub(crate) struct Journal {
+    shared: Arc<Shared>,
+    /// Whose records it writes.
+    agent: Option<AgentId>,
+}
 
 struct Shared {
     inner: Mutex<Inner>,
@@ -85,23 +90,55 @@ enum Durability {
 impl Journal {
     pub(crate) fn new(storage: Storage, cwd: &Path, resumed: Resumed) -> Self {
         let inner = Mutex::new(Inner::new(&storage, cwd, resumed));
-        Self(Arc::new(Shared { inner, storage, cwd: cwd.to_owned() }))
+        Self { shared: Arc::new(Shared { inner, storage, cwd: cwd.to_owned() }), agent: None }
+    }
+
+    /// The same log, as a conversation beside the main one writes it.
+    pub(crate) fn of_agent(&self, agent: AgentId) -> Self {
+        Self { shared: self.shared.clone(), agent: Some(agent) }
+    }
+
+    pub(crate) fn agent(&self) -> Option<&AgentId> {
+        self.agent.as_ref()
+    }
+
+    /// Looks at the conversation that it writes.
+    pub(crate) fn conversation<T>(&self, look: impl FnOnce(&Conversation) -> T) -> T {
+        self.read(|state| look(state.conversation.of(self.agent())))
+    }
+
+    /// Logs the first record of a new subagent, and returns its journal.
+    pub(crate) fn begin_agent(&self, started: Event) -> Result<Self, LogError> {
+        let mut inner = self.lock_open()?;
+        let agent = AgentId::new(format!("agent-{}", inner.state.agents + 1));
+        inner.append(Some(agent.clone()), started, Durability::SurvivesCrash)?;
+        Ok(self.of_agent(agent))
+    }
+
+    /// Logs a call that no model made.
+    pub(crate) fn request_call(&self, name: &str, input: &Value) -> Result<ToolCall, LogError> {
+        let mut inner = self.lock_open()?;
+        let (call, arguments) =
+            (CallId::new(format!("biu_{}", inner.state.last_seq.next())), input.to_string());
+        let requested = ToolCall::new(call.clone(), name, arguments.clone());
+        let event = Event::CallRequested { call, name: name.to_owned(), arguments };
+        inner.append(self.agent.clone(), event, Durability::SurvivesCrash).map(|_| requested)
     }
 
     /// Leaves this conversation for another. Followers start again from its first record.
     pub(crate) fn restart(&self, resumed: Resumed) {
         let mut inner = self.lock();
         let restarts = inner.restarts + 1;
-        *inner = Inner { restarts, ..Inner::new(&self.0.storage, &self.0.cwd, resumed) };
+        *inner = Inner { restarts, ..Inner::new(&self.shared.storage, &self.shared.cwd, resumed) };
     }
 
     /// Where the log and the blobs are, if they will not outlive the session.
     pub(crate) fn scratch(&self) -> Option<&Path> {
-        self.0.storage.scratch.as_ref().map(TempDir::path)
+        self.shared.storage.scratch.as_ref().map(TempDir::path)
     }
 
     pub(crate) fn log_folder(&self) -> PathBuf {
-        self.0.storage.sessions.folder(&self.0.cwd)
+        self.shared.storage.sessions.folder(&self.shared.cwd)
     }
 
     /// The log that this session writes, or would.
@@ -122,7 +159,7 @@ impl Journal {
     }
 
     pub(crate) fn blobs(&self) -> &BlobStore {
-        &self.0.storage.blobs
+        &self.shared.storage.blobs
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&SessionState) -> T) -> T {
@@ -139,11 +176,7 @@ impl Journal {
     }
 
     pub(crate) fn commit(&self, event: Event) -> Result<Seq, LogError> {
-        self.commit_as(None, event)
-    }
-
-    pub(crate) fn commit_as(&self, agent: Option<&AgentId>, event: Event) -> Result<Seq, LogError> {
-        self.lock_open()?.append(agent.cloned(), event, Durability::SurvivesCrash)
+        self.lock_open()?.append(self.agent.clone(), event, Durability::SurvivesCrash)
     }
 
     /// Commits the event that `decide` derives, if any, before the state can change again.
@@ -154,12 +187,20 @@ impl Journal {
         let mut inner = self.lock();
         let Some(event) = decide(&inner.state) else { return Ok(None) };
         inner.open()?;
-        inner.append(None, event, Durability::SurvivesCrash).map(Some)
+        inner.append(self.agent.clone(), event, Durability::SurvivesCrash).map(Some)
+    }
+
+    /// Like [`Self::commit_from`], for what rests on the conversation that it writes.
+    pub(crate) fn commit_from_conversation(
+        &self,
+        decide: impl FnOnce(&Conversation) -> Option<Event>,
+    ) -> Result<Option<Seq>, LogError> {
+        self.commit_from(|state| decide(state.conversation.of(self.agent())))
     }
 
     /// Like [`Self::commit`], and returns only when the log is on the disk.
     pub(crate) fn commit_synced(&self, event: Event) -> Result<Seq, LogError> {
-        self.lock_open()?.append(None, event, self.fullest_durability())
+        self.lock_open()?.append(self.agent.clone(), event, self.fullest_durability())
     }
 
     /// Creates the log if need be, and returns when it is on the disk.
@@ -205,6 +246,16 @@ impl Journal {
         inner.publish(Update::Halted { message });
     }
 
+    /// The notices are logged during a turn. Outside one, they must not be what creates a log.
+    pub(crate) fn announce_status(&self, mut notices: Vec<String>) {
+        notices.retain(|message| {
+            let warning = || Event::WarningRaised { message: message.clone() };
+            let logged = self.commit_from(|state| state.activity.turn().map(|_| warning()));
+            !matches!(logged, Ok(Some(_)))
+        });
+        self.lock().publish(Update::StatusChanged { notices });
+    }
+
     pub(crate) fn publish_output(&self, call: &CallId, text: impl FnOnce() -> String) {
         if let Some(live) = &self.lock().live {
             let _ = live.output.send(Update::Output { call: call.clone(), text: text() });
@@ -219,14 +270,14 @@ impl Journal {
     }
 
     fn fullest_durability(&self) -> Durability {
-        match self.0.storage.scratch {
+        match self.shared.storage.scratch {
             Some(_) => Durability::SurvivesCrash,
             None => Durability::SurvivesPowerCut,
         }
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
-        crate::lock(&self.0.inner)
+        crate::lock(&self.shared.inner)
     }
 
     fn lock_open(&self) -> Result<MutexGuard<'_, Inner>, LogError> {

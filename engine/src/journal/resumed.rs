@@ -61,7 +61,12 @@ pub(super) fn conversation_on(
 ) -> Result<Conversation, LogError> {
     let mut conversation = Conversation::default();
     chain.fold(|record| {
-        if timeline.is_live(record.seq) || matches!(record.event, Event::SessionStarted { .. }) {
+        // No rewind moves the session.
+        let is_place = matches!(
+            record.event,
+            Event::SessionStarted { .. } | Event::WorktreeEntered { .. } | Event::WorktreeLeft
+        );
+        if is_place || timeline.is_live(record.seq) {
             conversation.apply(record);
         }
     })?;

@@ -1,16 +1,18 @@
 //! What a call is about to do.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
-use super::shell::Script;
+use super::grant::Grant;
+use super::shell::{Command, Script};
 use crate::Environment;
 use crate::workspace::{git_hazard, real_path, without_dots};
 
 pub(crate) struct Action {
-    pub(crate) tool: &'static str,
+    pub(crate) tool: Cow<'static, str>,
     pub(crate) access: Access,
 }
 
@@ -27,6 +29,24 @@ pub(crate) enum Access {
     Run(Run),
     /// Something else that cannot be taken back, in words that follow "it".
     Effect(&'static str),
+    /// A change that destroys nothing, in words that follow "it".
+    State(&'static str),
+    /// A search that changes nothing, with its words.
+    Query(String),
+    /// Leaving plan mode, with the command prefixes that would then run unasked.
+    Plan(Vec<String>),
+    Remote(RemoteCall),
+}
+
+/// Of an MCP server's tool.
+pub(crate) struct RemoteCall {
+    pub(crate) server: String,
+    /// The tool's name before it was made to fit the model APIs.
+    pub(crate) full_name: String,
+    /// The argument that a rule's pattern is tried on.
+    pub(crate) subject: Option<String>,
+    /// Where that leads, if it is a path.
+    pub(crate) target: Option<Target>,
 }
 
 #[derive(Debug, Clone)]
@@ -55,7 +75,7 @@ pub(crate) enum Confinement {
 
 impl Action {
     pub(super) fn reading(target: Target) -> Self {
-        Self { tool: "Read", access: Access::Read { target, query: None } }
+        Self { tool: "Read".into(), access: Access::Read { target, query: None } }
     }
 
     pub(crate) fn target(&self) -> Option<&Target> {
@@ -78,7 +98,14 @@ impl Access {
             }
             Self::Fetch(url) => Some(url.to_string()),
             Self::Run(run) => Some(run.text.clone()),
-            Self::Session | Self::Effect(_) => None,
+            Self::Query(words) => Some(words.clone()),
+            Self::Plan(prefixes) => {
+                let line = |prefix: &String| {
+                    format!("{} will run without asking.", Grant::Planned(prefix.clone()))
+                };
+                Some(prefixes.iter().map(line).collect::<Vec<_>>().join("\n"))
+            }
+            Self::Session | Self::Effect(_) | Self::State(_) | Self::Remote(_) => None,
         }
     }
 }
@@ -106,6 +133,13 @@ impl Run {
         // The shell gets the command as it is, and takes fewer characters for spaces than `trim`.
         let text = command.trim_matches([' ', '\t', '\n']).to_owned();
         Self { script: Script::parse(command, env), text, confinement }
+    }
+
+    /// Whether it is one command with nothing hidden in it, as a prefix must be.
+    pub(crate) fn is_one_plain_command(&self) -> bool {
+        let Script { commands, redirects, doubt, .. } = &self.script;
+        let is_all = |command: &Command| command.written() == self.text;
+        doubt.is_none() && redirects.is_empty() && commands.first().is_some_and(is_all)
     }
 
     /// Whether it provably changes no file.

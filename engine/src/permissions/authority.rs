@@ -30,6 +30,8 @@ pub(crate) enum EditScope {
 #[derive(Default)]
 pub(super) struct Given {
     mode: Option<PermissionMode>,
+    /// What `mode` was when plan mode began.
+    before_plan: Option<PermissionMode>,
     added: Vec<PathBuf>,
     /// Of those that the settings list.
     removed: Vec<PathBuf>,
@@ -47,25 +49,23 @@ impl Authority {
         Self { settings, env, edit_scope, sandbox_spares_prompts, given: Mutex::default() }
     }
 
-    /// The one decision, for every tool and every frontend. It changes nothing.
+    /// The one decision, for every tool and every frontend. It changes nothing. A subagent's own
+    /// mode is its `limit`: the stricter of the two verdicts stands.
     pub(crate) fn decide(
         &self,
         action: &Action,
+        limit: Option<PermissionMode>,
         hook: Option<&(Outcome, String)>,
-        is_own_output: &dyn Fn(&Path) -> bool,
+        is_pointed_to: &dyn Fn(&Path) -> bool,
     ) -> Verdict {
         let (settings, given) = (self.settings.current(), &*lock(&self.given));
-        let (mode, directories) = (given.mode(&settings), given.directories(&settings, &self.env));
-        Policy {
-            authority: self,
-            mode,
-            rules: &settings.rules,
-            given,
-            directories,
-            hook,
-            is_own_output,
-        }
-        .decide(action)
+        let decide_in = |mode| {
+            let (rules, directories) = (&settings.rules, given.directories(&settings, &self.env));
+            Policy { authority: self, mode, rules, given, directories, hook, is_pointed_to }
+                .decide(action)
+        };
+        let verdict = decide_in(given.mode(&settings));
+        limit.map(decide_in).filter(|own| own.outcome > verdict.outcome).unwrap_or(verdict)
     }
 
     /// For a search, which cannot ask about each file that it meets.
@@ -84,10 +84,41 @@ impl Authority {
 
     /// From here on the settings' mode no longer counts.
     pub(crate) fn choose_mode(&self, mode: PermissionMode) {
-        lock(&self.given).mode = Some(mode);
+        let mut given = lock(&self.given);
+        if given.mode != Some(PermissionMode::Plan) {
+            given.before_plan = given.mode;
+        }
+        given.mode = Some(mode);
     }
 
-    /// The project first.
+    /// Goes back to the mode before plan mode. The prefixes replace those of an earlier plan.
+    pub(crate) fn approve_plan(&self, prefixes: &[String]) {
+        self.drop_plan_approvals();
+        let (settings, mut given) = (self.settings.current(), lock(&self.given));
+        given.grants.extend(prefixes.iter().cloned().map(Grant::Planned));
+        // The user may have chosen another while the prompt was open.
+        if given.mode(&settings) == PermissionMode::Plan {
+            let earlier = given.before_plan.take().or(settings.mode);
+            given.mode =
+                Some(earlier.filter(|mode| *mode != PermissionMode::Plan).unwrap_or_default());
+        }
+    }
+
+    pub(crate) fn plan_approvals(&self) -> Vec<String> {
+        let given = lock(&self.given);
+        given
+            .grants
+            .iter()
+            .filter(|grant| matches!(grant, Grant::Planned(_)))
+            .map(Grant::to_string)
+            .collect()
+    }
+
+    pub(crate) fn drop_plan_approvals(&self) {
+        lock(&self.given).grants.retain(|grant| !matches!(grant, Grant::Planned(_)));
+    }
+
+    /// The current one first.
     pub(crate) fn directories(&self) -> Vec<PathBuf> {
         let settings = self.settings.current();
         lock(&self.given).directories(&settings, &self.env)
@@ -114,7 +145,7 @@ impl Given {
     }
 
     fn directories(&self, settings: &Settings, env: &Environment) -> Vec<PathBuf> {
-        let mut all = vec![env.cwd().to_owned()];
+        let mut all = vec![env.cwd().to_path_buf()];
         let listed = settings.directories.iter().filter(|folder| !self.removed.contains(folder));
         for folder in listed.chain(&self.added) {
             all.extend((!all.contains(folder)).then(|| folder.clone()));

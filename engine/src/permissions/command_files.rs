@@ -120,7 +120,7 @@ impl Policy<'_> {
 
 fn opening(target: &Target, writes: bool) -> Action {
     match writes {
-        true => Action { tool: "Write", access: Access::Edit(target.clone()) },
+        true => Action { tool: "Write".into(), access: Access::Edit(target.clone()) },
         false => Action::reading(target.clone()),
     }
 }

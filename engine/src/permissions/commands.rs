@@ -98,10 +98,26 @@ impl Policy<'_> {
             .filter(|_| part.questioned.is_none() && run.confinement != Confinement::Lifted);
         let covers = |grant: &&Grant| matches!(grant, Grant::Prefix(given, level) if Some(given) == prefix.as_ref() && *level >= run.confinement);
         let spellings = command.spellings();
+        let is_planned = |grant: &Grant| {
+            let Grant::Planned(prefix) = grant else { return false };
+            // An added argument must not bring a risk that the user was not shown.
+            let may_follow = |rest: &str| {
+                rest.is_empty() || (rest.starts_with(' ') && risk_of(command).is_none())
+            };
+            let mut texts = spellings.iter().filter(|spelling| prefix.len() > spelling.wrapping);
+            part.questioned.is_none()
+                && matches!(run.confinement, Confinement::Full | Confinement::NoSandbox)
+                && texts.any(|spelling| spelling.text.strip_prefix(prefix).is_some_and(may_follow))
+        };
         let allowing = Rules::find(&self.rules.allow, |rule| rule.permits_one_of(&spellings));
         Part {
             denied: forbidding(&self.rules.deny, "denies").or(part.denied),
-            granted: self.given.grants.iter().find(covers).cloned(),
+            granted: self
+                .given
+                .grants
+                .iter()
+                .find(|grant| covers(grant) || is_planned(grant))
+                .cloned(),
             questioned: forbidding(&self.rules.ask, "asks about").or(part.questioned),
             allowed: allowing.map(|rule| Cause::of_rule(rule, &format!("allows `{written}`"))),
             narrow_grant: prefix.map(|prefix| Grant::Prefix(prefix, run.confinement)),

@@ -14,7 +14,7 @@ impl Policy<'_> {
         let is_edit = matches!(action.access, Access::Edit(_));
         if is_edit
             && self.authority.edit_scope == EditScope::ProjectOnly
-            && !target.real.starts_with(self.authority.env.cwd())
+            && !target.real.starts_with(self.authority.env.project())
         {
             part.denied =
                 Some(Cause::new(format!("{} is outside the project", target.real.display())));
@@ -28,10 +28,11 @@ impl Policy<'_> {
     pub(super) fn file(&self, action: &Action, target: &Target) -> Part {
         let (path, is_edit) =
             (target.real.display().to_string(), matches!(action.access, Access::Edit(_)));
-        let mut part = self.ruled(action, &path, Grant::Path(action.tool, target.real.clone()));
+        let mut part =
+            self.ruled(action, &path, Grant::Path(action.tool.to_string(), target.real.clone()));
         part.only_reads = !is_edit;
         part.is_abroad =
-            !self.is_inside(target) && (is_edit || !(self.is_own_output)(&target.real));
+            !self.is_inside(target) && (is_edit || !(self.is_pointed_to)(&target.real));
         let is_sensitive =
             is_edit && is_sensitive(target, &self.authority.settings.guarded_paths());
         part.is_ordinary = is_edit && !is_sensitive && !part.is_abroad;

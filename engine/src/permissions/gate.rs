@@ -1,11 +1,13 @@
 //! Carrying out a verdict: asking the user if it says so, and logging what was decided.
 
-use std::path::Path;
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use biu_events::{
-    Answer, CallId, DecidedBy, Decision, Event, LogError, PermissionPrompt, Seq, Suggestion,
+    Answer, CallId, DecidedBy, Decision, Event, LogError, PermissionMode, PermissionPrompt, Seq,
+    Suggestion,
 };
+use biu_replay::SessionState;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -14,16 +16,28 @@ use super::{Action, Authority, Cause, Outcome, Verdict, grant};
 use crate::journal::Journal;
 use crate::lock;
 
+#[derive(Clone)]
 pub(crate) struct Gate {
-    pub(crate) authority: Authority,
+    pub(crate) authority: Arc<Authority>,
     journal: Journal,
-    /// Held while a prompt is open, so that there is one at a time.
+    /// A subagent's own mode, which can only tighten the session's.
+    limit: Option<PermissionMode>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// Held while the user is asked something, so that there is one question at a time.
     floor: tokio::sync::Mutex<()>,
     open: Mutex<Option<OpenPrompt>>,
+    /// Outside the working directories, and meant for the model: its memory, and skills.
+    readable: Mutex<Vec<PathBuf>>,
 }
 
 struct OpenPrompt {
     seq: Seq,
+    /// Of the agent that asks.
+    journal: Journal,
     call: CallId,
     verdict: Verdict,
     ruling: oneshot::Sender<Result<Ruling, LogError>>,
@@ -45,11 +59,35 @@ pub(crate) struct Denial {
 
 impl Gate {
     pub(crate) fn new(journal: Journal, authority: Authority) -> Self {
-        Self { authority, journal, floor: Default::default(), open: Mutex::default() }
+        Self { authority: authority.into(), journal, limit: None, shared: Arc::default() }
+    }
+
+    pub(crate) fn for_agent(&self, journal: Journal, limit: Option<PermissionMode>) -> Self {
+        Self { journal, limit, ..self.clone() }
+    }
+
+    pub(crate) fn is_planning(&self) -> bool {
+        [self.limit, Some(self.authority.mode())].contains(&Some(PermissionMode::Plan))
     }
 
     pub(crate) fn decide(&self, action: &Action, hook: Option<&(Outcome, String)>) -> Verdict {
-        self.authority.decide(action, hook, &|path| self.is_own_output(path))
+        self.authority.decide(action, self.limit, hook, &|path| self.is_pointed_to(path))
+    }
+
+    /// What lies in these real folders is read without asking.
+    pub(crate) fn set_readable(&self, folders: Vec<PathBuf>) {
+        *lock(&self.shared.readable) = folders;
+    }
+
+    pub(crate) async fn take_floor(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.shared.floor.lock().await
+    }
+
+    pub(crate) fn record_mode(&self, mode: PermissionMode) -> Result<(), LogError> {
+        let is_new = |state: &SessionState| state.mode != mode && self.journal.agent().is_none();
+        self.journal
+            .commit_from(|state| is_new(state).then_some(Event::ModeChanged { mode }))
+            .map(drop)
     }
 
     /// The decision is in the log before this returns. `while_asking` gets the prompt's reason.
@@ -63,7 +101,7 @@ impl Gate {
     ) -> Result<Ruling, LogError> {
         let mut _floor = None;
         if verdict.outcome == Outcome::Ask {
-            _floor = Some(self.floor.lock().await);
+            _floor = Some(self.take_floor().await);
             // The answer to an earlier prompt may cover this call too.
             verdict = decide_again();
         }
@@ -87,8 +125,10 @@ impl Gate {
 
     /// Returns false when that prompt is not open, such as after an earlier answer.
     pub(crate) fn answer(&self, prompt: Seq, answer: Answer) -> bool {
-        let Some(open) = lock(&self.open).take_if(|open| open.seq == prompt) else { return false };
-        let ruling = self.rule_on(&open.call, open.verdict, answer);
+        let Some(open) = lock(&self.shared.open).take_if(|open| open.seq == prompt) else {
+            return false;
+        };
+        let ruling = self.for_agent(open.journal, None).rule_on(&open.call, open.verdict, answer);
         let _ = open.ruling.send(ruling);
         true
     }
@@ -141,22 +181,31 @@ impl Gate {
         let ((ruling, answered), reason) = (oneshot::channel(), verdict.cause.reason.clone());
         {
             // Locked first, so that no answer can arrive before the prompt counts as open.
-            let mut open = lock(&self.open);
+            let mut open = lock(&self.shared.open);
             let seq = self.journal.commit(Event::PermissionRequested(prompt(call, &verdict)))?;
-            *open = Some(OpenPrompt { seq, call: call.clone(), verdict, ruling });
+            *open = Some(OpenPrompt {
+                seq,
+                journal: self.journal.clone(),
+                call: call.clone(),
+                verdict,
+                ruling,
+            });
         }
         while_asking(&reason);
         if let Some(Ok(ruling)) = cancel.run_until_cancelled(answered).await {
             return ruling;
         }
-        if lock(&self.open).take().is_some() {
+        if lock(&self.shared.open).take().is_some() {
             self.record(call, Decision::Deny, DecidedBy::Interrupt, Cause::default())?;
         }
         Ok(Ruling::Interrupted)
     }
 
-    /// Whether a result of this conversation pointed the model to that file.
-    fn is_own_output(&self, path: &Path) -> bool {
+    /// Whether it is a memory, a skill's file, or the full output that a result named.
+    fn is_pointed_to(&self, path: &Path) -> bool {
+        if lock(&self.shared.readable).iter().any(|folder| path.starts_with(folder)) {
+            return true;
+        }
         let blob = path.file_name().and_then(|name| name.to_str()?.parse().ok());
         blob.is_some_and(|blob| {
             self.journal.read(|state| state.full_outputs.contains(&blob))

@@ -10,11 +10,13 @@ pub(super) enum Grant {
     /// Such as `cargo test`, with any arguments that are not risky.
     Prefix(String, Confinement),
     Command(String, Confinement),
+    /// A prefix that was approved with a plan.
+    Planned(String),
     OrdinaryEdits,
-    Path(&'static str, PathBuf),
+    Path(String, PathBuf),
     /// With its port, if that is not the usual one.
     Host(String),
-    Tool(&'static str),
+    Tool(String),
 }
 
 impl fmt::Display for Grant {
@@ -26,6 +28,7 @@ impl fmt::Display for Grant {
             Self::Command(text, confinement) => {
                 write!(f, "Bash({}){}", text.replace('*', "\\*"), confinement.remark())
             }
+            Self::Planned(prefix) => write!(f, "Bash({}:*)", prefix.replace('*', "\\*")),
             Self::OrdinaryEdits => {
                 write!(f, "edits in the working directories, apart from sensitive paths")
             }

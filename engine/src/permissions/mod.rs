@@ -17,7 +17,7 @@ mod rules;
 mod sensitive;
 mod shell;
 
-pub(crate) use action::{Access, Action, Confinement, Run, Target};
+pub(crate) use action::{Access, Action, Confinement, RemoteCall, Run, Target};
 pub(crate) use authority::{Authority, EditScope};
 pub(crate) use gate::{Denial, Gate, Ruling};
 pub(crate) use policy::{Cause, Outcome, Verdict};

@@ -21,8 +21,8 @@ pub(super) struct Policy<'a> {
     pub(super) directories: Vec<PathBuf>,
     /// What `PreToolUse` hooks said of the call.
     pub(super) hook: Option<&'a (Outcome, String)>,
-    /// Whether a result of this conversation pointed the model to that file.
-    pub(super) is_own_output: &'a dyn Fn(&Path) -> bool,
+    /// Whether biu itself has pointed the model to that file.
+    pub(super) is_pointed_to: &'a dyn Fn(&Path) -> bool,
 }
 
 /// From the laxest to the strictest.
@@ -115,10 +115,17 @@ impl Policy<'_> {
                 self.weigh(self.file_tool(action, target))
             }
             Access::Fetch(url) => self.weigh(self.fetch(action, url)),
-            Access::Session => {
+            Access::Session | Access::Query(_) => {
                 self.weigh(Part { only_reads: true, ..self.tool(action, "is used") })
             }
             Access::Effect(effect) => self.weigh(self.tool(action, effect)),
+            Access::State(effect) => {
+                self.weigh(Part { is_ordinary: true, ..self.tool(action, effect) })
+            }
+            Access::Plan(prefixes) => self.plan(action, prefixes),
+            Access::Remote(call) => {
+                self.weigh(self.tool(action, &format!("uses the MCP server {}", call.server)))
+            }
         };
         if verdict.outcome == Outcome::Ask && self.mode == PermissionMode::DontAsk {
             verdict.outcome = Outcome::Deny;
@@ -191,8 +198,24 @@ impl Policy<'_> {
     fn tool(&self, action: &Action, effect: &str) -> Part {
         Part {
             deed: format!("it {effect}"),
-            ..self.ruled(action, action.tool, Grant::Tool(action.tool))
+            ..self.ruled(action, &action.tool, Grant::Tool(action.tool.to_string()))
         }
+    }
+
+    /// Only the user approves a plan, and each one anew.
+    fn plan(&self, action: &Action, prefixes: &[String]) -> Verdict {
+        let grants: Vec<_> = prefixes.iter().cloned().map(Grant::Planned).collect();
+        let reason = match &grants[..] {
+            [] => "it approves this plan, and ends plan mode".to_owned(),
+            _ => format!(
+                "it approves this plan, ends plan mode, and lets {} run unasked",
+                super::grant::listed(&grants)
+            ),
+        };
+        let denied = self.tool(action, "").denied;
+        let (outcome, cause) =
+            denied.map_or((Outcome::Ask, Cause::new(reason)), |cause| (Outcome::Deny, cause));
+        Verdict { outcome, cause, grants: Vec::new(), novelty: None }
     }
 
     fn fetch(&self, action: &Action, url: &Url) -> Part {

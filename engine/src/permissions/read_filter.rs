@@ -27,7 +27,10 @@ impl ReadFilter {
         root: &Target,
         rules: impl IntoIterator<Item = &'a Arc<Rule>>,
     ) -> Self {
-        let action = Action { tool, access: Access::Read { target: root.clone(), query: None } };
+        let action = Action {
+            tool: tool.into(),
+            access: Access::Read { target: root.clone(), query: None },
+        };
         let is_below = |rule: &&Arc<Rule>| {
             rule.may_match_below(&action, &root.real) && !rule.matches(&action, Leaning::Forbids)
         };
@@ -75,7 +78,7 @@ impl ReadFilter {
 
     fn reading(&self, path: &Path) -> Action {
         Action {
-            tool: self.tool,
+            tool: self.tool.into(),
             access: Access::Read { target: self.root.descendant(path), query: None },
         }
     }

@@ -3,9 +3,9 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use biu_events::{
-    AgentId, BlobStore, Image, JsonObject, RequestSettings, SessionId, ToolCall, ToolSpec,
+    AgentId, BlobStore, Image, JsonObject, RequestSettings, Seq, SessionId, ToolCall, ToolSpec,
 };
-use biu_replay::{Context, SessionState, Step};
+use biu_replay::{Context, Item, SessionState, Step};
 use serde_json::Value;
 
 /// All that a request's body is made from. The same values give the same bytes.
@@ -17,6 +17,11 @@ pub(crate) struct ModelRequest<'a> {
     pub(super) cache_key: &'a str,
 }
 
+pub(super) enum Entry<'a> {
+    Item(&'a Item),
+    Tools(Vec<&'a ToolSpec>),
+}
+
 impl<'a> ModelRequest<'a> {
     /// The next request of the main conversation, or of `agent`.
     pub(crate) fn new(
@@ -26,7 +31,7 @@ impl<'a> ModelRequest<'a> {
         blobs: &'a BlobStore,
     ) -> Self {
         let cache_key = state.root.as_ref().map_or("", SessionId::as_str);
-        Self { settings, context: state.conversation.context_of(agent), blobs, cache_key }
+        Self { settings, context: &state.conversation.of(agent).context, blobs, cache_key }
     }
 
     pub(crate) fn body(&self) -> Vec<u8> {
@@ -38,8 +43,32 @@ impl<'a> ModelRequest<'a> {
         prompt.map(|p| format!("{}\n\n{}", p.instructions, p.surroundings)).unwrap_or_default()
     }
 
-    pub(super) fn tools(&self) -> &[ToolSpec] {
-        self.context.prompt().map_or(&[], |prompt| &prompt.tools)
+    /// Those at the start of the request.
+    pub(super) fn tools(&self) -> Vec<&'a ToolSpec> {
+        let count = self.context.tools().count() - self.appended().len();
+        self.context.tools().take(count).collect()
+    }
+
+    /// The conversation, with appended tools just before the first reply that could use them.
+    pub(super) fn entries(&self) -> Vec<Entry<'a>> {
+        let (mut entries, mut waiting) = (Vec::new(), self.appended());
+        let tools = |added: &'a [(Seq, ToolSpec)]| {
+            (!added.is_empty()).then(|| Entry::Tools(added.iter().map(|(_, tool)| tool).collect()))
+        };
+        for (seq, item) in self.context.numbered_items() {
+            if matches!(item, Item::Step(_)) {
+                let (due, later) = waiting.split_at(waiting.partition_point(|(at, _)| *at < seq));
+                entries.extend(tools(due));
+                waiting = later;
+            }
+            entries.push(Entry::Item(item));
+        }
+        entries.extend(tools(waiting));
+        entries
+    }
+
+    fn appended(&self) -> &'a [(Seq, ToolSpec)] {
+        if self.settings.appends_tools { self.context.added_tools() } else { &[] }
     }
 
     /// Whether this server wrote the step, and so can take its own fields back.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use biu_events::{Dialect, RequestSettings, Thinking};
+use biu_events::RequestSettings;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{RequestBuilder, Response};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -35,8 +35,8 @@ impl Client {
     ) -> Result<ReplyStream, ProviderError> {
         let url = self.route.url(Wire::of(settings.api).path);
         let mut request = self.http.post(url).header(CONTENT_TYPE, "application/json").body(body);
-        if settings.dialect == Dialect::Anthropic && settings.thinking == Some(Thinking::Adaptive) {
-            request = request.header("anthropic-beta", anthropic::THINKING_BINDING_BETA);
+        if let Some(betas) = anthropic::betas(settings) {
+            request = request.header("anthropic-beta", betas);
         }
         let patience = self.route.patience;
         Ok(ReplyStream {

@@ -38,12 +38,12 @@ impl Backend {
     ) -> Result<(), String> {
         let program = self.program.get_or_try_init(|| working_program(policy, env)).await?;
         let mut placeholders = Placeholders::default();
-        let repository = Repository::around(env.cwd());
+        let cwd = env.cwd();
+        let repository = Repository::around(&cwd);
         let git = repository
             .iter()
             .flat_map(|repository| [repository.work_tree().to_owned(), repository.common_dir()]);
-        let needed =
-            [env.home(), env.cwd()].into_iter().chain(launch.script_file()).map(Path::to_owned);
+        let needed = [env.home(), &cwd].into_iter().chain(launch.script_file()).map(Path::to_owned);
         let mounts = mounts(policy, needed.chain(git), &mut placeholders)?;
         let mut arguments = Arguments::new(policy);
         arguments.mount(&mounts);

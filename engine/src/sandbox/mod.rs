@@ -35,6 +35,8 @@ pub(crate) struct Sandbox {
 /// What one command may touch, beyond what the settings say.
 pub(crate) struct Bounds {
     pub(crate) directories: Vec<PathBuf>,
+    /// The project's own, while the session is in a worktree. Commits there need it.
+    pub(crate) git_dir: Option<PathBuf>,
     /// Read-only, also where they do not exist yet.
     pub(crate) guarded: Vec<PathBuf>,
     pub(crate) has_network: bool,

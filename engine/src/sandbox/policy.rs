@@ -34,7 +34,9 @@ impl Policy {
             bounds.directories.iter().flat_map(|folder| guarded_in(folder)).collect(),
         ]
         .concat();
-        let writable = resolved(bounds.directories.iter().chain(&settings.write_allow))?;
+        let writable = resolved(
+            bounds.directories.iter().chain(&bounds.git_dir).chain(&settings.write_allow),
+        )?;
         let mut read_only = resolved(guarded.iter().chain(&settings.write_deny))?;
         let (hidden, shown) = (resolved(&settings.read_deny)?, resolved(&settings.read_allow)?);
         let temporary = resolved(temp_folders)?;

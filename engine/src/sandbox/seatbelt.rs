@@ -86,8 +86,12 @@ mod tests {
         let env = Environment::new("/h".into(), Path::new("/"), [("TMPDIR", "/t")]).unwrap();
         let project = PathBuf::from("/srv/a\") (allow default");
         let settings = SandboxSettings { read_deny: vec!["/h/.ssh".into()], ..Default::default() };
-        let bounds =
-            Bounds { directories: vec![project.clone()], guarded: Vec::new(), has_network: false };
+        let bounds = Bounds {
+            directories: vec![project.clone()],
+            git_dir: None,
+            guarded: Vec::new(),
+            has_network: false,
+        };
         let mut policy = Policy::new(&settings, &bounds, &Backend::temp_folders(&env)).unwrap();
         let words: Vec<_> =
             arguments(&policy).iter().map(|word| word.display().to_string()).collect();

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use biu_events::{
-    Attachment, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal,
-    RefusalKind, Reply, Request, Seq, Status, TurnEnd, Withdrawal,
+    CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal, RefusalKind,
+    Reply, Request, Seq, Status, TurnEnd, Withdrawal,
 };
-use biu_replay::SessionState;
+use biu_replay::{QueuedMessage, SessionState};
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -18,6 +18,7 @@ use crate::blocking;
 use crate::commands::{self, Outcome};
 use crate::journal::Journal;
 use crate::ledger::{Ledger, OpenBill};
+use crate::workspace::worktree;
 
 pub(super) struct Actor {
     session: Arc<Session>,
@@ -36,8 +37,8 @@ struct RunningTurn {
 type TurnOutcome = Result<Result<(), Stop>, JoinError>;
 
 impl Actor {
-    pub(super) fn new(session: Session, notices: Vec<String>, drafts: Vec<String>) -> Self {
-        Self { session: Arc::new(session), turn: None, notices, drafts }
+    pub(super) fn new(session: Arc<Session>, notices: Vec<String>, drafts: Vec<String>) -> Self {
+        Self { session, turn: None, notices, drafts }
     }
 
     pub(super) fn journal(&self) -> &Journal {
@@ -60,8 +61,7 @@ impl Actor {
                 envelope = requests.recv() => {
                     let Some((request, reply)) = envelope else { return self.close().await };
                     // It is no error that the asker has stopped waiting.
-                    if let Request::Query(query) = &request && *query != Query::Status {
-                        let answering = self.session.clone().query(query.clone());
+                    if let Some(answering) = self.session.clone().answer_aside(&request) {
                         let answering = async { drop(reply.send(answering.await)) };
                         tokio::spawn(closing.clone().run_until_cancelled_owned(answering));
                         continue;
@@ -80,22 +80,16 @@ impl Actor {
 
     async fn answer(&mut self, request: Request) -> Result<Reply, Refusal> {
         match request {
-            Request::Op(Op::Submit { text, delivery }) => match commands::parse(&text) {
-                Some(typed) => {
-                    match commands::run(&self.session, typed, self.turn.is_some()).await? {
-                        Outcome::Output(output) => Ok(Reply::Command(output)),
-                        Outcome::Compact { focus } => self.compact(focus).await,
-                    }
-                }
-                None => self.send(text, Vec::new(), delivery).await,
-            },
-            Request::Op(Op::Send { text, delivery }) => self.send(text, Vec::new(), delivery).await,
+            Request::Op(Op::Submit { text, delivery }) => self.submit(text, delivery).await,
+            Request::Op(Op::Send { text, delivery }) => self.send(message(text, delivery)).await,
             Request::Op(Op::SendWithFiles { text, files, delivery }) => {
                 let tools = self.session.tools.clone();
                 let attached = blocking(move || tools.attach(&files)).await;
                 let attached =
                     attached.map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
-                self.send(text, attached, delivery).await
+                let mut message = message(text, delivery);
+                message.attachments = attached;
+                self.send(message).await
             }
             Request::Op(Op::RunShell { command }) => self.run_shell(command),
             Request::Op(Op::Withdraw { uuid }) => self.withdraw(uuid),
@@ -107,17 +101,33 @@ impl Actor {
                 let is_first = self.session.tools.gate.answer(prompt, answer);
                 is_first.then_some(Reply::Done).ok_or_else(|| stale("that prompt is not open"))
             }
-            Request::Query(Query::Status) => Ok(Reply::Status(self.status())),
+            Request::Op(Op::Respond { prompt, answers }) => {
+                self.session.tools.inquiries.respond(prompt, answers).map(|()| Reply::Done)
+            }
+            Request::Op(Op::Prepare) => Ok(Reply::Done),
+            Request::Query(Query::Status) => Ok(Reply::Status(self.status().into())),
             _ => Err(Refusal::new(RefusalKind::Usage, "this biu does not know that request")),
         }
     }
 
-    async fn send(
-        &mut self,
-        content: String,
-        attachments: Vec<Attachment>,
-        delivery: Delivery,
-    ) -> Result<Reply, Refusal> {
+    async fn submit(&mut self, text: String, delivery: Delivery) -> Result<Reply, Refusal> {
+        let Some(typed) = commands::parse(&text, &self.session) else {
+            return self.send(message(text, delivery)).await;
+        };
+        match commands::run(&self.session, typed, self.turn.is_some()).await? {
+            Outcome::Output(output) => Ok(Reply::Command(output)),
+            Outcome::Compact { focus } => self.compact(focus).await,
+            // It may choose the model or run commands, which only the start of a turn can.
+            Outcome::Open(_) => {
+                let mut command = message(text.trim().to_owned(), Delivery::AfterTurn);
+                command.is_command = true;
+                self.send(command).await
+            }
+        }
+    }
+
+    async fn send(&mut self, message: QueuedMessage) -> Result<Reply, Refusal> {
+        let content = &message.content;
         if content.trim().is_empty() {
             return Err(Refusal::new(RefusalKind::Usage, "the prompt is empty. Say what to do."));
         }
@@ -125,21 +135,16 @@ impl Actor {
             let message = "the prompt is longer than 8 MiB. Put it in a file, and name that file.";
             return Err(Refusal::new(RefusalKind::Usage, message));
         }
-        let uuid = MessageId::generate();
         if self.turn.is_some() {
-            self.journal().commit(Event::MessageQueued {
-                uuid: uuid.clone(),
-                content,
-                attachments,
-                delivery,
-            })?;
+            let uuid = message.uuid.clone();
+            self.journal().commit(queueing(message))?;
             return Ok(Reply::Queued { uuid });
         }
         if let Replies::Live(models) = &self.session.replies {
             // Before anything is logged, so that a run which cannot start leaves nothing behind.
             models.check_fit(&models.current(self.journal()).await?, self.journal())?;
         }
-        self.start_turn(uuid, content, attachments)
+        self.start_turn(message)
     }
 
     fn run_shell(&mut self, command: String) -> Result<Reply, Refusal> {
@@ -163,23 +168,18 @@ impl Actor {
         Ok(Reply::WorkStarted { turn })
     }
 
-    fn start_turn(
-        &mut self,
-        uuid: MessageId,
-        content: String,
-        attachments: Vec<Attachment>,
-    ) -> Result<Reply, Refusal> {
-        let turn = self.journal().begin_turn()?;
-        // Until hooks have seen it, a message is in the log and not in the conversation.
-        let is_screened = self.session.screens_messages();
+    fn start_turn(&mut self, message: QueuedMessage) -> Result<Reply, Refusal> {
+        let (turn, uuid) = (self.journal().begin_turn()?, message.uuid.clone());
+        // Until it is expanded and hooks have seen it, a message is in the log and not in the conversation.
+        let is_screened = message.is_command || self.session.screens_messages();
         let opening = |state: &SessionState| match is_screened {
-            false => Some(Event::UserMessage { uuid: uuid.clone(), content, attachments }),
-            true if state.activity.queued(&uuid).is_none() => Some(Event::MessageQueued {
-                uuid: uuid.clone(),
-                content,
-                attachments,
-                delivery: Delivery::AfterTurn,
-            }),
+            false => {
+                let QueuedMessage { uuid, content, attachments, .. } = message;
+                Some(Event::UserMessage { uuid, content, typed: None, attachments })
+            }
+            true if state.activity.queued(&uuid).is_none() => {
+                Some(queueing(QueuedMessage { delivery: Delivery::AfterTurn, ..message }))
+            }
             true => None,
         };
         if let Err(error) = self.journal().commit_from(opening) {
@@ -232,9 +232,7 @@ impl Actor {
         let next = self.journal().read(|state| {
             state.activity.queue().first().filter(|_| state.activity.turn().is_none()).cloned()
         });
-        if let Some(Err(refusal)) =
-            next.map(|next| self.start_turn(next.uuid, next.content, next.attachments))
-        {
+        if let Some(Err(refusal)) = next.map(|next| self.start_turn(next)) {
             self.journal().halt(refusal.message);
         }
     }
@@ -274,11 +272,23 @@ impl Actor {
             context_tokens,
             usd: spend.known,
             is_cost_incomplete: spend.is_incomplete,
-            cwd: self.session.tools.env.cwd().into(),
+            cwd: (*self.session.tools.env.cwd()).into(),
+            worktree: worktree::current_branch(&self.session.tools.env),
+            unready_servers: Vec::new(),
             notices: self.notices.clone(),
             drafts: self.drafts.clone(),
         }
     }
+}
+
+fn message(content: String, delivery: Delivery) -> QueuedMessage {
+    let (uuid, attachments) = (MessageId::generate(), Vec::new());
+    QueuedMessage { uuid, content, attachments, delivery, is_command: false }
+}
+
+fn queueing(message: QueuedMessage) -> Event {
+    let QueuedMessage { uuid, content, attachments, delivery, is_command } = message;
+    Event::MessageQueued { uuid, content, attachments, delivery, command: is_command }
 }
 
 async fn outcome_of(turn: &mut Option<RunningTurn>) -> Option<TurnOutcome> {

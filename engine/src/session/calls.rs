@@ -7,7 +7,7 @@ use futures::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 
 use super::turn::{Stop, Turn};
-use crate::tools::Toolbox;
+use crate::tools::{Pace, Toolbox};
 
 const MAX_PARALLEL_CALLS: usize = 8;
 const MAX_CALLS_PER_REPLY: usize = 500;
@@ -17,7 +17,7 @@ const REPEATS_TO_STOP: u32 = 5;
 impl Turn {
     /// Logs one result for each call, in call order.
     pub(super) async fn run_calls(&mut self, calls: &[&ToolCall]) -> Result<(), Stop> {
-        let (tools, cancel) = (self.session.tools.clone(), self.cancel.clone());
+        let (tools, cancel) = (self.tools.clone(), self.cancel.clone());
         let blobs = tools.journal.blobs().clone();
         let _until_the_results_name_them = match calls {
             [] => None,
@@ -30,7 +30,7 @@ impl Turn {
             for call in batch {
                 let Some(result) = results.next().await else { break };
                 let (outcome, output) = result?;
-                self.failures.note(call, outcome, is_parallel(&tools, call));
+                self.failures.note(call, outcome, tools.pace_of(&call.name) == Pace::Reading);
                 self.finish_call(call, outcome, output)?;
             }
         }
@@ -72,7 +72,7 @@ impl Turn {
 }
 
 fn is_parallel(tools: &Toolbox, call: &ToolCall) -> bool {
-    tools.find(&call.name).is_some_and(|tool| tool.is_parallel)
+    tools.pace_of(&call.name) != Pace::Alone
 }
 
 /// A tool and its arguments, however they were spelled.

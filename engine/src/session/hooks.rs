@@ -71,6 +71,9 @@ impl Turn {
         reason: CompactionReason,
         count: usize,
     ) -> Result<Option<String>, LogError> {
+        if !self.is_main() {
+            return Ok(None);
+        }
         let fields = || json!({"reason": reason, "message_count": count});
         let response = self
             .session
@@ -86,6 +89,9 @@ impl Turn {
         summary: &str,
         counts: (usize, usize),
     ) -> Result<(), LogError> {
+        if !self.is_main() {
+            return Ok(());
+        }
         let fields = || json!({"summary": summary, "original_count": counts.0, "new_count": counts.1, "reason": reason});
         self.session
             .fire(Occasion::keyed("PostCompact", trigger(reason)), fields, &self.cancel)
@@ -97,6 +103,7 @@ impl Turn {
     pub(super) async fn admit(
         &self,
         QueuedMessage { uuid, content, attachments, .. }: QueuedMessage,
+        typed: Option<String>,
     ) -> Result<Admission, Stop> {
         let Session { journal, tools, .. } = &*self.session;
         let response = self
@@ -110,6 +117,7 @@ impl Turn {
             None => Event::UserMessage {
                 uuid: uuid.clone(),
                 content: response.prompt.clone().unwrap_or(content),
+                typed,
                 attachments,
             },
         };

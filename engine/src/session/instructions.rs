@@ -1,15 +1,98 @@
-//! The part of the system prompt that is the same wherever biu runs.
+//! The system prompt, apart from the surroundings.
 
-use crate::tools::ToolEntry;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use crate::extensions::{Instructions, MemoryStore};
+use crate::lock;
+use crate::tools::Toolbox;
 
 const INSTRUCTIONS: &str = include_str!("instructions.md");
 const SEARCH_ADVICE: &str = "- Search with Grep and Glob, read only the lines you need, and put independent calls in one reply.";
+const AS_SUBAGENT: &str = "Another agent gave you this task, and gets only your last message.";
 
-pub(super) fn render(users_text: Option<&str>, tools: &[ToolEntry]) -> String {
-    let can_search =
-        ["Grep", "Glob"].iter().all(|name| tools.iter().any(|tool| tool.name == *name));
-    let users_text = users_text.map(str::trim).filter(|text| !text.is_empty());
-    let opening = users_text.map(|text| format!("{text}\n\n")).unwrap_or_default();
-    let advice = if can_search { SEARCH_ADVICE } else { "" };
-    format!("{opening}{INSTRUCTIONS}{advice}").trim_end().to_owned()
+pub(crate) struct SystemPrompt {
+    /// By `--system`.
+    opening: String,
+    from_files: Mutex<Option<FromFiles>>,
+}
+
+/// Kept until the user asks for a reload, since each change of it empties the prompt cache.
+struct FromFiles {
+    is_trusted: bool,
+    directories: Vec<PathBuf>,
+    text: String,
+}
+
+impl SystemPrompt {
+    pub(super) fn new(opening: Option<&str>) -> Self {
+        Self { opening: opening.unwrap_or_default().to_owned(), from_files: Mutex::default() }
+    }
+
+    /// The next rendering reads the instruction files and the memory again.
+    pub(crate) fn forget_files(&self) {
+        *lock(&self.from_files) = None;
+    }
+
+    pub(super) fn render(&self, tools: &Toolbox) -> String {
+        let advice = if tools.has("Grep") && tools.has("Glob") { SEARCH_ADVICE } else { "" };
+        let (general, files) = (format!("{INSTRUCTIONS}{advice}"), self.text_of_files(tools));
+        let parts = match tools.agent_type.as_deref().map(|own| &own.prompt) {
+            Some(Some(own)) => [own, "", &files, AS_SUBAGENT].map(str::to_owned),
+            Some(None) => [&self.opening, &general, &files, AS_SUBAGENT].map(str::to_owned),
+            None => [self.opening.clone(), general, files, style(tools)],
+        };
+        paragraphs(&parts)
+    }
+
+    fn text_of_files(&self, tools: &Toolbox) -> String {
+        let authority = &tools.gate.authority;
+        let (is_trusted, directories) =
+            (authority.settings.current().is_trusted, authority.directories().split_off(1));
+        let mut known = lock(&self.from_files);
+        known.take_if(|known| (known.is_trusted, &known.directories) != (is_trusted, &directories));
+        known
+            .get_or_insert_with(|| FromFiles { is_trusted, directories, text: read_files(tools) })
+            .text
+            .clone()
+    }
+}
+
+fn read_files(tools: &Toolbox) -> String {
+    let (instructions, store) =
+        (tools.extensions.with_reach(Instructions::load), MemoryStore::new(&tools.env));
+    let (index, mut notices) = (store.index(), instructions.notices.clone());
+    notices.extend(index.clone().err());
+    tools.tell_once(&notices);
+    let index = index.ok().flatten().map(|index| {
+        let folder = store.folder().display();
+        format!(
+            "Your memory of earlier sessions. Read an entry in {folder} when it matters:\n{index}"
+        )
+    });
+    let catalog = tools.extensions.catalog();
+    let skills = catalog.skills.iter().filter(|skill| skill.is_automatic).map(|skill| {
+        format!(
+            "The skill {} applies here:\n{}",
+            skill.template.name,
+            skill.template.expand("", &tools.env)
+        )
+    });
+    paragraphs(&[instructions.render()].into_iter().chain(index).chain(skills).collect::<Vec<_>>())
+}
+
+fn style(tools: &Toolbox) -> String {
+    let Some(name) = tools.journal.read(|state| state.style.clone()) else { return String::new() };
+    let catalog = tools.extensions.catalog();
+    let style = catalog.style(&name);
+    if style.is_none() {
+        let notice = format!("the output style {name} is gone, so none applies");
+        tools.tell_once(&[notice]);
+    }
+    style.map(|style| style.text.clone()).unwrap_or_default()
+}
+
+pub(super) fn paragraphs(parts: &[String]) -> String {
+    let filled = parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty());
+    filled.collect::<Vec<_>>().join("\n\n")
 }

@@ -9,13 +9,14 @@ use biu_events::{
     Api, Dialect, Event, ModelChoice, ModelInfo, Refusal, RefusalKind, RequestSettings, Thinking,
     Usage,
 };
-use biu_replay::{Measurement, SessionState};
+use biu_replay::{Conversation, Measurement, SessionState};
 use tokio::sync::OnceCell;
 
 use super::SessionOptions;
 use crate::config::{
     Catalog, Config, ConfigError, ModelFacts, ModelSource, Route, Routing, ThinkingKind, Tier,
 };
+use crate::extensions::ModelWish;
 use crate::journal::Journal;
 use crate::providers::{self, Client};
 use crate::{Environment, RouteMode, lock};
@@ -36,6 +37,7 @@ pub(crate) struct Models {
     /// This run's choice. It reaches the log with the first request.
     chosen: Mutex<Option<ModelChoice>>,
     has_warned_of_truncation: AtomicBool,
+    has_refused_appended_tools: AtomicBool,
 }
 
 impl Models {
@@ -55,6 +57,7 @@ impl Models {
             client: OnceCell::new(),
             chosen: Mutex::default(),
             has_warned_of_truncation: AtomicBool::new(false),
+            has_refused_appended_tools: AtomicBool::new(false),
         }
     }
 
@@ -217,9 +220,46 @@ impl Models {
         Ok(())
     }
 
-    pub(super) async fn next_request(&self, journal: &Journal) -> Result<RequestSettings, Refusal> {
-        let (route, choice) = (&self.client().await?.route, self.current(journal).await?);
-        self.select(choice.clone(), journal)?;
+    /// Absent where the provider has no such tier.
+    pub(super) async fn wished(&self, wish: &ModelWish) -> Result<Option<ModelChoice>, Refusal> {
+        match wish {
+            ModelWish::Tier(tier) => self.tier(*tier).await,
+            ModelWish::Id(model) => self.named(model).await.map(Some),
+        }
+    }
+
+    /// Servers that imitate an API are not known to, unless the config says so.
+    pub(super) async fn appends_tools(&self, model: &str) -> bool {
+        let Ok(route) = self.route().await else { return false };
+        let is_own = matches!(
+            (route.api, route.dialect),
+            (Api::Anthropic, Dialect::Anthropic) | (Api::Responses, Dialect::OpenAi)
+        );
+        let is_known_to = is_own && self.facts(model).appends_tools == Some(true);
+        route.api != Api::Chat
+            && route.appends_tools.unwrap_or(is_known_to)
+            && !self.has_refused_appended_tools.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn stop_appending_tools(&self) {
+        self.has_refused_appended_tools.store(true, Ordering::Relaxed);
+    }
+
+    /// `own` is the model of one turn or subagent, which does not become the conversation's.
+    pub(super) async fn next_request(
+        &self,
+        journal: &Journal,
+        own: Option<&ModelChoice>,
+    ) -> Result<RequestSettings, Refusal> {
+        let route = &self.client().await?.route;
+        let choice = match own {
+            Some(own) => own.clone(),
+            None => {
+                let choice = self.current(journal).await?;
+                self.select(choice.clone(), journal).map(|()| choice)?
+            }
+        };
+        let has_added_tools = journal.conversation(|own| !own.context.added_tools().is_empty());
         let facts = self.facts(&choice.model);
         Ok(RequestSettings {
             api: route.api,
@@ -227,6 +267,7 @@ impl Models {
             max_output: facts.max_output,
             thinking: thinking(&facts, choice.effort.as_deref()).filter(|_| route.api != Api::Chat),
             skip_cache: journal.read(|state| state.skips_cache_next),
+            appends_tools: has_added_tools && self.appends_tools(&choice.model).await,
             choice,
         })
     }
@@ -236,13 +277,13 @@ impl Models {
         &self,
         settings: &RequestSettings,
         usage: &Usage,
-        state: &SessionState,
+        own: &Conversation,
     ) -> Option<Event> {
         let model = &settings.choice.model;
         if settings.dialect != Dialect::Generic || self.facts(model).is_priced() {
             return None;
         }
-        let (bytes, tokens) = (state.conversation.context.text_bytes() as u64, usage.prompt());
+        let (bytes, tokens) = (own.context.text_bytes() as u64, usage.prompt());
         let is_cut = bytes > SMALLEST_TRUNCATED_BYTES
             && (1..bytes / IMPLAUSIBLE_BYTES_PER_TOKEN).contains(&tokens);
         (is_cut && !self.has_warned_of_truncation.swap(true, Ordering::Relaxed)).then(|| {

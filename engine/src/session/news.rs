@@ -1,48 +1,124 @@
 //! Keeping the model's context up to date: by appending news where that is enough.
 
-use biu_events::{Event, LogError, NewsTopic, RebuildCause, TodoStatus};
-use biu_replay::{SessionState, Task};
+use std::collections::HashMap;
 
+use biu_events::{Event, LogError, NewsTopic, RebuildCause, TodoStatus, ToolSpec};
+use biu_replay::{Context, Conversation, SessionState, Task, one_line};
+
+use super::instructions::paragraphs;
+use super::surroundings;
 use super::turn::Turn;
-use super::{Session, surroundings};
+use crate::tools::Toolbox;
+
+const MAX_DESCRIPTION_BYTES: usize = 1500;
 
 impl Turn {
+    /// At the start of a turn, and after a compaction.
     pub(super) async fn bring_context_up_to_date(&self) -> Result<(), LogError> {
-        let Session { journal, tools, instructions, .. } = &*self.session;
-        let specs = tools.specs();
-        let cause = journal.read(|state| {
-            state.conversation.outdated_by.or(match state.conversation.context.prompt() {
-                None => Some(RebuildCause::Start),
-                Some(prompt) if prompt.tools != specs => Some(RebuildCause::ToolsChanged),
-                Some(prompt) if prompt.instructions != *instructions => {
-                    Some(RebuildCause::InstructionsChanged)
+        let (journal, system_prompt) = (self.journal(), &self.session.system_prompt);
+        let outdated_by = journal.conversation(|own| own.outdated_by);
+        if outdated_by.is_some() && self.is_main() {
+            system_prompt.forget_files();
+        }
+        if outdated_by.is_some() {
+            journal
+                .commit_from(|state| open_work(state.conversation.of(journal.agent()), state))?;
+        }
+        let (instructions, tools) = (system_prompt.render(&self.tools), self.tools.specs());
+        let cause = outdated_by.or(journal.conversation(|own| match own.context.prompt() {
+            None => Some(RebuildCause::Start),
+            Some(prompt) if prompt.instructions == instructions => None,
+            Some(_) if own.context.tools().ne(&tools) => Some(RebuildCause::ToolsChanged),
+            Some(_) => Some(RebuildCause::InstructionsChanged),
+        }));
+        match cause {
+            Some(cause) => self.rebuild_context(cause).await?,
+            None => self.bring_tools_up_to_date().await?,
+        }
+        if self.is_main() {
+            journal.commit_from(|state| surroundings::news(state, &self.tools.env))?;
+            journal.commit_from(ended_tasks)?;
+        }
+        Ok(())
+    }
+
+    /// Before each request, as a server may have connected or a deferred tool been loaded.
+    pub(super) async fn bring_tools_up_to_date(&self) -> Result<(), LogError> {
+        let (journal, wanted) = (self.journal(), self.tools.specs());
+        match journal.conversation(|own| additions(&own.context, wanted)) {
+            Some(tools) if tools.is_empty() => {}
+            Some(tools) if self.can_append_tools().await => {
+                self.commit(Event::ToolsAdded { tools })?
+            }
+            _ => return self.rebuild_context(RebuildCause::ToolsChanged).await,
+        }
+        let text = inventory(&self.tools);
+        let news = |own: &Conversation| {
+            let is_known = match &own.inventory_news {
+                Some(told) => *told == text,
+                None => {
+                    own.context.prompt().is_some_and(|prompt| prompt.surroundings.ends_with(&text))
                 }
-                Some(_) => None,
-            })
-        });
-        if matches!(cause, Some(RebuildCause::Compacted | RebuildCause::Cleared)) {
-            journal.commit_from(open_work)?;
-        }
-        if let Some(cause) = cause {
-            self.rebuild_context(cause).await?;
-        }
-        journal.commit_from(|state| surroundings::news(state, &tools.env))?;
-        journal.commit_from(ended_tasks).map(drop)
+            };
+            (!is_known && !text.is_empty())
+                .then_some(Event::NewsAdded { topic: NewsTopic::Inventory, text })
+        };
+        journal.commit_from_conversation(news).map(drop)
     }
 
     pub(super) async fn rebuild_context(&self, cause: RebuildCause) -> Result<(), LogError> {
-        let Session { tools, instructions, .. } = &*self.session;
+        let surroundings = surroundings::describe(&self.tools.env).await;
         self.commit(Event::ContextRebuilt {
             cause,
-            instructions: instructions.clone(),
-            surroundings: surroundings::describe(&tools.env).await,
-            tools: tools.specs(),
+            instructions: self.session.system_prompt.render(&self.tools),
+            surroundings: paragraphs(&[surroundings, inventory(&self.tools)]),
+            tools: self.tools.specs(),
         })
+    }
+
+    async fn can_append_tools(&self) -> bool {
+        let Ok(models) = self.session.models() else { return false };
+        let Ok(choice) = self.model_choice(models).await else { return false };
+        models.appends_tools(&choice.model).await
     }
 }
 
-fn open_work(state: &SessionState) -> Option<Event> {
-    let todos = state.conversation.todos.iter().map(|todo| {
+/// Absent if a tool that the model has was changed or taken away.
+fn additions(context: &Context, mut wanted: Vec<ToolSpec>) -> Option<Vec<ToolSpec>> {
+    let mut known: HashMap<_, _> = context.tools().map(|tool| (&tool.name, tool)).collect();
+    let mut is_changed = false;
+    wanted.retain(|tool| {
+        known.remove(&tool.name).inspect(|&known| is_changed |= known != tool).is_none()
+    });
+    (known.is_empty() && !is_changed).then_some(wanted)
+}
+
+/// What the model can ask for by name. It is no part of the tools, so that it can change as news.
+fn inventory(tools: &Toolbox) -> String {
+    let catalog = tools.extensions.catalog();
+    let list = |tool: &str, heading: &str, entries: Vec<(&String, &String)>| {
+        let line = |(name, text): (&String, &String)| {
+            format!("\n- {name}: {}", one_line(text, MAX_DESCRIPTION_BYTES))
+        };
+        match tools.has(tool) {
+            true => heading.to_owned() + &entries.into_iter().map(line).collect::<String>(),
+            false => String::new(),
+        }
+    };
+    let agents = catalog.agents.iter().map(|agent| (&agent.name, &agent.description));
+    let skills = catalog.skills.iter().filter(|skill| skill.is_for_model);
+    let skills = skills.map(|skill| (&skill.template.name, &skill.template.description));
+    paragraphs(&[
+        list("Agent", "Subagent types:", agents.collect()),
+        list("Skill", "Skills:", skills.collect()),
+    ])
+}
+
+fn open_work(own: &Conversation, state: &SessionState) -> Option<Event> {
+    let plan = own.plan.iter().map(|(_, plan)| {
+        format!("The user approved this plan earlier. What is done or dropped stays so:\n{plan}\n")
+    });
+    let todos = own.todos.iter().map(|todo| {
         let status = match todo.status {
             TodoStatus::Completed => "completed",
             TodoStatus::InProgress => "in_progress",
@@ -51,7 +127,7 @@ fn open_work(state: &SessionState) -> Option<Event> {
         format!("Your task list has ({status}): {}", todo.content)
     });
     let tasks = state.tasks.running().map(|task| format!("{}: running.", named(task)));
-    news(NewsTopic::OpenWork, todos.chain(tasks))
+    news(NewsTopic::OpenWork, plan.chain(todos).chain(tasks))
 }
 
 fn ended_tasks(state: &SessionState) -> Option<Event> {

@@ -1,16 +1,17 @@
 //! A run's permissions: what its options ask for, and what the log and the model learn of them.
 
 use biu_events::{Event, LogError, NewsTopic, PermissionMode, Refusal, RefusalKind};
-use biu_replay::SessionState;
+use biu_replay::{Conversation, SessionState};
 
-use super::{Session, SessionOptions};
+use super::SessionOptions;
+use super::turn::Turn;
 use crate::Environment;
 use crate::permissions::{Authority, EditScope};
 use crate::sandbox::Sandbox;
 use crate::settings::{self, SandboxSettings, SettingsStore};
 
-const PLAN_ON: &str =
-    "Plan mode is on: read, and answer with a plan. Whatever changes anything is refused.";
+const PLAN_ON: &str = "Plan mode is on: read, then give your plan to ExitPlanMode, or without that tool as your answer. \
+    Whatever changes anything is refused.";
 const PLAN_OFF: &str = "Plan mode is off.";
 const SANDBOX: &str = "Commands run in a sandbox. They can write only in the working directories and \
     /tmp, which may start empty each time, and they have no network unless you set allow_network.";
@@ -38,20 +39,21 @@ pub(super) fn set_up(
     Ok((authority, (sandbox.is_on || options.sandbox).then(|| Sandbox::new(sandbox))))
 }
 
-impl Session {
+impl Turn {
     /// Before each request, as the settings may have changed since the last.
     pub(super) fn record_permissions(&self) -> Result<(), LogError> {
         let gate = &self.tools.gate;
         let (mode, directories) = (gate.authority.mode(), gate.authority.directories());
         gate.announce_settings_news()?;
-        self.record_mode(mode)?;
+        gate.record_mode(mode)?;
+        let is_planning = gate.is_planning();
         let further: Vec<_> =
             directories[1..].iter().map(|folder| folder.display().to_string()).collect();
-        let news = |state: &SessionState| {
-            let earlier = state.conversation.permission_news.as_deref();
-            let plan = match mode {
-                PermissionMode::Plan => Some(PLAN_ON),
-                _ => earlier.filter(|text| text.starts_with("Plan mode")).map(|_| PLAN_OFF),
+        let news = |own: &Conversation| {
+            let earlier = own.permission_news.as_deref();
+            let plan = match is_planning {
+                true => Some(PLAN_ON),
+                false => earlier.filter(|text| text.starts_with("Plan mode")).map(|_| PLAN_OFF),
             };
             let further = (!further.is_empty())
                 .then(|| format!("Further working directories: {}.", further.join(", ")));
@@ -66,12 +68,6 @@ impl Session {
             (earlier != Some(&text))
                 .then_some(Event::NewsAdded { topic: NewsTopic::Permissions, text })
         };
-        self.journal.commit_from(news).map(drop)
-    }
-
-    pub(crate) fn record_mode(&self, mode: PermissionMode) -> Result<(), LogError> {
-        self.journal
-            .commit_from(|state| (state.mode != mode).then_some(Event::ModeChanged { mode }))
-            .map(drop)
+        self.journal().commit_from_conversation(news).map(drop)
     }
 }

@@ -10,7 +10,6 @@ use super::script::Script;
 use super::{Replies, SessionOptions, Setup};
 use crate::Environment;
 use crate::config::Config;
-use crate::permissions::EditScope;
 use crate::settings::Trust;
 use crate::workspace::ScratchCopy;
 
@@ -42,19 +41,21 @@ impl Playback {
         let (trust, mut options) = (Trust::new(&env), options.clone());
         let (recording, mut notices) = load(session, &env)?;
         let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
-        let copy = (place == PlaybackPlace::ScratchCopy).then(|| copy_of(env.cwd())).transpose()?;
+        let copy =
+            (place == PlaybackPlace::ScratchCopy).then(|| copy_of(env.project())).transpose()?;
         if let Some(copy) = &copy {
             notices.extend(copy.rewind(
                 recording.first_states(),
                 recording.directories(),
                 &env.blobs(),
             ));
-            env = env.with_cwd(copy.root().to_owned());
+            env = env.with_project(copy.root().to_owned());
             options.no_log = true;
         }
-        let replies = Replies::Recorded(Script::new(&recording, env.cwd(), env.home()));
+        options.worktree = None;
+        let replies = Replies::Recorded(Script::new(&recording, env.project(), env.home()));
         let setup = Setup::new(env, config, trust, &options, notices)?;
-        let handle = setup.start(&options, replies, EditScope::ProjectOnly)?;
+        let handle = setup.start(&options, replies)?;
         Ok(Self { handle, recording, _removed_on_drop: copy })
     }
 

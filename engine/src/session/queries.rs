@@ -1,18 +1,43 @@
-//! Queries that may take a while. Each runs beside the actor, so that no op waits behind one.
+//! Queries and commands that may take a while. Each runs beside the actor, so that no op waits behind one.
 
 use std::sync::Arc;
 
-use biu_events::{CallId, Query, Refusal, RefusalKind, Reply};
+use biu_events::{CallId, Op, Query, Refusal, RefusalKind, Reply, Request};
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::Session;
 use crate::{Scope, archive, blocking, commands};
 
 impl Session {
-    pub(super) async fn query(self: Arc<Self>, query: Query) -> Result<Reply, Refusal> {
+    /// Absent for what the actor itself must answer.
+    pub(super) fn answer_aside(
+        self: Arc<Self>,
+        request: &Request,
+    ) -> Option<BoxFuture<'static, Result<Reply, Refusal>>> {
+        match request {
+            Request::Query(query) if *query != Query::Status => {
+                Some(self.query(query.clone()).boxed())
+            }
+            Request::Op(Op::Submit { text, .. }) if commands::is_slow(text) => {
+                let text = text.clone();
+                Some(
+                    async move { commands::run_slow(&self, &text).await.map(Reply::Command) }
+                        .boxed(),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    async fn query(self: Arc<Self>, query: Query) -> Result<Reply, Refusal> {
         let env = &self.tools.env;
         Ok(match query {
-            Query::Commands => Reply::Commands(commands::table()),
+            Query::Commands => {
+                self.refresh_extensions();
+                Reply::Commands(commands::table(&self))
+            }
             Query::Sessions => {
                 let list = move || archive::conversations(&self.tools.env, Scope::Project).0;
                 Reply::Sessions(blocking(list).await)

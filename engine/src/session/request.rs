@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use biu_events::{
-    AgentId, Block, Dialect, Event, LogError, RebuildCause, RequestSettings, StopReason, Usage,
+    Block, Dialect, Event, LogError, RebuildCause, RequestSettings, StopReason, Usage,
 };
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -33,35 +33,32 @@ impl<E: Into<Stop>> From<E> for Unanswered {
 }
 
 impl Turn {
-    /// Sends the main context, or that of `agent`.
+    /// Sends its own context, or else that of a `summary`.
     pub(super) async fn ask(
         &self,
         models: &Models,
-        agent: Option<&AgentId>,
+        summary: Option<&Journal>,
     ) -> Result<ModelReply, Unanswered> {
-        let (journal, client) = (&self.session.journal, models.client().await?);
+        let (journal, client) = (summary.unwrap_or(self.journal()), models.client().await?);
         let mut retries = 0;
         loop {
             self.stop_if_interrupted()?;
-            let settings = models.next_request(journal).await?;
+            let settings = models.next_request(journal, self.model.as_ref()).await?;
             // OpenRouter says what each request cost.
             let is_priced = models.facts(&settings.choice.model).is_priced()
                 || settings.dialect == Dialect::OpenRouter;
             self.session.budget.check(journal, (!is_priced).then_some(&settings.choice.model))?;
-            let error = match self.attempt(client, &settings, models, agent).await? {
+            let error = match self.attempt(client, &settings, models, journal).await? {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
             let wait = retry::wait_after(&error, retries, client.route.patience.retries);
             let retry_in_ms = wait.map(|wait| wait.as_millis() as u64);
-            journal.commit_as(
-                agent,
-                Event::RequestFailed { error: error.message.clone(), retry_in_ms },
-            )?;
+            journal.commit(Event::RequestFailed { error: error.message.clone(), retry_in_ms })?;
             if let Some(wait) = wait {
                 retries += 1;
                 self.cancel.run_until_cancelled(sleep(wait)).await;
-            } else if agent.is_some() || !self.mend(&error, settings.choice.model).await? {
+            } else if summary.is_some() || !self.mend(&error, settings, models).await? {
                 let message = retry::explain(&error, &client.route, retries);
                 return Err(Unanswered::Refused { failure: error.failure, message });
             }
@@ -73,13 +70,13 @@ impl Turn {
         client: &Client,
         settings: &RequestSettings,
         models: &Models,
-        agent: Option<&AgentId>,
+        journal: &Journal,
     ) -> Result<Result<ModelReply, ProviderError>, Stop> {
-        let journal = &self.session.journal;
-        let request = journal.commit_as(agent, Event::ModelRequested(settings.clone()))?;
+        let agent = journal.agent();
+        let request = journal.commit(Event::ModelRequested(settings.clone()))?;
         let body =
             journal.read(|state| ModelRequest::new(settings, state, agent, journal.blobs()).body());
-        let mut log = StreamLog::new(journal, agent, models.facts(&settings.choice.model));
+        let mut log = StreamLog::new(journal, models.facts(&settings.choice.model));
         let received = self.cancel.run_until_cancelled(log.receive(client, settings, body)).await;
         // Also after an interrupt or a failure: what was generated is kept, and is paid for.
         log.flush()?;
@@ -92,11 +89,11 @@ impl Turn {
             }
             Err(error) => return Ok(Err(error)),
         };
-        if agent.is_none() {
+        if agent == self.journal().agent() {
             self.warn_of_oddities(&reply, settings, log.logged_usage, models)?;
         }
         let (stop, blocks) = (reply.stop.clone(), reply.blocks.clone());
-        journal.commit_as(agent, Event::ModelReplied { stop, blocks })?;
+        journal.commit(Event::ModelReplied { stop, blocks })?;
         Ok(Ok(reply))
     }
 
@@ -113,25 +110,36 @@ impl Turn {
                 message: "the model's reply was empty".to_owned(),
             })?;
         }
-        self.session
-            .journal
-            .commit_from(|state| models.truncation_warning(settings, &usage?, state))
+        self.journal()
+            .commit_from_conversation(|own| models.truncation_warning(settings, &usage?, own))
             .map(drop)
     }
 
     /// Leaves out the stored content that the provider refused. Each kind can run out, so this ends.
-    async fn mend(&self, error: &ProviderError, model: String) -> Result<bool, LogError> {
-        let (journal, reason) = (&self.session.journal, error.message.clone());
+    async fn mend(
+        &self,
+        error: &ProviderError,
+        settings: RequestSettings,
+        models: &Models,
+    ) -> Result<bool, LogError> {
+        let (journal, model, reason) =
+            (self.journal(), settings.choice.model, error.message.clone());
         match error.failure {
+            Failure::Lasting if settings.appends_tools => {
+                models.stop_appending_tools();
+                let message = format!("sending the added tools at the start instead: {reason}");
+                self.commit(Event::WarningRaised { message })?;
+                self.rebuild_context(RebuildCause::ToolsChanged).await.map(|()| true)
+            }
             Failure::RejectedImage => {
-                let omitted = journal.commit_from(|state| {
-                    let blob = state.conversation.context.suspect_image(&model)?.blob;
+                let omitted = journal.commit_from_conversation(|own| {
+                    let blob = own.context.suspect_image(&model)?.blob;
                     Some(Event::ImageOmitted { blob, model, reason })
                 });
                 Ok(omitted?.is_some())
             }
             Failure::RejectedReasoning
-                if journal.read(|state| state.conversation.context.has_provider_state()) =>
+                if journal.conversation(|own| own.context.has_provider_state()) =>
             {
                 let message = format!("going on without the model's earlier reasoning: {reason}");
                 self.commit(Event::WarningRaised { message })?;
@@ -146,7 +154,6 @@ impl Turn {
 /// Writes a stream's progress to the log in batches, the first piece at once.
 struct StreamLog<'a> {
     journal: &'a Journal,
-    agent: Option<&'a AgentId>,
     facts: ModelFacts,
     progress: Progress,
     logged_usage: Option<Usage>,
@@ -156,11 +163,10 @@ struct StreamLog<'a> {
 }
 
 impl<'a> StreamLog<'a> {
-    fn new(journal: &'a Journal, agent: Option<&'a AgentId>, facts: ModelFacts) -> Self {
+    fn new(journal: &'a Journal, facts: ModelFacts) -> Self {
         let (progress, last_flush) = (Progress::default(), Instant::now());
         Self {
             journal,
-            agent,
             facts,
             progress,
             logged_usage: None,
@@ -211,7 +217,7 @@ impl<'a> StreamLog<'a> {
     /// Without this, a stream that breaks inside a call's arguments would seem to have been free.
     fn note_beginning(&mut self) -> Result<(), LogError> {
         if self.has_unlogged_beginning() {
-            self.journal.commit_as(self.agent, Event::ReplyBegan)?;
+            self.journal.commit(Event::ReplyBegan)?;
             self.has_logged_beginning = true;
         }
         Ok(())
@@ -222,18 +228,15 @@ impl<'a> StreamLog<'a> {
         // A crash in mid-reply must not lose what the prompt has already cost.
         if let Some(usage) = self.progress.usage.filter(|usage| Some(*usage) != self.logged_usage) {
             let usd = self.progress.usd.or_else(|| self.facts.usd(&usage));
-            self.journal.commit_as(self.agent, Event::UsageReported { usage, usd })?;
+            self.journal.commit(Event::UsageReported { usage, usd })?;
             self.logged_usage = Some(usage);
         }
         for piece in self.progress.pieces.drain(..) {
             self.has_logged_piece = true;
-            self.journal.commit_as(
-                self.agent,
-                match piece {
-                    Piece::Text(text) => Event::TextStreamed { text },
-                    Piece::Reasoning(text) => Event::ReasoningStreamed { text },
-                },
-            )?;
+            self.journal.commit(match piece {
+                Piece::Text(text) => Event::TextStreamed { text },
+                Piece::Reasoning(text) => Event::ReasoningStreamed { text },
+            })?;
         }
         Ok(())
     }

@@ -3,9 +3,11 @@
 use std::sync::atomic::Ordering;
 
 use biu_events::{Chain, MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
+use biu_replay::SessionState;
 
 use super::{Session, SessionOptions};
 use crate::journal::{Resumed, file_history};
+use crate::workspace::worktree;
 use crate::{Environment, archive, blocking};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,8 +30,8 @@ pub(super) fn load(
             return Err(Refusal::new(RefusalKind::Usage, "--at needs --resume or --continue."));
         }
         None => return Ok(Resumed::default()),
-        Some(Resume::Latest) => store.latest(env.cwd())?.ok_or_else(|| {
-            let folder = env.cwd().display();
+        Some(Resume::Latest) => store.latest(env.project())?.ok_or_else(|| {
+            let folder = env.project().display();
             let message = format!(
                 "there is no session to continue in {folder}. Start one without --continue."
             );
@@ -46,6 +48,19 @@ pub(super) fn load(
             Ok(Resumed::at_end_of(chain, notices)?)
         }
     }
+}
+
+/// Moves to where the conversation was. The notice says why that is not possible.
+pub(super) fn return_to_worktree(state: &SessionState, env: &Environment) -> Option<String> {
+    env.move_to(env.project());
+    let (path, _) = state.worktree.as_ref().filter(|(path, _)| **path != *env.project())?;
+    if worktree::exists(path, env) {
+        env.move_to(path);
+        return None;
+    }
+    let fate = if path.exists() { "is not a worktree of this project" } else { "is gone" };
+    let (path, project) = (path.display(), env.project().display());
+    Some(format!("the conversation's worktree {path} {fate}, so it goes on in {project}"))
 }
 
 fn resumed_since(chain: &Chain, env: &Environment) -> Option<String> {
@@ -76,7 +91,7 @@ impl Session {
     /// Leaves this conversation for the one that ends in `id`. Returns what the user should know.
     pub(crate) async fn switch_to(&self, id: &SessionId) -> Result<Vec<String>, Refusal> {
         let (env, id) = (self.tools.env.clone(), id.clone());
-        let (resumed, notices) = blocking(move || {
+        let (resumed, mut notices) = blocking(move || {
             let chain = env.sessions().chain(&id)?;
             let mut notices = Vec::from_iter(resumed_since(&chain, &env));
             Resumed::at_end_of(chain, &mut notices).map(|resumed| (resumed, notices))
@@ -84,6 +99,8 @@ impl Session {
         .await?;
         self.tools.stop_processes().await;
         self.tools.background.forget_all();
+        self.tools.gate.authority.drop_plan_approvals();
+        notices.extend(return_to_worktree(&resumed.state, &self.tools.env));
         if resumed.state.mode == PermissionMode::Plan {
             self.tools.gate.authority.choose_mode(PermissionMode::Plan);
         }

@@ -1,10 +1,10 @@
 //! Recorded replies in a model's place.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Mutex;
 
-use biu_events::{Block, Event, LogError, Seq, ToolCall};
+use biu_events::{Block, CallId, Event, LogError, Seq, ToolCall};
 use biu_replay::{RecordedReply, Recording};
 use serde_json::Value;
 
@@ -20,6 +20,8 @@ struct Position {
     turn: Option<Seq>,
     replies: VecDeque<ModelReply>,
     later: VecDeque<VecDeque<ModelReply>>,
+    /// Each subagent's, by the call that starts it.
+    delegated: HashMap<CallId, VecDeque<ModelReply>>,
 }
 
 impl Script {
@@ -30,30 +32,44 @@ impl Script {
         let mut from: Vec<_> = folders.flat_map(|folder| spellings(folder, &home)).collect();
         from.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
         let moved = Move { from, to: &here.to_string_lossy() };
-        let exchanges = recording.exchanges().iter();
-        let later = exchanges.map(|e| e.replies.iter().map(|reply| moved.reply(reply)).collect());
-        Self(Mutex::new(Position { later: later.collect(), ..Position::default() }))
+        let replies = |all: &[RecordedReply]| all.iter().map(|reply| moved.reply(reply)).collect();
+        let later =
+            recording.exchanges().iter().map(|exchange| replies(&exchange.replies)).collect();
+        let delegated =
+            recording.delegated().iter().map(|(call, all)| (call.clone(), replies(all)));
+        Self(Mutex::new(Position { later, delegated: delegated.collect(), ..Position::default() }))
     }
 
-    /// Logs the turn's next reply as if it had just arrived.
-    pub(super) fn play_next(&self, journal: &Journal) -> Result<Option<ModelReply>, LogError> {
+    /// Logs the next reply of the turn, or of the subagent that answers `call`, as if it had just arrived.
+    pub(super) fn play_next(
+        &self,
+        journal: &Journal,
+        call: Option<&CallId>,
+    ) -> Result<Option<ModelReply>, LogError> {
         let (mut position, turn) = (lock(&self.0), journal.read(|state| state.activity.turn()));
         if std::mem::replace(&mut position.turn, turn) != turn {
             position.replies = position.later.pop_front().unwrap_or_default();
         }
-        let Some(reply) = position.replies.pop_front() else { return Ok(None) };
+        let replies = match call {
+            Some(call) => position.delegated.entry(call.clone()).or_default(),
+            None => &mut position.replies,
+        };
+        let Some(reply) = replies.pop_front() else { return Ok(None) };
         let reply = journal
             .read(|state| reply.with_usable_call_ids(|id| state.has_used(id), state.last_seq));
-        let text: String = reply.blocks.iter().filter_map(Block::as_text).collect();
-        if !text.is_empty() {
-            journal.commit(Event::TextStreamed { text })?;
-        }
-        journal.commit(Event::ModelReplied {
-            stop: reply.stop.clone(),
-            blocks: reply.blocks.clone(),
-        })?;
-        Ok(Some(reply))
+        log_whole(&reply, journal).map(|()| Some(reply))
     }
+}
+
+/// For a reply that no provider has streamed.
+pub(super) fn log_whole(reply: &ModelReply, journal: &Journal) -> Result<(), LogError> {
+    let text: String = reply.blocks.iter().filter_map(Block::as_text).collect();
+    if !text.is_empty() {
+        journal.commit(Event::TextStreamed { text })?;
+    }
+    journal
+        .commit(Event::ModelReplied { stop: reply.stop.clone(), blocks: reply.blocks.clone() })
+        .map(drop)
 }
 
 fn spellings(folder: &Path, home: &Path) -> Vec<String> {

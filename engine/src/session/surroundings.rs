@@ -24,7 +24,7 @@ pub(super) async fn describe(env: &Environment) -> String {
         date(Timestamp::now()),
         shell.file_name().unwrap_or_default().display(),
         env.cwd().display(),
-        top_level(env.cwd()),
+        top_level(&env.cwd()),
         git_state(env).await,
     )
 }
@@ -69,7 +69,9 @@ fn short_list(names: &[impl AsRef<str>]) -> Option<String> {
 }
 
 async fn git_state(env: &Environment) -> String {
-    let Some(repository) = Repository::around(env.cwd()) else { return "no repository".to_owned() };
+    let Some(repository) = Repository::around(&env.cwd()) else {
+        return "no repository".to_owned();
+    };
     let branch = match repository.branch() {
         Some(branch) => format!("on {}", short_list(&[branch]).unwrap_or_default()),
         None => "HEAD is detached".to_owned(),

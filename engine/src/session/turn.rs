@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use biu_events::{
-    Block, CallId, Delivery, Event, LogError, NewsTopic, Refusal, StopReason, TurnEnd,
+    Block, CallId, Delivery, Event, LogError, ModelChoice, NewsTopic, Refusal, StopReason, TurnEnd,
 };
 use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
@@ -12,8 +12,10 @@ use super::calls::FailureWatch;
 use super::compaction::Tries;
 use super::hooks::Admission;
 use super::request::Unanswered;
-use super::{Replies, Session};
+use super::{Models, Replies, Session};
+use crate::journal::Journal;
 use crate::providers::{Failure, ModelReply};
+use crate::tools::Toolbox;
 
 /// How often in a row an unfinished reply is taken up again.
 const MAX_CONTINUATIONS: u32 = 3;
@@ -45,13 +47,19 @@ impl From<Refusal> for Stop {
     }
 }
 
+/// The main conversation's, or all of a subagent's work.
 pub(super) struct Turn {
     pub(super) session: Arc<Session>,
+    pub(super) tools: Arc<Toolbox>,
+    /// The call that a subagent answers.
+    pub(super) call: Option<CallId>,
+    /// In place of the conversation's.
+    pub(super) model: Option<ModelChoice>,
     pub(super) cancel: CancellationToken,
     pub(super) failures: FailureWatch,
     pub(super) stop_blocks: u32,
     pub(super) compactions: Tries,
-    round_trips: u32,
+    pub(super) round_trips: u32,
     continuations: u32,
 }
 
@@ -75,16 +83,7 @@ pub(super) async fn run(
     work: Work,
     cancel: CancellationToken,
 ) -> Result<(), Stop> {
-    let failures = FailureWatch::default();
-    let mut turn = Turn {
-        session,
-        cancel,
-        failures,
-        stop_blocks: 0,
-        compactions: Tries::default(),
-        round_trips: 0,
-        continuations: 0,
-    };
+    let mut turn = Turn::new(session.tools.clone(), session, cancel);
     let ended = match work {
         Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
         Work::Compact { focus } => compact(&turn, &focus).await,
@@ -100,12 +99,14 @@ pub(super) async fn run(
 }
 
 async fn compact(turn: &Turn, focus: &str) -> Result<(), Stop> {
-    turn.open(None).await?;
+    turn.open().await?;
+    turn.bring_context_up_to_date().await?;
     turn.compact_on_request(focus).await
 }
 
 async fn run_shell(turn: &Turn, command: String) -> Result<(), Stop> {
     let Session { journal, tools, .. } = &*turn.session;
+    tools.record_place()?;
     let call = CallId::new(format!("shell_{}", journal.read(|state| state.last_seq)));
     turn.commit(Event::ShellRequested { call: call.clone(), command: command.clone() })?;
     turn.commit(Event::ToolStarted { call: call.clone() })?;
@@ -117,17 +118,32 @@ async fn run_shell(turn: &Turn, command: String) -> Result<(), Stop> {
 }
 
 async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {
-    turn.open(unscreened).await?;
+    turn.open().await?;
+    let mut errand = None;
+    if let Some(mut message) = unscreened {
+        let typed = message.is_command.then(|| message.content.clone());
+        if message.is_command {
+            errand = turn.expand(&mut message).await?;
+        }
+        match turn.admit(message, typed).await? {
+            Admission::Admitted => {}
+            Admission::Dropped(reason) => return Err(Stop::new(TurnEnd::Blocked, reason)),
+            Admission::TakenBack => return Err(Stop::INTERRUPTED),
+        }
+    }
+    turn.bring_context_up_to_date().await?;
+    if let Some(errand) = errand {
+        turn.send_on(errand).await?;
+        if !turn.has_steering() {
+            return Ok(());
+        }
+    }
     loop {
         turn.count_round_trip()?;
         turn.deliver_steering().await?;
         turn.stop_if_a_hook_says_so()?;
-        let Some(reply) = turn.next_reply().await? else { return Ok(()) };
-        let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
-        let is_finished = is_finished(&reply.stop)?;
-        turn.run_calls(&calls).await?;
-        turn.take_up_if(!is_finished, &reply.stop)?;
-        let is_answered = is_finished && calls.is_empty() && !turn.has_steering();
+        let Some((reply, is_answer)) = turn.step().await? else { return Ok(()) };
+        let is_answered = is_answer && !turn.has_steering();
         if is_answered && !turn.is_sent_back(&reply).await? && !turn.has_steering() {
             return Ok(());
         }
@@ -154,8 +170,53 @@ fn is_finished(stop: &StopReason) -> Result<bool, Stop> {
 }
 
 impl Turn {
+    pub(super) fn new(
+        tools: Arc<Toolbox>,
+        session: Arc<Session>,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self {
+            session,
+            tools,
+            call: None,
+            model: None,
+            cancel,
+            failures: FailureWatch::default(),
+            stop_blocks: 0,
+            compactions: Tries::default(),
+            round_trips: 0,
+            continuations: 0,
+        }
+    }
+
+    pub(super) fn journal(&self) -> &Journal {
+        &self.tools.journal
+    }
+
+    pub(super) fn is_main(&self) -> bool {
+        self.call.is_none()
+    }
+
+    pub(super) async fn model_choice(&self, models: &Models) -> Result<ModelChoice, Refusal> {
+        match &self.model {
+            Some(own) => Ok(own.clone()),
+            None => models.current(self.journal()).await,
+        }
+    }
+
+    /// Gets a reply and runs its calls. Also says whether that reply is an answer.
+    pub(super) async fn step(&mut self) -> Result<Option<(ModelReply, bool)>, Stop> {
+        let Some(reply) = self.next_reply().await? else { return Ok(None) };
+        let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
+        let is_finished = is_finished(&reply.stop)?;
+        self.run_calls(&calls).await?;
+        self.take_up_if(!is_finished, &reply.stop)?;
+        let is_answer = is_finished && calls.is_empty();
+        Ok(Some((reply, is_answer)))
+    }
+
     pub(super) fn commit(&self, event: Event) -> Result<(), LogError> {
-        self.session.journal.commit(event).map(drop)
+        self.journal().commit(event).map(drop)
     }
 
     pub(super) fn tell_model(
@@ -170,16 +231,10 @@ impl Turn {
         if self.cancel.is_cancelled() { Err(Stop::INTERRUPTED) } else { Ok(()) }
     }
 
-    async fn open(&self, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {
-        self.announce_start().await?;
-        if let Some(message) = unscreened {
-            match self.admit(message).await? {
-                Admission::Admitted => {}
-                Admission::Dropped(reason) => return Err(Stop::new(TurnEnd::Blocked, reason)),
-                Admission::TakenBack => return Err(Stop::INTERRUPTED),
-            }
-        }
-        Ok(self.bring_context_up_to_date().await?)
+    async fn open(&self) -> Result<(), LogError> {
+        self.tools.record_place()?;
+        self.session.refresh_extensions();
+        self.announce_start().await
     }
 
     fn count_round_trip(&mut self) -> Result<(), Stop> {
@@ -201,7 +256,7 @@ impl Turn {
 
     async fn deliver_steering(&mut self) -> Result<(), Stop> {
         while let Some(queued) = self.session.journal.read(|state| next_steering(state).cloned()) {
-            match self.admit(queued).await? {
+            match self.admit(queued, None).await? {
                 Admission::Admitted => self.failures = FailureWatch::default(),
                 Admission::Dropped(message) => self.commit(Event::WarningRaised { message })?,
                 Admission::TakenBack => {}
@@ -216,13 +271,16 @@ impl Turn {
         let models = match &session.replies {
             Replies::Live(models) => models,
             Replies::Recorded(script) => {
-                session.record_permissions()?;
-                return Ok(script.play_next(&session.journal)?);
+                self.record_permissions()?;
+                return Ok(script.play_next(self.journal(), self.call.as_ref())?);
             }
         };
+        if self.round_trips > 1 {
+            self.bring_tools_up_to_date().await?;
+        }
         self.compact_if_full(models).await?;
         loop {
-            session.record_permissions()?;
+            self.record_permissions()?;
             match self.ask(models, None).await {
                 Ok(reply) => return Ok(Some(reply)),
                 Err(Unanswered::Refused { failure: Failure::Overflow, message }) => {

@@ -12,7 +12,7 @@ pub(crate) fn expand(written: &str, env: &Environment) -> PathBuf {
         && let Some((name, after)) = after.split_once('}')
     {
         let value = match name {
-            "PROJECT_ROOT" => env.cwd().to_str(),
+            "PROJECT_ROOT" => env.project().to_str(),
             _ => env.var(name),
         };
         expanded += before;
@@ -25,7 +25,7 @@ pub(crate) fn expand(written: &str, env: &Environment) -> PathBuf {
 
 /// Like [`expand`], and a relative path starts at the project.
 pub(crate) fn locate(written: &str, env: &Environment) -> PathBuf {
-    env.cwd().join(expand(written, env))
+    env.project().join(expand(written, env))
 }
 
 /// Where an existing folder really is.

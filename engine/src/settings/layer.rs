@@ -21,6 +21,9 @@ pub(super) struct Layer {
     #[serde(rename = "statusLine")]
     pub(super) status_line: Option<StatusLine>,
     pub(super) env: Option<BTreeMap<String, Value>>,
+    #[serde(rename = "claudeMdExcludes")]
+    pub(super) excludes: Option<Vec<String>>,
+    pub(super) plugins: Option<Plugins>,
     #[serde(flatten)]
     _others: Others,
 }
@@ -46,6 +49,14 @@ pub(super) struct Sandbox {
     pub(super) fs_read_allow_within_deny: Option<Vec<String>>,
     pub(super) fs_write_allow_extra: Option<Vec<String>>,
     pub(super) fs_write_deny_within_allow: Option<Vec<String>>,
+    #[serde(flatten)]
+    _others: Others,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub(super) struct Plugins {
+    pub(super) disabled: Option<Vec<String>>,
     #[serde(flatten)]
     _others: Others,
 }

@@ -23,6 +23,9 @@ pub(crate) struct Settings {
     pub(crate) sandbox: SandboxSettings,
     pub(crate) model: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
+    /// Patterns for the instruction files to skip.
+    pub(crate) excludes: Vec<String>,
+    pub(crate) disabled_plugins: Vec<String>,
     /// Absent in a folder that is not trusted.
     pub(crate) status_line: Option<StatusLine>,
     /// What the folder's own files have that waits for trust.
@@ -76,6 +79,9 @@ impl<'a> Merge<'a> {
             layer.model.map(|model| model.trim().to_owned()).filter(|model| !model.is_empty());
         let directories = permissions.additional_directories.unwrap_or_default();
         let allow = permissions.allow.unwrap_or_default();
+        let excludes = layer.excludes.unwrap_or_default();
+        let disabled_plugins =
+            layer.plugins.and_then(|plugins| plugins.disabled).unwrap_or_default();
         let widening = [
             ("permissions.allow", !allow.is_empty()),
             ("permissions.defaultMode", permissions.default_mode.is_some()),
@@ -84,6 +90,8 @@ impl<'a> Merge<'a> {
             ("sandbox.fsWriteAllowExtra", is_filled(&sandbox.fs_write_allow_extra)),
             ("model", model.is_some()),
             ("env", !env.is_empty()),
+            ("claudeMdExcludes", !excludes.is_empty()),
+            ("plugins.disabled", !disabled_plugins.is_empty()),
         ];
         let waiting =
             widening.into_iter().filter(|(_, is_set)| *is_set && !is_trusted).map(|(key, _)| key);
@@ -111,6 +119,8 @@ impl<'a> Merge<'a> {
             self.mode(permissions.default_mode.as_deref());
             directories.iter().for_each(|directory| self.directory(directory));
             env.into_iter().for_each(|(name, value)| self.variable(name, value));
+            self.settings.excludes.extend(excludes);
+            self.settings.disabled_plugins.extend(disabled_plugins);
             self.settings.model = model.or(self.settings.model.take());
         }
         waiting

@@ -58,9 +58,9 @@ impl SettingsStore {
         config: Arc<Config>,
         trust: Trust,
     ) -> Result<Self, ConfigError> {
-        let (user, project) = (env.settings_dir(), env.cwd().join(".biumind"));
+        let (user, project) = (env.settings_dir(), env.project().join(".biumind"));
         // Started in the home folder, the project's layer is the user's own.
-        let is_home = env.home().canonicalize().is_ok_and(|home| home == env.cwd());
+        let is_home = env.home().canonicalize().is_ok_and(|home| home == env.project());
         let mut files = vec![user.join("settings.json")];
         files.extend((!is_home).then(|| project.join("settings.json")));
         files.push(local_layer(env));
@@ -104,9 +104,19 @@ impl SettingsStore {
     /// The files and folders that tell biu or git what to run, wherever they are.
     pub(crate) fn guarded_paths(&self) -> Vec<PathBuf> {
         let Sources { env, config, files, .. } = &self.sources;
-        let in_project = GUARDED_NAMES.iter().map(|name| env.cwd().join(name));
-        let own = [env.data_dir(), env.settings_dir(), env.cwd().join(&config.path)];
+        let in_project = GUARDED_NAMES.iter().map(|name| env.project().join(name));
+        let own = [env.data_dir(), env.settings_dir(), env.project().join(&config.path)];
         own.into_iter().chain(files.iter().cloned()).chain(in_project).collect()
+    }
+
+    /// In the user's own layer.
+    pub(crate) fn set_plugin_disabled(
+        &self,
+        name: &str,
+        is_disabled: bool,
+    ) -> Result<(), ConfigError> {
+        rewrite::set_listed(&self.sources.files[0], ["plugins", "disabled"], name, is_disabled)
+            .map_err(ConfigError)
     }
 
     /// Adds `folder` to the local layer, and returns that file.
@@ -118,7 +128,7 @@ impl SettingsStore {
 }
 
 fn local_layer(env: &Environment) -> PathBuf {
-    env.cwd().join(".biumind/settings.local.json")
+    env.project().join(".biumind/settings.local.json")
 }
 
 impl Sources {

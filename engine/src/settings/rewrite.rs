@@ -14,29 +14,38 @@ use crate::workspace::{Repository, real_path, replace_whole};
 pub(super) fn add_directory(file: &Path, folder: &Path, env: &Environment) -> Result<(), String> {
     let folder = as_json_text(folder)?;
     // A repository could point it at the user's own layer, or at any other file.
-    if !real_path(file).is_ok_and(|real| real.starts_with(env.cwd())) {
+    if !real_path(file).is_ok_and(|real| real.starts_with(env.project())) {
         return Err(format!(
             "{} leads out of the project. Add the folder to it by hand.",
             file.display()
         ));
     }
+    set_listed(file, ["permissions", "additionalDirectories"], folder, true)?;
+    if let Some(repository) = Repository::around(env.project()) {
+        // Without this line the file only shows as untracked.
+        let _ = repository.exclude("**/.biumind/settings.local.json");
+    }
+    Ok(())
+}
+
+/// Puts `item` in the list under those two keys of a layer, or takes it out.
+pub(super) fn set_listed(
+    file: &Path,
+    [table, key]: [&str; 2],
+    item: &str,
+    is_listed: bool,
+) -> Result<(), String> {
     update(file, 0o666, |text| {
         let text = text?;
         // Only this reading notices a repeated key, which the next would drop.
         layer::parse::<Layer>(&text, file)?;
         let mut settings = Value::Object(layer::parse::<JsonObject>(&text, file)?);
-        match &mut settings["permissions"]["additionalDirectories"] {
-            Value::Array(listed) if listed.contains(&json!(folder)) => {}
-            Value::Array(listed) => listed.push(json!(folder)),
-            absent => *absent = json!([folder]),
-        }
+        let mut list = settings[table][key].as_array().cloned().unwrap_or_default();
+        list.retain(|listed| is_listed || listed != item);
+        list.extend((is_listed && !list.contains(&json!(item))).then(|| json!(item)));
+        settings[table][key] = list.into();
         Ok(settings)
-    })?;
-    if let Some(repository) = Repository::around(env.cwd()) {
-        // Without this line the file only shows as untracked.
-        let _ = repository.exclude("**/.biumind/settings.local.json");
-    }
-    Ok(())
+    })
 }
 
 pub(super) fn as_json_text(folder: &Path) -> Result<&str, &'static str> {

@@ -34,7 +34,7 @@ impl Trust {
             |value: &str| ["1", "true", "yes"].iter().any(|yes| value.eq_ignore_ascii_case(yes));
         Self {
             file: env.settings_dir().join("trust.json"),
-            project: env.cwd().to_owned(),
+            project: env.project().to_owned(),
             covers_everything: env.var("BIU_TRUST").is_some_and(is_yes),
             for_this_run: Mutex::default(),
         }

@@ -5,7 +5,8 @@ use biu_replay::NEVER_STARTED;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::{CallContext, Plan, ToolEntry, ToolError, ToolResult, failed, interrupted};
+use super::offer::Callable;
+use super::{CallContext, Pace, Plan, ToolError, ToolResult, failed, interrupted};
 use crate::hooks::{Occasion, Response};
 use crate::permissions::{Access, Action, Denial, Outcome, Ruling, Target, Verdict};
 
@@ -31,9 +32,9 @@ impl Attempt {
 impl CallContext {
     pub(super) async fn run(&self, call: &ToolCall) -> ToolResult {
         let (tool, input) = self.accept(call)?;
-        let Plan { access, mut work, .. } = (tool.plan)(input.clone(), self)?;
+        let Plan { access, mut work, .. } = tool.plan(input.clone(), self)?;
         let mut attempt =
-            Attempt { action: Action { tool: tool.name, access }, input, opinion: None };
+            Attempt { action: Action { tool: tool.name(), access }, input, opinion: None };
         let mut verdict = self.decide(&attempt);
         if verdict.outcome != Outcome::Deny
             && let Some(response) = self.fire("PreToolUse", &attempt, || json!({})).await?
@@ -45,7 +46,7 @@ impl CallContext {
                 self.journal()
                     .commit(Event::CallRewritten { call: self.call.clone(), arguments })?;
                 Plan { access: attempt.action.access, work, .. } =
-                    (tool.plan)(input.clone(), self)?;
+                    tool.plan(input.clone(), self)?;
                 attempt.input = input;
             }
             attempt.opinion = response.permission;
@@ -64,7 +65,7 @@ impl CallContext {
 
         let version_before = self.seen_version(&attempt.action);
         self.journal().commit(Event::ToolStarted { call: self.call.clone() })?;
-        let result = match tool.is_parallel {
+        let result = match tool.pace() == Pace::Reading {
             true => self
                 .cancel
                 .run_until_cancelled(work)
@@ -91,7 +92,7 @@ impl CallContext {
         self.settle(&attempt, self.decide(&attempt)).await
     }
 
-    fn accept(&self, call: &ToolCall) -> Result<(&ToolEntry, JsonObject), ToolError> {
+    fn accept(&self, call: &ToolCall) -> Result<(Callable, JsonObject), ToolError> {
         if self.cancel.is_cancelled() {
             return Err(interrupted(NEVER_STARTED));
         }
@@ -104,7 +105,7 @@ impl CallContext {
             ));
         }
         let tool = self.tools.find(&call.name).ok_or_else(|| {
-            let names: Vec<_> = self.tools.usable().map(|tool| tool.name).collect();
+            let names: Vec<_> = self.tools.offered().iter().map(Callable::name).collect();
             failed(format!(
                 "There is no tool {:?}. The tools are: {}.",
                 call.name,
@@ -114,7 +115,8 @@ impl CallContext {
         let input = call.input().map_err(|error| {
             failed(format!("Not run: the arguments are not a valid JSON object ({error})."))
         })?;
-        Ok((tool, (tool.respell)(input)))
+        let input = tool.respell(input);
+        Ok((tool, input))
     }
 
     fn decide(&self, attempt: &Attempt) -> Verdict {
@@ -170,8 +172,13 @@ impl CallContext {
                 )
                 .await?;
                 // A hook's reason often says what to do instead.
-                let advice =
-                    if source == "hook" { "" } else { ". Do not retry it or work around it." };
+                let advice = match attempt.action.access {
+                    _ if source == "hook" => "",
+                    Access::Plan(_) => {
+                        ". Plan mode stays on. Ask what to change, or revise the plan."
+                    }
+                    _ => ". Do not retry it or work around it.",
+                };
                 Err(ToolError::Result(
                     CallOutcome::Denied,
                     format!("Permission denied: {reason}{advice}").into(),
@@ -206,7 +213,7 @@ impl CallContext {
     ) -> Result<Option<Response>, ToolError> {
         let with_call = || {
             let mut fields = fields();
-            fields["tool_name"] = attempt.action.tool.into();
+            fields["tool_name"] = json!(attempt.action.tool);
             fields["tool_input"] = attempt.shown_input().into();
             fields["tool_use_id"] = self.call.as_str().into();
             fields
@@ -214,7 +221,7 @@ impl CallContext {
         let occasion = Occasion::of_call(event, &self.call, &attempt.action);
         let firing = self.tools.hooks.fire(occasion, with_call, &self.cancel);
         // Calls that run side by side only read, and a scan for each would hold them all up.
-        Ok(match self.tools.find(attempt.action.tool).is_some_and(|tool| tool.is_parallel) {
+        Ok(match self.tools.pace_of(&attempt.action.tool) == Pace::Reading {
             true => firing.await?,
             false => {
                 self.tools.watching_hooks(occasion, Some(&self.call), &self.cancel, firing).await?
@@ -225,9 +232,8 @@ impl CallContext {
     /// An edit changes this exactly when it changes the file.
     fn seen_version(&self, action: &Action) -> Option<BlobId> {
         let Access::Edit(target) = &action.access else { return None };
-        self.journal().read(|state| {
-            state.conversation.seen_files.get(&FilePath::from(&*target.real)).copied()
-        })
+        self.journal()
+            .conversation(|own| own.seen_files.get(&FilePath::from(&*target.real)).copied())
     }
 }
 

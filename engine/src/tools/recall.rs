@@ -1,8 +1,8 @@
-use biu_replay::{Search, SessionState};
+use biu_replay::Search;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{CallContext, Plan, Tool, ToolError, failed};
+use super::{CallContext, Pace, Plan, Tool, ToolError, Toolbox, failed};
 use crate::journal::each_passage;
 use crate::permissions::Access;
 
@@ -19,10 +19,10 @@ impl Tool for Recall {
     const NAME: &str = "Recall";
     const DESCRIPTION: &str = "Search the part of this conversation that the summary replaced: \
         messages, calls and results, word for word.";
-    const IS_PARALLEL: bool = true;
+    const PACE: Pace = Pace::Reading;
 
-    fn is_usable(state: &SessionState) -> bool {
-        state.conversation.compacted.is_some()
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.is_main() && tools.journal.conversation(|own| own.compacted.is_some())
     }
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
@@ -33,7 +33,7 @@ impl Tool for Recall {
         });
         let mut chain = cx.journal().chain();
         chain.cut_after(compacted.unwrap_or_default().previous());
-        Ok(Plan::blocking(Access::Session, move || {
+        Ok(Plan::blocking(Access::Query(self.query), move || {
             let is_wanted = |seq| seq > began && timeline.is_live(seq);
             each_passage(&chain, is_wanted, |passage| search.look_at(&passage))
                 .map_err(|cause| failed(cause.to_string()))?;

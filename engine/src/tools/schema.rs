@@ -25,8 +25,7 @@ fn trim(schema: &mut Schema) {
 }
 
 /// Small models write `"30"`, `30.0` or `"true"` for a number or a switch, and mean just that.
-pub(super) fn respelled<T: JsonSchema>(mut input: JsonObject) -> JsonObject {
-    let schema = of::<T>();
+pub(super) fn respelled(mut input: JsonObject, schema: &Value) -> JsonObject {
     for (name, value) in &mut input {
         if matches!(schema["properties"][name]["type"].as_str(), None | Some("string")) {
             continue;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use super::{CallContext, Pace, Plan, Tool, ToolError, ToolResult, failed};
 use crate::permissions::{Access, Action};
 use crate::{html, http};
 
@@ -22,7 +22,7 @@ pub(super) struct WebFetch {
 impl Tool for WebFetch {
     const NAME: &str = "WebFetch";
     const DESCRIPTION: &str = "GET an http(s) URL and return it as text.";
-    const IS_PARALLEL: bool = true;
+    const PACE: Pace = Pace::Reading;
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
         let url =
@@ -48,7 +48,8 @@ async fn fetch(mut url: Url, cx: &CallContext) -> ToolResult {
         let Some(next) = redirect_target(&response) else { return read(response).await };
         time_left = time_left.saturating_sub(started.elapsed());
         let input = [("url".to_owned(), next.as_str().into())].into_iter().collect();
-        cx.authorize(Action { tool: WebFetch::NAME, access: access_to(&next)? }, input).await?;
+        cx.authorize(Action { tool: WebFetch::NAME.into(), access: access_to(&next)? }, input)
+            .await?;
         url = next;
     }
     Err(failed(format!("Gave up at {url} after {MAX_REDIRECTS} redirects.")))

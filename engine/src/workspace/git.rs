@@ -84,7 +84,7 @@ impl Repository {
         is_valid.then(|| String::from_utf8_lossy(&status).into_owned())
     }
 
-    fn is_inert(&self) -> bool {
+    pub(super) fn is_inert(&self) -> bool {
         let config = read_small(&self.common_dir().join("config"));
         let config = config.map(|config| config.to_lowercase());
         config.is_some_and(|config| !MAY_RUN_PROGRAMS.iter().any(|word| config.contains(word)))

@@ -13,6 +13,7 @@ pub(crate) mod restore;
 mod scan;
 mod scratch;
 mod stored;
+pub(crate) mod worktree;
 
 pub(crate) use change::{ChangeError, Snapshot, write_recorded};
 pub(crate) use git::Repository;

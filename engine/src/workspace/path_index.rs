@@ -26,7 +26,7 @@ impl PathIndex {
         if !typed.is_empty() && !typed.starts_with(['/', '~']) && !typed.ends_with('/') {
             let mut index = lock(&self.0);
             index.take_if(|(listed, _)| listed.elapsed() > LIFETIME);
-            let (_, paths) = index.get_or_insert_with(|| (Instant::now(), walk(env.cwd())));
+            let (_, paths) = index.get_or_insert_with(|| (Instant::now(), walk(&env.cwd())));
             let wanted = typed.to_lowercase();
             let others = paths.iter().filter(|path| !offered.contains(path));
             let mut ranked: Vec<_> =

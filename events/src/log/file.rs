@@ -68,9 +68,9 @@ impl LogFile {
     pub fn first_prompt(&self) -> Option<String> {
         let mut entries = LogReader::open(&self.path).ok()?.take(MAX_RECORDS_BEFORE_PROMPT);
         entries.find_map(|entry| match entry {
-            Ok(Entry::Record(Record { event: Event::UserMessage { content, .. }, .. })) => {
-                Some(content)
-            }
+            Ok(Entry::Record(Record {
+                event: Event::UserMessage { content, typed, .. }, ..
+            })) => Some(typed.unwrap_or(content)),
             _ => None,
         })
     }

@@ -79,6 +79,7 @@ impl Upgrade {
                 None => return Vec::new(),
             },
             "user_message" => Event::UserMessage {
+                typed: None,
                 uuid: line.uuid.unwrap_or_else(|| MessageId::new(format!("line-{seq}"))),
                 content: line.content,
                 attachments: Vec::new(),

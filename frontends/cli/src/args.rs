@@ -10,6 +10,7 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::archive::{Sessions, Usage};
+use crate::extensions::{Plan, Plugin, Skill};
 
 /// A coding agent for the terminal, whose work can be undone, resumed and audited
 #[derive(Parser)]
@@ -48,6 +49,10 @@ pub(crate) struct Args {
     /// A further working directory for this run
     #[arg(long, value_name = "PATH", global = true, value_delimiter = ',')]
     add_dir: Vec<String>,
+    /// Work in a git worktree of that name, which is created if need be
+    #[arg(long, value_name = "NAME", global = true)]
+    worktree: Option<String>,
+
     /// Confine every command
     #[arg(long, global = true)]
     sandbox: bool,
@@ -123,6 +128,15 @@ pub(crate) enum Command {
     /// Look into the permission rules
     #[command(subcommand)]
     Permissions(Permissions),
+    /// List, print and delete saved plans
+    #[command(subcommand)]
+    Plan(Plan),
+    /// List, install and check plugins
+    #[command(subcommand)]
+    Plugin(Plugin),
+    /// List and print skills
+    #[command(subcommand)]
+    Skill(Skill),
     /// List, search, export and delete sessions
     #[command(subcommand)]
     Sessions(Sessions),
@@ -208,6 +222,8 @@ impl Args {
         options.permission_mode = self.permission_mode;
         options.directories.clone_from(&self.add_dir);
         options.sandbox = self.sandbox;
+        options.worktree.clone_from(&self.worktree);
+        options.answers_questions = self.policy().answers_questions();
         options.route.relay_url.clone_from(&self.model_relay_url);
         options.route.relay_token.clone_from(&self.token);
         options.route.mode = self.mode.map(|mode| match mode {

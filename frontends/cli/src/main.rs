@@ -3,6 +3,7 @@
 mod archive;
 mod args;
 mod demo;
+mod extensions;
 mod prompt;
 mod repl;
 mod setup;
@@ -61,6 +62,9 @@ async fn run(args: &Args) -> Exit {
         Some(Command::Permissions(Permissions::Explain { call })) => {
             answer(args, headless, || Ok(format!("/permissions explain {call}"))).await
         }
+        Some(Command::Plan(command)) => answer(args, headless, || Ok(command.as_typed())).await,
+        Some(Command::Plugin(command)) => answer(args, headless, || Ok(command.as_typed())).await,
+        Some(Command::Skill(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Replay { session, here }) => replay(args, headless, session, *here).await,
         Some(Command::Demo) => {
             let is_watched = repl::has_terminal() && !args.is_headless();

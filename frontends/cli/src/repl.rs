@@ -21,7 +21,8 @@ pub(crate) async fn run(args: &Args, env: Environment) -> Result<Exit, Refusal> 
             "there is no terminal to draw on. For one prompt, use --headless or -p \"your task\".";
         return Err(Refusal::new(RefusalKind::Usage, message));
     }
-    let options = args.session_options();
+    let mut options = args.session_options();
+    options.answers_questions = true;
     let first_run = FirstRun::new(env.clone(), &options)?;
     setup::ask_about_trust(&first_run)?;
     let open = async || with_model(biu_engine::open(env.clone(), &options)?).await;

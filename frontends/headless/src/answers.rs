@@ -23,6 +23,10 @@ pub enum Policy {
 }
 
 impl Policy {
+    pub fn answers_questions(self) -> bool {
+        self == Self::Stdin
+    }
+
     pub fn reads_stdin(self) -> bool {
         matches!(self, Self::Stdin | Self::StdinJson)
     }
@@ -55,8 +59,12 @@ impl Answerer {
         match self.policy {
             Policy::Deny => Some(format!("denied {summary}: {reason}")),
             Policy::Stdin => Some(format!(
-                "{summary} needs permission: {reason}\n  a: allow once\n  \
-                 s: allow {grant} for this run\n{}  anything else: deny",
+                "{summary} needs permission: {reason}\n  a: allow once\n{}{}  anything else: deny",
+                if grant.is_empty() {
+                    String::new()
+                } else {
+                    format!("  s: allow {grant} for this run\n")
+                },
                 suggestions.collect::<String>()
             )),
             Policy::Allow | Policy::StdinJson => None,
@@ -111,7 +119,7 @@ impl Answerer {
         }
     }
 
-    async fn next_line(&mut self) -> Option<String> {
+    pub(crate) async fn next_line(&mut self) -> Option<String> {
         self.lines.get_or_insert_with(read_lines).recv().await
     }
 }

@@ -5,6 +5,7 @@
 mod answers;
 mod exit;
 mod printer;
+mod questions;
 mod run;
 mod signals;
 mod stdio;

@@ -4,17 +4,18 @@ use std::io;
 use std::time::Duration;
 
 use biu_events::{
-    Delivery, Op, Record, Refusal, RefusalKind, Reply, RestoreAction, SessionHandle, Update,
+    Delivery, Inquiry, Op, Record, Refusal, RefusalKind, Reply, RestoreAction, SessionHandle,
+    Update,
 };
 use biu_replay::{Change, Recording, Transcript};
-use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use crate::answers::Answerer;
 use crate::printer::Printer;
 use crate::signals::Signals;
-use crate::{Exit, Format, Policy, start_line};
+use crate::{Exit, Format, Policy, questions, start_line};
 
 /// After a signal, a reader of stdout has this long to take what is left.
 const FAREWELL_WAIT: Duration = Duration::from_secs(10);
@@ -142,6 +143,7 @@ impl Run {
         let turn = match reply {
             Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn } => turn,
             Reply::Command(output) => {
+                self.tell_pending_notices();
                 self.printer.command(status.and_then(|status| status.session), &output);
                 output.failure.iter().for_each(|failure| self.printer.reason(failure));
                 return Ok(if output.failure.is_some() { Exit::Error } else { Exit::Done });
@@ -155,6 +157,10 @@ impl Run {
             let record = match self.updates.next().await {
                 Some(Update::Record(record)) => record,
                 Some(Update::Halted { message }) => return Err(closed(&message).into()),
+                Some(Update::StatusChanged { notices }) => {
+                    notices.iter().for_each(|text| self.printer.notice(text));
+                    continue;
+                }
                 Some(_) => continue,
                 None => return Err(closed("the session closed in mid-turn").into()),
             };
@@ -194,6 +200,10 @@ impl Run {
                         let _ = self.handle.op(Op::Answer { prompt: record.seq, answer }).await;
                     }
                 }
+                Change::Questioned(inquiry) => self.respond(record, inquiry).await?,
+                Change::Moved(Some((path, branch))) => {
+                    self.printer.notice(&format!("working in {}, on {branch}", path.display()));
+                }
                 Change::TurnEnded { reason, message } => {
                     message.into_iter().for_each(|message| self.printer.reason(message));
                     exit = Some(reason.into());
@@ -203,6 +213,29 @@ impl Run {
         }
         self.printer.flush().await?;
         Ok(exit)
+    }
+
+    /// Those that arose while a command ran.
+    fn tell_pending_notices(&mut self) {
+        let mut records = Vec::new();
+        while let Some(Some(update)) = self.updates.next().now_or_never() {
+            match update {
+                Update::StatusChanged { notices } => {
+                    notices.iter().for_each(|text| self.printer.notice(text))
+                }
+                other => records.push(other),
+            }
+        }
+        let later = std::mem::replace(&mut self.updates, stream::empty().boxed());
+        self.updates = stream::iter(records).chain(later).boxed();
+    }
+
+    async fn respond(&mut self, record: &Record, inquiry: &Inquiry) -> io::Result<()> {
+        let asking = questions::ask(inquiry, &mut self.printer, &mut self.answerer);
+        if let Some(answers) = self.stopping.run_until_cancelled(asking).await {
+            let _ = self.handle.op(Op::Respond { prompt: record.seq, answers: answers? }).await;
+        }
+        Ok(())
     }
 
     async fn replay(&mut self, recording: &Recording) -> Ended {

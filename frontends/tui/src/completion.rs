@@ -72,10 +72,12 @@ impl Completions {
             Word::Command(start) => {
                 let start = start.to_lowercase();
                 let mut fitting: Vec<_> =
-                    commands.iter().filter(|c| c.name.starts_with(&start)).collect();
+                    commands.iter().filter(|c| c.name.to_lowercase().starts_with(&start)).collect();
                 fitting.sort_by_key(|command| command.name != start);
-                self.items =
-                    fitting.iter().map(|c| Item::new(format!("/{}", c.name), &c.help)).collect();
+                self.items = fitting
+                    .iter()
+                    .map(|c| Item::new(format!("/{}", c.name), c.described()))
+                    .collect();
                 self.hint =
                     fitting.first().filter(|_| fitting.len() == 1).and_then(|only| usage(only));
             }
@@ -90,6 +92,14 @@ impl Completions {
             }
         }
         None
+    }
+
+    /// For a palette that is open when the commands change.
+    pub(crate) fn refresh(&mut self, commands: &[CommandInfo]) {
+        if matches!(self.word, Word::Command(_)) {
+            let word = std::mem::take(&mut self.word);
+            self.follow(word, commands);
+        }
     }
 
     pub(crate) fn offer_paths(&mut self, asked_for: &Word, paths: Vec<String>) {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use biu_events::{
-    CallOutcome, Event, FilePath, MessageId, Record, RestoreAction, Seq, Status, StopReason, Todo,
-    TodoStatus, TurnEnd, Withdrawal,
+    CallOutcome, Event, FilePath, Inquiry, MessageId, Record, RestoreAction, Seq, Status,
+    StopReason, Todo, TodoStatus, ToolCall, TurnEnd, Withdrawal,
 };
-use biu_replay::{Change, QueuedMessage, Transcript, some_of};
+use biu_replay::{Change, QueuedMessage, Subagent, Transcript, call_subject, shown, some_of};
 
+use crate::app::as_message;
 use crate::permission::Question;
 use crate::transcript::{Call, Cell, Running, Scrollback, Tone, Voice};
 
@@ -21,10 +22,13 @@ pub(crate) struct Feed {
     pub(crate) running: Running,
     pub(crate) turn: Option<Turn>,
     pub(crate) question: Option<Question>,
+    pub(crate) inquiry: Option<(Seq, Inquiry)>,
     pub(crate) last_reply: String,
     pub(crate) last_seq: Seq,
     transcript: Transcript,
     cwd: PathBuf,
+    /// Where the latest log was started.
+    project: PathBuf,
     /// The records up to here were written before anyone watched.
     earlier_until: Seq,
     /// Otherwise a turn that those records leave open has died.
@@ -64,10 +68,12 @@ impl Feed {
             running: Running::default(),
             turn: None,
             question: None,
+            inquiry: None,
             last_reply: String::new(),
             last_seq: Seq::default(),
             transcript: Transcript::default(),
             cwd: status.cwd.to_path_buf(),
+            project: status.cwd.to_path_buf(),
             earlier_until: status.last_seq,
             is_still_running: status.turn_running,
             queued_since: HashSet::new(),
@@ -92,8 +98,11 @@ impl Feed {
         let (is_live, mut cues) = (record.seq > self.earlier_until, Vec::new());
         self.last_seq = record.seq;
         self.follow_activity(record, is_live);
+        let subagent = self.transcript.activity().subagent_of(record).cloned();
         for change in self.transcript.apply(record) {
-            cues.extend(self.show(change, record.seq, is_live).filter(|_| is_live));
+            cues.extend(
+                self.show(change, record.seq, subagent.as_ref(), is_live).filter(|_| is_live),
+            );
         }
         if !is_live {
             self.scrollback.keep_only_the_end();
@@ -107,19 +116,20 @@ impl Feed {
     /// For a turn whose end the log does not have.
     pub(crate) fn abandon_turn(&mut self) {
         self.scrollback.add(Cell::EndOfText);
-        (self.turn, self.question, self.running) = Default::default();
+        (self.turn, self.question, self.inquiry, self.running) = Default::default();
         self.earlier_until = self.earlier_until.min(self.last_seq);
     }
 
     fn follow_activity(&mut self, record: &Record, is_live: bool) {
         let is_main = record.agent.is_none();
         match &record.event {
+            Event::SessionStarted { cwd, .. } => self.project = cwd.to_path_buf(),
             Event::TurnStarted if is_main => {
                 self.turn = Some(Turn { started: Instant::now(), phase: Phase::Working })
             }
             Event::ModelRequested(_) if is_main => self.enter(Phase::Thinking),
             Event::ReplyBegan if is_main => self.enter(Phase::Streaming),
-            Event::CompactionStarted { .. } => self.enter(Phase::Compacting),
+            Event::CompactionStarted { .. } if is_main => self.enter(Phase::Compacting),
             // The next reply goes on in mid-sentence.
             Event::ModelReplied { stop: StopReason::OutputLimit, .. } => {}
             Event::ModelReplied { .. } | Event::RequestFailed { .. } | Event::TurnEnded { .. }
@@ -132,10 +142,18 @@ impl Feed {
                 self.queued_since.insert(uuid.clone());
             }
             Event::ToolStarted { call } => {
-                if let Some(open) = self.transcript.activity().call(call) {
-                    self.running.start(&open.call, &self.cwd);
+                let activity = self.transcript.activity();
+                if let Some(open) = activity.call(call) {
+                    let parent = activity.subagent_of(record).map(|agent| &agent.call);
+                    self.running.start(&open.call, parent, &self.cwd);
                 }
             }
+            Event::AgentStarted { call, .. } => self.running.name(call, record.agent.as_ref()),
+            Event::AgentEnded { .. } => {
+                let agent = self.transcript.activity().subagent_of(record);
+                agent.into_iter().for_each(|agent| self.running.settle(&agent.call));
+            }
+            Event::QuestionAnswered { .. } => self.inquiry = None,
             Event::PermissionDecided { call, .. } | Event::ToolFinished { call, .. } => {
                 self.question.take_if(|question| question.call.id == *call);
             }
@@ -143,7 +161,13 @@ impl Feed {
         }
     }
 
-    fn show(&mut self, change: Change, seq: Seq, is_live: bool) -> Option<Cue> {
+    fn show(
+        &mut self,
+        change: Change,
+        seq: Seq,
+        subagent: Option<&Subagent>,
+        is_live: bool,
+    ) -> Option<Cue> {
         match change {
             Change::UserSaid { text, attachments } => {
                 let attached = attachments.iter().map(|file| file.name.clone()).collect();
@@ -164,16 +188,31 @@ impl Feed {
                 self.note(Tone::Quiet, "That reply broke off, and does not count.")
             }
             Change::Asked { call, prompt } => {
-                self.question = Some(Question { seq, call, prompt: prompt.clone() })
+                self.show_plan_of(&call);
+                let asker = subagent.map(|agent| format!("{} ({})", agent.id, agent.agent_type));
+                self.question = Some(Question { seq, call, prompt: prompt.clone(), asker })
             }
+            Change::Questioned(inquiry) => self.inquiry = Some((seq, inquiry.clone())),
             Change::CallEnded { call, outcome, output, elapsed } => {
-                self.running.end(&call.id);
-                // The list itself has just been shown.
-                if call.name != "TodoWrite" || outcome != CallOutcome::Ok {
-                    self.scrollback
-                        .add(Cell::Call(Call::new(&call, outcome, output, elapsed, &self.cwd)));
-                }
+                let tally = self.running.end(&call.id);
+                let cell = Call::new(&call, outcome, output, elapsed, &self.cwd).with_tally(tally);
+                let cell = match subagent {
+                    Some(agent) => cell.by_subagent(&agent.id),
+                    // The list itself has just been shown.
+                    None => Some(cell)
+                        .filter(|_| call.name != "TodoWrite" || outcome != CallOutcome::Ok),
+                };
+                cell.into_iter().for_each(|cell| self.scrollback.add(Cell::Call(cell)));
                 return Some(Cue::Step);
+            }
+            Change::Moved(Some((path, branch))) => {
+                let place = shown(path, &self.project);
+                self.cwd = path.to_path_buf();
+                self.note(Tone::Quiet, &format!("Working in {place}, on the branch {branch}."));
+            }
+            Change::Moved(None) => {
+                self.cwd.clone_from(&self.project);
+                self.note(Tone::Quiet, "Working in the project again.");
             }
             Change::Planned(todos) => {
                 self.task = task_in(todos);
@@ -184,7 +223,11 @@ impl Feed {
                 self.note(Tone::Warning, &format!("{error}; trying again"));
             }
             Change::Withdrawn { message, cause } if self.queued_since.remove(&message.uuid) => {
-                self.unsent.push(message.content);
+                self.unsent.push(if message.is_command {
+                    message.content
+                } else {
+                    as_message(&message.content)
+                });
                 // A turn that stops gives back all of its queue, which must keep its order.
                 let is_last = cause != Withdrawal::TurnStopped
                     || self.transcript.activity().queue().is_empty();
@@ -216,6 +259,17 @@ impl Feed {
         None
     }
 
+    /// It is read like a reply, which it may just have been.
+    fn show_plan_of(&mut self, call: &ToolCall) {
+        let plan = call_subject(call)
+            .filter(|plan| call.name == "ExitPlanMode" && *plan != self.last_reply);
+        if let Some(plan) = plan {
+            self.scrollback.add(Cell::Streamed(Voice::Reply, plan.clone()));
+            self.scrollback.add(Cell::EndOfText);
+            self.last_reply = plan;
+        }
+    }
+
     fn end_turn(&mut self, reason: TurnEnd, message: Option<&str>) -> Option<Cue> {
         match (reason, message) {
             (TurnEnd::Answered, _) => {}
@@ -223,7 +277,7 @@ impl Feed {
             (TurnEnd::Crashed, _) => self.note(Tone::Quiet, "biu was stopped during that turn."),
             (_, message) => self.note(Tone::Error, message.unwrap_or("The turn failed.")),
         }
-        (self.question, self.running) = Default::default();
+        (self.question, self.inquiry, self.running) = Default::default();
         let turn = self.turn.take().filter(|_| reason != TurnEnd::Interrupted)?;
         Some(Cue::TurnEnded(turn.started.elapsed()))
     }

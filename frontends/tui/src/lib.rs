@@ -7,6 +7,7 @@ mod app;
 mod completion;
 mod editor;
 mod feed;
+mod inquiry;
 mod markdown;
 mod menu;
 mod permission;

@@ -12,7 +12,7 @@ use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
 use crate::transcript::{Whole, diff_style};
 
 /// A key that was meant for the draft must approve nothing.
-const QUIET: Duration = Duration::from_millis(500);
+pub(crate) const QUIET: Duration = Duration::from_millis(500);
 /// A longer diff would bury the conversation, so it is printed only on request.
 const MAX_PRINTED_DIFF_LINES: usize = 500;
 const BAR: &str = "▌ ";
@@ -24,6 +24,8 @@ pub(crate) struct Question {
     pub(crate) seq: Seq,
     pub(crate) call: ToolCall,
     pub(crate) prompt: PermissionPrompt,
+    /// The subagent that made the call.
+    pub(crate) asker: Option<String>,
 }
 
 pub(crate) struct PermissionBox {
@@ -110,7 +112,7 @@ impl PermissionBox {
         let answer = match key {
             'q' => return Some(Op::Interrupt),
             'a' => Answer::Allow,
-            'A' | 's' => Answer::Remember,
+            'A' | 's' if !self.question.prompt.grant.is_empty() => Answer::Remember,
             'd' => Answer::refusal(),
             _ => Answer::Suggestion { index: suggestion? },
         };
@@ -155,7 +157,13 @@ impl PermissionBox {
             body.truncate(room - 1);
             body.push(span(more, look.style(Role::Caution).bold()).into());
         }
-        let title = format!("Allow {}?", fit(&self.question.call.name, 40));
+        let Question { call, asker, .. } = &self.question;
+        let title = match (call.name.as_str(), asker) {
+            ("ExitPlanMode", _) => "Approve the plan above?".to_owned(),
+            (tool, Some(asker)) => format!("Allow {} for {asker}?", fit(tool, 64)),
+            (tool, None) => format!("Allow {}?", fit(tool, 64)),
+        };
+        let title = fit(&title, look.room(2));
         let rows = [span(&title, look.style(Role::Caution).bold()).into()]
             .into_iter()
             .chain(body)
@@ -175,6 +183,7 @@ impl PermissionBox {
             .preview
             .subject
             .split('\n')
+            .filter(|_| !self.preview.subject.is_empty())
             .flat_map(move |line| pieces(line, width).map(|text| span(&text, BOLD).into()));
         let diff = self.preview.diff.iter().flat_map(|diff| diff.lines()).flat_map(move |line| {
             let style = diff_style(line, look);
@@ -200,15 +209,18 @@ impl PermissionBox {
             &[span("Why: ", DIM)],
             &[Span::raw("     ")],
         ));
-        let plain =
-            [key("a", "allow once   "), key("d", "deny   "), key("q", "deny and stop the turn")]
-                .concat();
+        let plain = [
+            key("a", if grant.is_empty() { "approve   " } else { "allow once   " }),
+            key("d", "deny   "),
+            key("q", "deny and stop the turn"),
+        ]
+        .concat();
         rows.extend(wrap(&plain, width, &[], &[]));
         let offers =
             suggestions.iter().map(|offer| (offer.hot_key.to_string(), offer.label.clone()));
-        for (hot_key, label) in
-            [("s".to_owned(), format!("allow and remember: {grant}"))].into_iter().chain(offers)
-        {
+        let remember =
+            (!grant.is_empty()).then(|| ("s".to_owned(), format!("allow and remember: {grant}")));
+        for (hot_key, label) in remember.into_iter().chain(offers) {
             let [lead, text] = key(&hot_key, &note(&label));
             rows.extend(wrap(&[text], width, &[lead], &[Span::raw("  ")]));
         }

@@ -55,12 +55,24 @@ impl StatusBar<'_> {
                 badge.map(str::to_owned),
                 Some(model),
                 self.spend(),
-                Some(self.context(detail > 0)),
+                Some(self.context(detail > 1 || (detail > 0 && self.places().is_none()))),
+                self.places().filter(|_| detail > 0),
                 state,
             ];
             format!("  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(SEPARATOR))
         };
         (1..=3).rev().map(join).find(|text| text.width() <= room).unwrap_or_else(|| join(0))
+    }
+
+    /// The worktree, and the servers that are not there.
+    fn places(&self) -> Option<String> {
+        let Status { worktree, unready_servers, .. } = self.status;
+        let servers = unready_servers.first().map(|(name, state)| match unready_servers.len() {
+            1 => format!("mcp {} {state}", fit(name, 16)),
+            count => format!("mcp {} {state} +{}", fit(name, 16), count - 1),
+        });
+        let parts = worktree.iter().map(|branch| fit(branch, 24)).chain(servers);
+        parts.reduce(|first, next| format!("{first}{SEPARATOR}{next}"))
     }
 
     /// While a reply streams, its cost is always incomplete.

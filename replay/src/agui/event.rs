@@ -1,9 +1,21 @@
 //! The AG-UI 1.0 events that biu sends. The standard omits an absent field and has no `null`.
 
+use biu_events::AgentId;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::Cost;
+
+/// An event, and whose it is.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Attributed {
+    #[serde(flatten)]
+    pub event: AgUiEvent,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagent_run_id: Option<AgentId>,
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE", rename_all_fields = "camelCase")]
@@ -73,6 +85,18 @@ pub enum AgUiEvent {
         role: &'static str,
         content: String,
         metadata: Value,
+    },
+    SubagentStarted {
+        name: String,
+        description: String,
+        parent_tool_call_id: String,
+    },
+    SubagentFinished {
+        outcome: Outcome,
+    },
+    SubagentError {
+        message: String,
+        code: &'static str,
     },
     Custom {
         name: &'static str,

@@ -2,11 +2,13 @@
 
 mod event;
 
+use std::collections::HashMap;
+
 use biu_events::{
-    Block, CallId, CallOutcome, CommandOutput, Event, PermissionPrompt, Record, StopReason,
-    ToolCall, ToolOutput, TurnEnd,
+    AgentId, Block, CallId, CallOutcome, CommandOutput, Event, PermissionPrompt, Record,
+    StopReason, ToolCall, ToolOutput, TurnEnd,
 };
-pub use event::{AgUiEvent, Outcome, Totals};
+pub use event::{AgUiEvent, Attributed, Outcome, Totals};
 use serde_json::{Value, json};
 
 use crate::{Activity, Cost};
@@ -18,12 +20,19 @@ pub struct AgUi {
     thread_id: String,
     /// Absent between turns, where the standard allows no events.
     run_id: Option<String>,
-    reply_id: String,
-    is_text_open: bool,
-    reasoning_id: Option<String>,
+    /// Of whoever wrote the record at hand.
+    reply: OpenReply,
+    subagents_replies: HashMap<AgentId, OpenReply>,
     activity: Activity,
     cost: Cost,
     out: Vec<AgUiEvent>,
+}
+
+#[derive(Debug, Default)]
+struct OpenReply {
+    id: String,
+    is_text_open: bool,
+    reasoning_id: Option<String>,
 }
 
 impl AgUi {
@@ -32,22 +41,41 @@ impl AgUi {
         Self { thread_id, ..Self::default() }
     }
 
-    pub fn apply(&mut self, record: &Record) -> Vec<AgUiEvent> {
-        match &record.event {
-            Event::SessionStarted { id, .. } => self.thread_id = id.to_string(),
-            Event::TurnStarted => self.start_run(format!("run-{}", record.seq)),
-            _ if self.run_id.is_some() && record.agent.is_none() => self.apply_in_run(record),
-            _ => {}
+    pub fn apply(&mut self, record: &Record) -> Vec<Attributed> {
+        match (&record.agent, &record.event) {
+            (_, Event::SessionStarted { id, .. }) => self.thread_id = id.to_string(),
+            (_, Event::TurnStarted) => self.start_run(format!("run-{}", record.seq)),
+            _ if self.run_id.is_none() => {}
+            (None, _) => self.apply_in_run(record),
+            (Some(agent), _) => self.apply_beside(agent, record),
         }
         self.activity.apply(record);
         self.cost.apply(record);
-        std::mem::take(&mut self.out)
+        let attributed = |event| Attributed { event, subagent_run_id: record.agent.clone() };
+        self.out.drain(..).map(attributed).collect()
+    }
+
+    /// A summary's records are left out, as it has no start of its own.
+    fn apply_beside(&mut self, agent: &AgentId, record: &Record) {
+        if let Event::AgentStarted { call, agent_type, description } = &record.event {
+            self.subagents_replies.insert(agent.clone(), OpenReply::default());
+            let (name, description) = (agent_type.clone(), description.clone());
+            let parent_tool_call_id = call.to_string();
+            self.out.push(AgUiEvent::SubagentStarted { name, description, parent_tool_call_id });
+        }
+        let Some(own) = self.subagents_replies.remove(agent) else { return };
+        let main = std::mem::replace(&mut self.reply, own);
+        self.apply_in_run(record);
+        let own = std::mem::replace(&mut self.reply, main);
+        if !matches!(record.event, Event::AgentEnded { .. }) {
+            self.subagents_replies.insert(agent.clone(), own);
+        }
     }
 
     /// The whole run of a slash command, which `text` renders for people.
     pub fn command_run(mut self, output: &CommandOutput, text: &str) -> Vec<AgUiEvent> {
         self.start_run("command".to_owned());
-        self.reply_id = "command-output".to_owned();
+        self.reply.id = "command-output".to_owned();
         self.custom("biu.command", json!(output));
         self.text(text);
         match &output.failure {
@@ -65,8 +93,8 @@ impl AgUi {
     }
 
     fn apply_in_run(&mut self, record: &Record) {
-        if !self.is_text_open {
-            self.reply_id = format!("reply-{}", record.seq);
+        if !self.reply.is_text_open {
+            self.reply.id = format!("reply-{}", record.seq);
         }
         match &record.event {
             Event::TextStreamed { text } => self.text(text),
@@ -82,6 +110,18 @@ impl AgUi {
                     self.custom("biu.retry", json!({"error": error, "retryInMs": wait}));
                 }
             }
+            Event::CallRequested { call, name, arguments } => {
+                self.call(&ToolCall::new(call.clone(), name, arguments.clone()));
+            }
+            Event::AgentEnded { reason, message } => self.end_subagent(*reason, message.as_deref()),
+            Event::QuestionAsked(inquiry) => self.custom("biu.question", json!(inquiry)),
+            Event::PlanApproved { plan, approvals } => {
+                self.custom("biu.plan", json!({"plan": plan, "approvals": approvals}));
+            }
+            Event::WorktreeEntered { path, branch } => {
+                self.custom("biu.worktree", json!({"path": path, "branch": branch}));
+            }
+            Event::WorktreeLeft => self.custom("biu.worktree", json!({})),
             Event::PermissionRequested(prompt) => {
                 if let Some(open) = self.activity.call(&prompt.call) {
                     self.custom("PERMISSION_ASK", permission_ask(&open.call, prompt));
@@ -126,17 +166,11 @@ impl AgUi {
     fn end_run(&mut self, reason: TurnEnd, message: Option<&str>) {
         self.close_reply();
         let (thread_id, run_id) = (self.thread_id.clone(), self.run_id.take().unwrap_or_default());
-        let (outcome, code) = match reason {
-            TurnEnd::Answered => (Some(Outcome::Success), "end_turn"),
-            TurnEnd::Interrupted => (Some(Outcome::Cancelled), "interrupted"),
-            TurnEnd::Crashed => (None, "crashed"),
-            TurnEnd::MaxTurns => (None, "max_turns"),
-            TurnEnd::MaxCost => (None, "max_cost"),
-            TurnEnd::RepeatedFailure => (None, "repeated_failure"),
-            TurnEnd::OutputLimit => (None, "output_limit"),
-            TurnEnd::Refused => (None, "refusal"),
-            TurnEnd::Blocked => (None, "blocked"),
-            _ => (None, "error"),
+        let code = code_of(reason);
+        let outcome = match reason {
+            TurnEnd::Answered => Some(Outcome::Success),
+            TurnEnd::Interrupted => Some(Outcome::Cancelled),
+            _ => None,
         };
         let totals = Totals::new(&self.cost, code);
         self.out.push(match outcome {
@@ -148,10 +182,19 @@ impl AgUi {
         });
     }
 
+    fn end_subagent(&mut self, reason: TurnEnd, message: Option<&str>) {
+        self.close_reply();
+        let code = code_of(reason);
+        self.out.push(match reason {
+            TurnEnd::Answered => AgUiEvent::SubagentFinished { outcome: Outcome::Success },
+            _ => AgUiEvent::SubagentError { message: message.unwrap_or(code).to_owned(), code },
+        });
+    }
+
     fn text(&mut self, delta: &str) {
         self.close_reasoning();
-        let message_id = self.reply_id.clone();
-        if !std::mem::replace(&mut self.is_text_open, true) {
+        let message_id = self.reply.id.clone();
+        if !std::mem::replace(&mut self.reply.is_text_open, true) {
             let message_id = message_id.clone();
             self.out.push(AgUiEvent::TextMessageStart { message_id, role: "assistant" });
         }
@@ -159,7 +202,7 @@ impl AgUi {
     }
 
     fn reasoning(&mut self, record: &Record, delta: &str) {
-        let id = self.reasoning_id.get_or_insert_with(|| {
+        let id = self.reply.reasoning_id.get_or_insert_with(|| {
             let id = format!("reasoning-{}", record.seq);
             self.out.extend([
                 AgUiEvent::ReasoningStart { message_id: format!("{id}-span") },
@@ -172,7 +215,7 @@ impl AgUi {
     }
 
     fn close_reasoning(&mut self) {
-        if let Some(id) = self.reasoning_id.take() {
+        if let Some(id) = self.reply.reasoning_id.take() {
             let span_end = AgUiEvent::ReasoningEnd { message_id: format!("{id}-span") };
             self.out.extend([AgUiEvent::ReasoningMessageEnd { message_id: id }, span_end]);
         }
@@ -180,17 +223,17 @@ impl AgUi {
 
     fn close_reply(&mut self) {
         self.close_reasoning();
-        if std::mem::take(&mut self.is_text_open) {
-            self.out.push(AgUiEvent::TextMessageEnd { message_id: self.reply_id.clone() });
+        if std::mem::take(&mut self.reply.is_text_open) {
+            self.out.push(AgUiEvent::TextMessageEnd { message_id: self.reply.id.clone() });
         }
     }
 
     /// The standard cannot take a message back, so an event of biu's own says which to drop.
     fn discard_reply(&mut self) {
-        let had_text = self.is_text_open;
+        let had_text = self.reply.is_text_open;
         self.close_reply();
         if had_text {
-            self.custom("biu.discarded", json!({"messageId": self.reply_id}));
+            self.custom("biu.discarded", json!({"messageId": self.reply.id}));
         }
     }
 
@@ -201,7 +244,7 @@ impl AgUi {
             AgUiEvent::ToolCallStart {
                 tool_call_id: id(),
                 tool_call_name: call.name.clone(),
-                parent_message_id: self.reply_id.clone(),
+                parent_message_id: self.reply.id.clone(),
             },
             AgUiEvent::ToolCallArgs { tool_call_id: id(), delta: delta.to_owned() },
             AgUiEvent::ToolCallEnd { tool_call_id: id() },
@@ -223,6 +266,21 @@ impl AgUi {
 
     fn custom(&mut self, name: &'static str, value: Value) {
         self.out.push(AgUiEvent::Custom { name, value });
+    }
+}
+
+fn code_of(reason: TurnEnd) -> &'static str {
+    match reason {
+        TurnEnd::Answered => "end_turn",
+        TurnEnd::Interrupted => "interrupted",
+        TurnEnd::Crashed => "crashed",
+        TurnEnd::MaxTurns => "max_turns",
+        TurnEnd::MaxCost => "max_cost",
+        TurnEnd::RepeatedFailure => "repeated_failure",
+        TurnEnd::OutputLimit => "output_limit",
+        TurnEnd::Refused => "refusal",
+        TurnEnd::Blocked => "blocked",
+        _ => "error",
     }
 }
 

@@ -109,7 +109,7 @@ async fn run(session: &Session, order: Option<Order>) -> CommandResult {
 async fn restore(tools: Arc<Toolbox>, order: Arc<Order>) -> CommandResult {
     let choose = || {
         let (tools, order) = (tools.clone(), order.clone());
-        blocking(move || select(&history(&tools)?, &order, tools.env.cwd()))
+        blocking(move || select(&history(&tools)?, &order, &tools.env.cwd()))
     };
     // A restore that is refused leaves the background tasks running.
     let mut selection = choose().await?;
@@ -135,7 +135,7 @@ fn carry_out(
     order: &Order,
     tools: &Toolbox,
 ) -> Result<CommandOutput, Refusal> {
-    let (journal, cwd) = (&tools.journal, tools.env.cwd());
+    let (journal, cwd) = (&tools.journal, &tools.env.cwd());
     let _until_the_log_names_them = journal.blobs().hold();
     let mut plan =
         restore::plan(&selection.changes.iter().collect::<Vec<_>>(), &order.kept, journal.blobs());

@@ -23,7 +23,7 @@ pub(super) fn listing(history: &FileHistory, tools: &Toolbox) -> CommandOutput {
             match changes.get(&message.seq).map(|changes| net_paths(changes)).unwrap_or_default() {
                 _ if !history.records_files_of(message) => "files not recorded".to_owned(),
                 paths if paths.is_empty() => "no changes".to_owned(),
-                paths => some_of(paths, MAX_NAMED_PATHS, tools.env.cwd()),
+                paths => some_of(paths, MAX_NAMED_PATHS, &tools.env.cwd()),
             };
         let text = format!("{}{remark}", message.text);
         Checkpoint { uuid: message.uuid.clone(), ts: message.ts, text, files }
@@ -57,7 +57,7 @@ pub(super) fn outcome(
     order: &Order,
     tools: &Toolbox,
 ) -> CommandOutput {
-    let cwd = tools.env.cwd();
+    let cwd = &tools.env.cwd();
     let mut output = CommandOutput::text(headline(plan, selection, order));
     let row =
         |step: &Step| vec![format!("  {}", verb(step, order.is_dry_run)), shown(&step.path, cwd)];

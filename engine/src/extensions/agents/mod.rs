@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 
 use biu_events::PermissionMode;
 pub(super) use built_in::built_in;
-pub(crate) use create::{AgentPreset, AgentScope, create_agent};
+pub(crate) use create::{AgentScope, create_agent};
 
 use super::discovery::Found;
 use super::plugins::ROOT_PLACEHOLDERS;

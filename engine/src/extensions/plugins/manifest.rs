@@ -8,6 +8,7 @@ use super::{Plugin, PluginState, Section};
 use crate::extensions::Source;
 use crate::extensions::discovery::{Dialect, Kind, Place, SKILL_FILE};
 use crate::extensions::text::{file_name, is_there, read_json, skipped, summary};
+use crate::one_or_many;
 
 const MANIFESTS: [(&str, Dialect); 2] =
     [(".claude-plugin/plugin.json", Dialect::ClaudeCode), ("plugin.json", Dialect::Biu)];
@@ -162,14 +163,6 @@ fn section(file: &Path, json: &Value, key: &str) -> Result<Section, String> {
     match json.get(key).unwrap_or(json) {
         map @ Value::Object(_) => Ok(Section { file: file.to_owned(), map: map.clone() }),
         _ => Err(format!("{key} must be an object")),
-    }
-}
-
-fn one_or_many(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(many) => many,
-        Value::Null => &[],
-        one => std::slice::from_ref(one),
     }
 }
 

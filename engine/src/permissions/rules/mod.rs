@@ -13,7 +13,7 @@ use serde::Deserialize;
 use subject_pattern::{PathPattern, UrlPattern};
 
 use super::shell::Spelling;
-use super::{Access, Action, Run};
+use super::{Access, Action, RemoteCall, Run};
 use crate::Environment;
 
 const MAX_RULE_BYTES: usize = 4096;
@@ -122,7 +122,9 @@ impl std::str::FromStr for RuleText {
             None => String::new(),
         };
         let content = Some(content).filter(|content| !content.is_empty() && content != "*");
-        Ok(Self { written: written.to_owned(), tool: name.to_owned(), content })
+        // A server may have a dot in a tool's name, and a model API may not.
+        let tool = if name.starts_with("mcp__") { name.replace('.', "_") } else { name.to_owned() };
+        Ok(Self { written: written.to_owned(), tool, content })
     }
 }
 
@@ -163,9 +165,26 @@ impl Rule {
 
     /// For any call but a command, which is matched part by part.
     pub(super) fn matches(&self, Action { tool, access }: &Action, leaning: Leaning) -> bool {
-        self.binds(tool, access)
+        // Tools whose names collide share a full name, and allowing one must not allow the other.
+        let binds_full_name = |call: &RemoteCall| {
+            (leaning == Leaning::Forbids || call.full_name.len() > tool.len())
+                && self.binds(&call.full_name, access)
+        };
+        (self.binds(tool, access)
+            || matches!(access, Access::Remote(call) if binds_full_name(call)))
             && match (&self.pattern, access) {
                 (Pattern::WholeTool, _) => true,
+                (Pattern::Path(pattern), Access::Query(words)) => pattern.matches_text(words),
+                (Pattern::Path(pattern), Access::Remote(RemoteCall { subject, target, .. })) => {
+                    let by_text = || subject.as_ref().is_some_and(|text| pattern.starts_text(text));
+                    match target {
+                        Some(target) => {
+                            pattern.matches(target, leaning)
+                                || (leaning == Leaning::Forbids && by_text())
+                        }
+                        None => by_text(),
+                    }
+                }
                 (Pattern::Url(pattern), Access::Fetch(url)) => pattern.matches(url, leaning),
                 (Pattern::Path(pattern), Access::Edit(target)) => pattern.matches(target, leaning),
                 (Pattern::Path(pattern), Access::Read { target, query }) => {
@@ -181,7 +200,7 @@ impl Rule {
 
     /// Whether it binds `reading`, and names anything below `folder`.
     pub(super) fn may_match_below(&self, reading: &Action, folder: &Path) -> bool {
-        matches!(&self.pattern, Pattern::Path(pattern) if self.binds(reading.tool, &reading.access) && pattern.may_match_below(folder))
+        matches!(&self.pattern, Pattern::Path(pattern) if self.binds(&reading.tool, &reading.access) && pattern.may_match_below(folder))
     }
 
     pub(super) fn names_a_path(&self) -> bool {

@@ -16,6 +16,8 @@ pub(crate) struct PathPattern {
     content: String,
     /// It ends in a slash or a plain name, and so means all of a folder that it matches.
     means_folders: bool,
+    project: PathBuf,
+    worktrees: PathBuf,
 }
 
 #[derive(Debug)]
@@ -55,6 +57,8 @@ impl PathPattern {
         Self {
             forms: starts.iter().map(form).collect(),
             content: content.to_owned(),
+            project: env.project().to_owned(),
+            worktrees: env.worktrees(),
             means_folders: !content
                 .rsplit('/')
                 .next()
@@ -68,7 +72,9 @@ impl PathPattern {
     pub(super) fn matches(&self, target: &Target, leaning: Leaning) -> bool {
         let levels = if self.means_folders && leaning == Leaning::Forbids { usize::MAX } else { 1 };
         let holds = |form: &Form, path: &Path| {
-            path.ancestors().take(levels).any(|place| form.matches(place))
+            let in_project = self.in_project(path);
+            let mut places = [path].into_iter().chain(in_project.as_deref());
+            places.any(|path| path.ancestors().take(levels).any(|place| form.matches(place)))
         };
         let by_name = || self.forms.iter().any(|form| holds(form, &target.named));
         holds(&self.forms[0], &target.real) || (leaning == Leaning::Forbids && by_name())
@@ -78,7 +84,29 @@ impl PathPattern {
         Glob::new("", &self.content).matches(text)
     }
 
+    /// Also as a prefix that ends with a segment.
+    pub(super) fn starts_text(&self, text: &str) -> bool {
+        let rest = text.strip_prefix(self.content.trim_end_matches('/'));
+        self.matches_text(text)
+            || rest.is_some_and(|rest| rest.starts_with('/') && !rest.contains("/.."))
+    }
+
+    /// A rule about a file of the project also speaks of its copy in a worktree.
+    fn in_project(&self, path: &Path) -> Option<PathBuf> {
+        let below =
+            is_below(path, &self.worktrees).then(|| path.strip_prefix(&self.worktrees).ok())??;
+        Some(self.project.components().chain(below.components().skip(1)).collect())
+    }
+
     pub(super) fn may_match_below(&self, folder: &Path) -> bool {
+        self.may_match_just_below(folder)
+            || is_below(&self.worktrees, folder)
+                && self.worktrees.exists()
+                && self.may_match_just_below(&self.project)
+            || self.in_project(folder).is_some_and(|folder| self.may_match_just_below(&folder))
+    }
+
+    fn may_match_just_below(&self, folder: &Path) -> bool {
         let (form, start) =
             (&self.forms[0], format!("{}/", folder.to_string_lossy().trim_end_matches('/')));
         form.tree.as_ref().is_some_and(|tree| is_below(tree, folder))

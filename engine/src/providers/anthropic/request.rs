@@ -1,8 +1,8 @@
-use biu_events::{Block, Dialect, Image, Thinking};
+use biu_events::{Block, Dialect, Image, Thinking, ToolSpec};
 use biu_replay::{CallResult, Item, Step};
 use serde_json::{Value, json};
 
-use crate::providers::body::{self, ModelRequest, with_extra};
+use crate::providers::body::{self, Entry, ModelRequest, with_extra};
 
 /// The API needs a limit, and every current Claude model takes this one.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
@@ -12,7 +12,7 @@ pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
     // The server looks back only 20 blocks for a cached prefix, so the end of the previous request
     // is marked as well as the end of this one.
     let marks = if request.settings.skip_cache { 0 } else { 2 };
-    let users = sides.iter_mut().rev().filter(|side| !side.is_assistant);
+    let users = sides.iter_mut().rev().filter(|side| side.role == "user");
     users.take(marks).for_each(|side| side.is_marked = true);
     body::with_list(&head(request), "messages", sides.iter().map(|side| side.message(request)))
 }
@@ -54,7 +54,7 @@ fn head(request: &ModelRequest) -> Value {
 
 /// One message: neighbouring parts of the same role.
 struct Side<'a> {
-    is_assistant: bool,
+    role: &'static str,
     is_marked: bool,
     parts: Vec<Part<'a>>,
 }
@@ -63,21 +63,27 @@ enum Part<'a> {
     User(&'a str, &'a [Image]),
     Result(&'a CallResult),
     Reply(&'a Block, bool),
+    Tool(&'a ToolSpec),
 }
 
 fn sides<'a>(request: &ModelRequest<'a>) -> Vec<Side<'a>> {
     let mut sides: Vec<Side> = Vec::new();
     let mut push = |part| {
-        let is_assistant = matches!(part, Part::Reply(..));
-        match sides.last_mut().filter(|side| side.is_assistant == is_assistant) {
+        let role = match part {
+            Part::User(..) | Part::Result(_) => "user",
+            Part::Reply(..) => "assistant",
+            Part::Tool(_) => "system",
+        };
+        match sides.last_mut().filter(|side| side.role == role) {
             Some(side) => side.parts.push(part),
-            None => sides.push(Side { is_assistant, is_marked: false, parts: vec![part] }),
+            None => sides.push(Side { role, is_marked: false, parts: vec![part] }),
         }
     };
-    for item in request.context.items() {
-        match item {
-            Item::User { text, images } => push(Part::User(text, images)),
-            Item::Step(step @ Step { blocks, results, .. }) => {
+    for entry in request.entries() {
+        match entry {
+            Entry::Tools(tools) => tools.into_iter().for_each(|tool| push(Part::Tool(tool))),
+            Entry::Item(Item::User { text, images }) => push(Part::User(text, images)),
+            Entry::Item(Item::Step(step @ Step { blocks, results, .. })) => {
                 // Across Claude models the server itself drops what the new one cannot read.
                 let is_own = request.is_from_this_provider(step);
                 let is_portable =
@@ -98,11 +104,15 @@ impl Side<'_> {
             match *part {
                 Part::User(words, images) => content.extend(user_blocks(request, words, images)),
                 Part::Result(result) => content.push(result_block(request, result)),
+                Part::Tool(tool) => {
+                    let tool = json!({"type": "tool_definition", "definition": tool});
+                    content.push(json!({"type": "tool_addition", "tool": tool}));
+                }
                 Part::Reply(block, is_own) => content.extend(reply_block(block, is_own)),
             }
         }
         content.last_mut().filter(|_| self.is_marked).map(mark);
-        let mut message = json!({"role": if self.is_assistant { "assistant" } else { "user" }});
+        let mut message = json!({"role": self.role});
         message["content"] = content.into();
         message
     }

@@ -42,7 +42,7 @@ fn head(request: &ModelRequest) -> Value {
         (Some(effort), _) => head["reasoning_effort"] = effort.as_str().into(),
         (None, _) => {}
     }
-    let tools = request.tools().iter().map(|tool| {
+    let tools = request.tools().into_iter().map(|tool| {
         let (name, description, parameters) = (&tool.name, &tool.description, &tool.input_schema);
         let function = json!({"name": name, "description": description, "parameters": parameters});
         json!({"type": "function", "function": function})

@@ -1,16 +1,21 @@
-use biu_events::{Block, Dialect, Image};
+use biu_events::{Block, Dialect, Image, ToolSpec};
 use biu_replay::{CallResult, Item, Step};
 use serde_json::{Value, json};
 
-use crate::providers::body::{self, ModelRequest, with_extra};
+use crate::providers::body::{self, Entry, ModelRequest, with_extra};
 
 pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
-    let items = request.context.items().iter().flat_map(|item| match item {
-        Item::User { text, images } => {
+    let items = request.entries().into_iter().flat_map(|entry| match entry {
+        Entry::Tools(tools) => {
+            vec![
+                json!({"type": "additional_tools", "role": "developer", "tools": functions(tools)}),
+            ]
+        }
+        Entry::Item(Item::User { text, images }) => {
             let content = input_parts(request, text, images);
             vec![json!({"type": "message", "role": "user", "content": content})]
         }
-        Item::Step(step) => step_items(request, step),
+        Entry::Item(Item::Step(step)) => step_items(request, step),
     });
     body::with_list(&head(request), "input", items)
 }
@@ -35,7 +40,15 @@ fn head(request: &ModelRequest) -> Value {
         (true, Dialect::OpenAi) => head["prompt_cache_options"] = json!({"mode": "explicit"}),
         (true, _) => {}
     }
-    let tools = request.tools().iter().map(|tool| {
+    if !request.tools().is_empty() {
+        head["tools"] = functions(request.tools());
+    }
+    head["instructions"] = request.system().into();
+    head
+}
+
+fn functions(tools: Vec<&ToolSpec>) -> Value {
+    let function = |tool: &ToolSpec| {
         json!({
             "type": "function",
             "name": tool.name,
@@ -43,12 +56,8 @@ fn head(request: &ModelRequest) -> Value {
             "parameters": tool.input_schema,
             "strict": false,
         })
-    });
-    if tools.len() > 0 {
-        head["tools"] = tools.collect();
-    }
-    head["instructions"] = request.system().into();
-    head
+    };
+    tools.into_iter().map(function).collect()
 }
 
 fn step_items(request: &ModelRequest, step: &Step) -> Vec<Value> {

@@ -81,20 +81,19 @@ impl Turn {
         else {
             return Ok(());
         };
-        let message = format!("{}. {}.", setback.in_words()?, self.session.what_takes_the_space());
+        let message = format!("{}. {}.", setback.in_words()?, self.what_takes_the_space());
         Err(Stop::new(TurnEnd::Failed, message))
     }
 
     /// A failure here is only a warning, as the request may still fit.
     pub(super) async fn compact_if_full(&mut self, models: &Models) -> Result<(), Stop> {
-        let (settings, journal) = (self.session.compaction, &self.session.journal);
-        let limit = models
-            .window(journal)
+        let (settings, journal) = (self.session.compaction, self.journal());
+        let limit = self
+            .window(models)
             .await?
             .map_or(u64::MAX, |w| w.saturating_mul(settings.at_percent) / 100);
-        let (tokens, last_prompt) = journal.read(|state| {
-            (state.conversation.tokens(), state.conversation.measured.as_ref().map(|m| m.prompt))
-        });
+        let (tokens, last_prompt) =
+            journal.conversation(|own| (own.tokens(), own.measured.as_ref().map(|m| m.prompt)));
         if last_prompt.is_none_or(|prompt| prompt < limit) {
             self.compactions.in_a_row = 0;
         }
@@ -109,10 +108,8 @@ impl Turn {
             false => "compacting it again would not help".to_owned(),
         };
         self.compactions.has_given_up = true;
-        let message = format!(
-            "the window is nearly full, and {problem}. {}",
-            self.session.what_takes_the_space()
-        );
+        let message =
+            format!("the window is nearly full, and {problem}. {}", self.what_takes_the_space());
         Ok(self.commit(Event::WarningRaised { message })?)
     }
 
@@ -126,11 +123,15 @@ impl Turn {
             },
             false => "compacting it has not helped".to_owned(),
         };
-        let space = self.session.what_takes_the_space();
+        let space = self.what_takes_the_space();
         let message = format!(
             "{refusal} The conversation does not fit the model, and {problem}. {space}. Use /clear or /rewind, or choose a model with a larger window."
         );
         Err(Stop::new(TurnEnd::Failed, message))
+    }
+
+    async fn window(&self, models: &Models) -> Result<Option<u64>, Refusal> {
+        Ok(models.facts(&self.model_choice(models).await?.model).context)
     }
 
     async fn compact(
@@ -139,21 +140,19 @@ impl Turn {
         reason: CompactionReason,
         focus: &str,
     ) -> Result<(), Setback> {
-        let (journal, is_overflow) = (&self.session.journal, reason == CompactionReason::Overflow);
-        let window = models.window(journal).await?;
+        let (journal, is_overflow) = (self.journal(), reason == CompactionReason::Overflow);
+        let window = self.window(models).await?;
         let allowance = match window {
             // What the last compaction kept may be what is too long.
             _ if is_overflow && self.compactions.in_a_row > 1 => 0,
             Some(window) => MAX_KEPT_BYTES.min(window / 10 * BYTES_PER_TOKEN),
             None => MAX_KEPT_BYTES,
         };
-        let item_count = || journal.read(|state| state.conversation.context.items().len());
+        let item_count = || journal.conversation(|own| own.context.items().len());
         let (cut, tokens) = journal.read(|state| {
             let turn = state.activity.turn().unwrap_or_default();
-            (
-                Cut::choose(&state.conversation, turn, allowance as usize),
-                state.conversation.tokens(),
-            )
+            let own = state.conversation.of(journal.agent());
+            (Cut::choose(own, turn, allowance as usize), own.tokens())
         });
         let (Cut { kept_from, pinned }, original_count) =
             (cut.ok_or(Setback::NothingToCut)?, item_count());

@@ -47,14 +47,15 @@ impl Summariser<'_> {
     ) -> Result<String, Setback> {
         let mut size = window.map_or(PART_BYTES_IN_UNKNOWN_WINDOW, part_size);
         if fits {
-            match self.ask(Event::ContextForked { before: self.before }, String::new()).await? {
+            let of = self.turn.journal().agent().cloned();
+            match self.ask(Event::ContextForked { before: self.before, of }, String::new()).await? {
                 Ok(summary) => return Ok(summary),
                 Err(Flaw::TooLong(Some(window))) => size = size.min(part_size(window)),
                 Err(_) => {}
             }
         }
-        let journal = &self.turn.session.journal;
-        let transcript = journal.read(|state| transcript(&state.conversation.context, self.before));
+        let transcript =
+            self.turn.journal().conversation(|own| transcript(&own.context, self.before));
         let (mut rest, mut summary) = (&*transcript, String::new());
         while !rest.is_empty() {
             let (part, later) = rest.split_at(rest.floor_char_boundary(size.max(MIN_PART_BYTES)));
@@ -90,23 +91,22 @@ impl Summariser<'_> {
         opening: Event,
         material: String,
     ) -> Result<Result<String, Flaw>, Setback> {
-        let journal = &self.turn.session.journal;
-        let agent =
-            AgentId::new(format!("summary-{}", journal.read(|state| state.last_seq.next())));
+        let number = self.turn.journal().read(|state| state.last_seq.next());
+        let journal = self.turn.journal().of_agent(AgentId::new(format!("summary-{number}")));
         let focus = if self.focus.is_empty() { "" } else { "\nThe user wants it to keep: " };
         let text = format!("{material}{REQUEST}{focus}{}", self.focus);
-        journal.commit_as(Some(&agent), opening)?;
-        journal
-            .commit_as(Some(&agent), Event::NewsAdded { topic: NewsTopic::SummaryWanted, text })?;
-        let (flaw, problem) = match self.turn.ask(self.models, Some(&agent)).await {
+        journal.commit(opening)?;
+        journal.commit(Event::NewsAdded { topic: NewsTopic::SummaryWanted, text })?;
+        let (flaw, problem) = match self.turn.ask(self.models, Some(&journal)).await {
             Ok(reply) => {
                 for call in reply.blocks.iter().filter_map(Block::as_call) {
                     let (call, output) =
                         (call.id.clone(), "Not run: a summary uses no tools.".to_owned().into());
-                    journal.commit_as(
-                        Some(&agent),
-                        Event::ToolFinished { call, outcome: CallOutcome::Error, output },
-                    )?;
+                    journal.commit(Event::ToolFinished {
+                        call,
+                        outcome: CallOutcome::Error,
+                        output,
+                    })?;
                 }
                 match summary_in(&reply) {
                     Ok(summary) => return Ok(Ok(summary)),

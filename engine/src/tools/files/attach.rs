@@ -39,7 +39,7 @@ fn attachment(name: &str, cx: &CallContext) -> Result<Option<Attachment>, ToolEr
     };
     let path = target.real.clone();
     let filter = cx.tools.gate.authority.read_filter(Read::NAME, &target);
-    let action = Action { tool: Read::NAME, access: Access::Read { target, query: None } };
+    let action = Action { tool: Read::NAME.into(), access: Access::Read { target, query: None } };
     let verdict = cx.tools.gate.decide(&action, None);
     if verdict.outcome == Outcome::Deny && verdict.cause.rule.is_some() {
         return Err(failed(format!("Permission denied: {}.", verdict.cause.reason)));

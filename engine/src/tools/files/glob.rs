@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::MAX_ROWS;
 use crate::permissions::{Access, ReadFilter};
-use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::tools::{CallContext, Pace, Plan, Tool, ToolError, ToolResult, failed};
 
 const SKIPPED: [&str; 4] = [".git", "node_modules", "vendor", ".biumind"];
 
@@ -25,7 +25,7 @@ pub(crate) struct Glob {
 impl Tool for Glob {
     const NAME: &str = "Glob";
     const DESCRIPTION: &str = "List the files whose path matches a glob, newest first.";
-    const IS_PARALLEL: bool = true;
+    const PACE: Pace = Pace::Reading;
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
         // The pattern's own folders are part of the root, so the gate sees where `../*` leads.

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::{MAX_ROWS, glob};
 use crate::permissions::{Access, Target};
 use crate::tools::capture::shorten;
-use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::tools::{CallContext, Pace, Plan, Tool, ToolError, ToolResult, failed};
 use crate::workspace::Repository;
 
 const MAX_LINE_BYTES: usize = 500;
@@ -32,7 +32,7 @@ pub(crate) struct Grep {
 impl Tool for Grep {
     const NAME: &str = "Grep";
     const DESCRIPTION: &str = "Search file contents, honouring .gitignore. Gives path:line:text.";
-    const IS_PARALLEL: bool = true;
+    const PACE: Pace = Pace::Reading;
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
         let root = cx.resolve(self.path.as_deref().unwrap_or_default())?;
@@ -71,7 +71,7 @@ impl Search {
         let mut walk = WalkBuilder::new(root);
         // Ignore files count up to the repository's root, or else not above the project.
         let is_in_repository = Repository::around(root).is_some();
-        walk.require_git(is_in_repository).parents(is_in_repository || root != cx.cwd());
+        walk.require_git(is_in_repository).parents(is_in_repository || *root != *cx.cwd());
         walk.hidden(false).sort_by_file_name(Ord::cmp);
         let withheld = Arc::new(AtomicUsize::new(0));
         let count = withheld.clone();

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{BOM, image, is_binary};
 use crate::permissions::Access;
 use crate::tools::capture::shorten;
-use crate::tools::{CallContext, Plan, Tool, ToolError, ToolResult, failed};
+use crate::tools::{CallContext, Pace, Plan, Tool, ToolError, ToolResult, failed};
 use crate::workspace::MAX_CAPTURED_BYTES;
 
 const DEFAULT_LINES: usize = 2000;
@@ -31,7 +31,7 @@ pub(crate) struct Read {
 impl Tool for Read {
     const NAME: &str = "Read";
     const DESCRIPTION: &str = "Read a text file as numbered lines, or view an image.";
-    const IS_PARALLEL: bool = true;
+    const PACE: Pace = Pace::Reading;
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
         let (target, cx) = (cx.resolve(&self.file_path)?, cx.clone());

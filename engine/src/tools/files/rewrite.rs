@@ -57,12 +57,11 @@ fn rewrite(
     let name = cx.shown(path);
     let unchanged =
         |cause: &dyn std::fmt::Display| failed(format!("{name} was not changed: {cause}"));
+    let _alone = crate::lock(&cx.tools.editing);
     // What a background command has done to the file comes first in the log.
     cx.tools.observer.catch_up()?;
     let old = Snapshot::take(path).map_err(|cause| unchanged(&cause))?;
-    let seen = cx
-        .journal()
-        .read(|state| state.conversation.seen_files.get(&FilePath::from(path)).copied());
+    let seen = cx.journal().conversation(|own| own.seen_files.get(&FilePath::from(path)).copied());
     match (&old, seen) {
         (Some(old), _) if super::is_binary(&old.contents) => {
             return Err(unchanged(

@@ -102,7 +102,10 @@ impl Bash {
         // In any existing folder, the command's relative paths would hit other files.
         let stand_in = tempfile::tempdir().map_err(|_| failed(&problem))?;
         let remark = format!("{problem} This ran in an empty folder that is not kept.");
-        match self.run_in(&cx.tools.env.clone().with_cwd(stand_in.path().into()), watch, cx).await {
+        match self
+            .run_in(&cx.tools.env.clone().with_project(stand_in.path().into()), watch, cx)
+            .await
+        {
             Ok(output) => Ok(with_remark(output, &remark)),
             Err(ToolError::Result(outcome, output)) => {
                 Err(ToolError::Result(outcome, with_remark(output, &remark)))
@@ -145,8 +148,15 @@ impl Bash {
             return Ok(None);
         };
         let (directories, guarded) = (authority.directories(), authority.settings.guarded_paths());
-        let bounds =
-            Bounds { directories, guarded, has_network: confinement == Confinement::Networked };
+        let git_dir = (*env.cwd() != *env.project()).then(|| env.project().join(".git"));
+        let git_dir =
+            git_dir.filter(|folder| folder.symlink_metadata().is_ok_and(|own| own.is_dir()));
+        let bounds = Bounds {
+            directories,
+            git_dir,
+            guarded,
+            has_network: confinement == Confinement::Networked,
+        };
         match sandbox.confine(launch, &bounds, env).await {
             Ok(suspicion) => Ok(Some(suspicion)),
             Err(problem) => {

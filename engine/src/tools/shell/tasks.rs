@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::permissions::Access;
-use crate::tools::{CallContext, Plan, Tool, ToolError, failed};
+use crate::tools::{CallContext, Pace, Plan, Tool, ToolError, failed};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct BashOutput {
@@ -14,7 +14,7 @@ pub(crate) struct BashOutput {
 impl Tool for BashOutput {
     const NAME: &str = "BashOutput";
     const DESCRIPTION: &str = "Get a background command's status and output.";
-    const IS_PARALLEL: bool = true;
+    const PACE: Pace = Pace::Reading;
 
     fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
         Ok(Plan::new(Access::Session, async move {

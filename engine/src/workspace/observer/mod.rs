@@ -124,7 +124,7 @@ impl Observer {
             let (blobs, scratch) = (self.journal.blobs(), self.journal.scratch());
             Mutex::new(Scanning {
                 scanner: Scanner::new(&self.env, blobs.clone(), scratch),
-                caveats: Caveats::new(self.env.cwd()),
+                caveats: Caveats::new(&self.env.cwd()),
                 _hold: scratch.map(|_| blobs.hold()),
             })
         }))
@@ -194,7 +194,7 @@ impl Observer {
             "what a command changed cannot be found, so undo does not cover it: {cause}"
         )])?;
         let (before, after) = (FileState::Uncaptured, FileState::Uncaptured);
-        self.record(Difference::new(self.env.cwd().into(), before, after), open)?;
+        self.record(Difference::new(self.env.cwd().to_path_buf(), before, after), open)?;
         self.journal.commit(Event::SnapshotClosed { manifest: None }).map(drop)
     }
 
@@ -212,7 +212,8 @@ impl Observer {
     }
 
     fn note_heads(&self, scan: &Scan) -> Result<(), LogError> {
-        let mut places = scan.repositories.iter().map(|path| &**path).chain([self.env.cwd()]);
+        let cwd = self.env.cwd();
+        let mut places = scan.repositories.iter().map(|path| &**path).chain([&*cwd]);
         places.try_for_each(|place| self.note_head(place))
     }
 

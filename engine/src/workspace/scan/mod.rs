@@ -83,7 +83,7 @@ impl Scanner {
             .map(|path| &**path)
             .chain(scratch)
             .filter_map(|path| super::real_path(path).ok());
-        let project = BlobId::of(env.cwd().as_os_str().as_encoded_bytes());
+        let project = BlobId::of(env.project().as_os_str().as_encoded_bytes());
         Self {
             manifests: Manifests { blobs, in_memory: HashMap::new() },
             rule_files: RuleFiles::default(),

@@ -35,6 +35,7 @@ pub(super) fn of_the_screen() -> [CommandInfo; 3] {
         arguments: arguments.to_owned(),
         help: help.to_owned(),
         effect: CommandEffect::None,
+        source: None,
     };
     [
         command(
@@ -98,10 +99,14 @@ impl App {
             ("/copy", part) => self.copy(part),
             (name, _) => {
                 // A message may start with a path such as /tmp, and is then shown as a message.
-                if self.commands.iter().any(|command| command.name == name[1..]) {
+                let known = self.commands.iter().find(|command| command.name == name[1..]);
+                let is_plain = known.is_some_and(|command| command.effect != CommandEffect::Prompt);
+                if is_plain {
                     self.feed.scrollback.add(Cell::typed(text));
                 }
-                return self.requests.op(submit, Asked::Command);
+                return self
+                    .requests
+                    .op(submit, Asked::Command((!is_plain).then(|| text.to_owned())));
             }
         };
         self.feed.scrollback.add(Cell::typed(text));
@@ -110,8 +115,19 @@ impl App {
             .add(output.map_or_else(|problem| Cell::Note(Tone::Error, problem), Cell::Output));
     }
 
+    pub(super) fn take_commands(&mut self, mut table: Vec<CommandInfo>) {
+        let own = of_the_screen();
+        table.retain(|command| own.iter().all(|own| own.name != command.name));
+        let built_in = table.iter().take_while(|command| command.source.is_none()).count();
+        table.splice(built_in..built_in, own);
+        if table != self.commands {
+            self.commands = table;
+            self.completions.refresh(&self.commands);
+        }
+    }
+
     fn help(&self) -> CommandOutput {
-        let row = |command: &CommandInfo| vec![synopsis(command), command.help.clone()];
+        let row = |command: &CommandInfo| vec![synopsis(command), command.described()];
         let keys = KEYS.map(|(key, effect)| vec![key.to_owned(), effect.to_owned()]);
         CommandOutput::table(self.commands.iter().map(row).collect())
             .with_text("")
@@ -176,6 +192,6 @@ fn is_shell(text: &str) -> bool {
 }
 
 /// A space in front keeps a message from running when it comes back to the draft.
-pub(super) fn as_message(text: &str) -> String {
+pub(crate) fn as_message(text: &str) -> String {
     format!("{}{text}", if is_command(text) || is_shell(text) { " " } else { "" })
 }

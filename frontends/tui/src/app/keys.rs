@@ -35,6 +35,19 @@ impl App {
                 self.errand = is_leaving.then_some(Errand::Leave(Exit::Interrupted));
             }
             Input::Paste(_) if self.script.is_some() => {}
+            Input::Paste(text)
+                if let Some(open) = self.inquiry.as_mut()
+                    && open.takes_input(at) =>
+            {
+                open.paste(&text)
+            }
+            Input::Key(key)
+                if !is_for_the_terminal(key)
+                    && let Some(open) = self.inquiry.as_mut()
+                    && open.takes_input(at) =>
+            {
+                open.press(key).into_iter().for_each(|op| self.requests.op(op, Asked::Quietly));
+            }
             Input::Paste(text) => {
                 match &mut self.picker {
                     Some(picker) => picker.type_text(&text),
@@ -85,6 +98,11 @@ impl App {
     fn after_typing(&mut self, at: Instant) {
         self.permission.iter_mut().for_each(|open| open.note_typing(at));
         let word = Word::ending(self.editor.before_cursor());
+        // The user's own commands may have changed since the palette was last open.
+        if matches!(word, Word::Command(_)) && !matches!(self.completions.word(), Word::Command(_))
+        {
+            self.requests.query(Query::Commands, Asked::Palette);
+        }
         if let Some(typed) = self.completions.follow(word, &self.commands) {
             self.requests
                 .query(Query::Paths { typed }, Asked::Paths(self.completions.word().clone()));
@@ -229,4 +247,8 @@ impl App {
         let text = format!("/mode {}", mode.name());
         self.requests.op(Op::Submit { text, delivery: Delivery::Steer }, Asked::Quietly);
     }
+}
+
+fn is_for_the_terminal(key: KeyEvent) -> bool {
+    matches!((key.code, key.modifiers), (KeyCode::Char('l' | 'o' | 'z'), CTRL))
 }

@@ -16,6 +16,7 @@ use biu_events::{
     SessionHandle, Status, Update,
 };
 use biu_headless::{Exit, Signals};
+pub(crate) use commands::as_message;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use replies::{Asked, Requests};
@@ -27,6 +28,7 @@ use crate::Tui;
 use crate::completion::Completions;
 use crate::editor::{Editor, History, edit_outside};
 use crate::feed::{Cue, Feed};
+use crate::inquiry::InquiryBox;
 use crate::permission::PermissionBox;
 use crate::picker::Picker;
 use crate::terminal::{Terminal, stop_process};
@@ -54,6 +56,7 @@ pub(crate) struct App {
     completions: Completions,
     picker: Option<Picker>,
     permission: Option<PermissionBox>,
+    inquiry: Option<InquiryBox>,
     /// The last prompt whose preview has been asked for.
     previewed: Seq,
     /// Only a terminal that reports its focus says so.
@@ -77,11 +80,6 @@ impl App {
         script: Option<Script>,
     ) -> Result<Self, Refusal> {
         let status = handle.status().await?;
-        let mut commands = match handle.request(Request::Query(Query::Commands)).await? {
-            Reply::Commands(commands) => commands,
-            _ => Vec::new(),
-        };
-        commands.extend(commands::of_the_screen());
         let project = status.cwd.display().to_string();
         Ok(Self {
             updates: handle.follow(Seq::FIRST),
@@ -89,13 +87,14 @@ impl App {
             terminal: Terminal::open().map_err(lost_terminal)?,
             theme: commands::stored_theme(&options.folder),
             status_line: None,
-            commands,
+            commands: commands::of_the_screen().into(),
             feed: Feed::new(&status, Scrollback::default()),
             editor: Editor::default(),
             history: History::new(options.folder.join("history.jsonl"), project, options.is_logged),
             completions: Completions::default(),
             picker: None,
             permission: None,
+            inquiry: None,
             previewed: Seq::default(),
             is_watched: false,
             is_in_chord: false,
@@ -150,6 +149,11 @@ impl App {
             .iter()
             .rev()
             .for_each(|draft| self.editor.give_back(&commands::as_message(draft)));
+        if let Ok(Reply::Commands(table)) =
+            self.handle.request(Request::Query(Query::Commands)).await
+        {
+            self.take_commands(table);
+        }
         self.requests.refresh();
     }
 
@@ -167,7 +171,10 @@ impl App {
 
     async fn serve(&mut self, signals: &mut Signals) -> io::Result<Exit> {
         let mut suspensions = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
-        let (mut is_stale, mut next_frame) = (true, Instant::now());
+        // The first frame is up before any server takes the processor.
+        self.draw()?;
+        self.requests.op(Op::Prepare, Asked::Quietly);
+        let (mut is_stale, mut next_frame) = (false, Instant::now());
         loop {
             if is_stale && Instant::now() >= next_frame {
                 self.draw()?;
@@ -223,6 +230,10 @@ impl App {
             }
             Update::Output { call, text } => self.feed.running.add_output(call, &text),
             Update::Halted { message } => self.halt(&message),
+            Update::StatusChanged { notices } => {
+                notices.iter().for_each(|notice| self.feed.note(Tone::Warning, notice));
+                self.requests.refresh();
+            }
             Update::Restarted => {
                 self.status = self.handle.status().await.map_err(io::Error::other)?;
                 self.feed = Feed::new(&self.status, std::mem::take(&mut self.feed.scrollback));
@@ -233,12 +244,12 @@ impl App {
             _ => {}
         }
         self.follow_question();
-        Ok(())
+        self.follow_inquiry()
     }
 
     fn take_cue(&mut self, cue: Cue) -> io::Result<()> {
         match cue {
-            Cue::Unsent(text) => self.editor.give_back(&commands::as_message(&text)),
+            Cue::Unsent(text) => self.editor.give_back(&text),
             Cue::TurnEnded(time) if time >= LONG_TURN => self.notify("the turn has ended")?,
             Cue::TurnEnded(_) => {}
             Cue::Step => self.script.iter_mut().for_each(Script::linger),
@@ -257,8 +268,25 @@ impl App {
         }
     }
 
+    fn follow_inquiry(&mut self) -> io::Result<()> {
+        if self.feed.inquiry.as_ref().map(|(seq, _)| *seq)
+            == self.inquiry.as_ref().map(|shown| shown.seq)
+        {
+            return Ok(());
+        }
+        self.inquiry =
+            self.feed.inquiry.clone().and_then(|(seq, asked)| InquiryBox::new(seq, asked));
+        self.picker.take_if(|_| self.inquiry.is_some());
+        if self.inquiry.is_some() {
+            self.notify("a question waits for your answer")
+        } else {
+            Ok(())
+        }
+    }
+
     fn halt(&mut self, message: &str) {
         self.feed.abandon_turn();
+        self.inquiry = None;
         self.feed.note(Tone::Error, message);
     }
 
@@ -321,6 +349,8 @@ fn moves_the_status(event: &Event) -> bool {
             | Event::ContextCompacted { .. }
             | Event::ModeChanged { .. }
             | Event::ModelSelected(_)
+            | Event::WorktreeEntered { .. }
+            | Event::WorktreeLeft
             | Event::TurnEnded { .. }
     )
 }

@@ -20,7 +20,9 @@ use crate::transcript::{Cell, Tone, Whole};
 pub(super) enum Asked {
     /// What the user typed, which goes back to the draft if it is refused.
     Sending(String),
-    Command,
+    /// With what was typed, if that is not shown yet.
+    Command(Option<String>),
+    Palette,
     /// Only a failure is worth showing.
     Quietly,
     Refresh(Gauge),
@@ -112,11 +114,15 @@ impl App {
         asked: Asked,
         reply: Result<Reply, Refusal>,
     ) -> io::Result<()> {
-        if matches!(asked, Asked::Command | Asked::Quietly) {
+        if matches!(asked, Asked::Command(_) | Asked::Quietly) {
             self.requests.refresh();
         }
+        // One that opens a turn is shown by that turn.
+        if let (Asked::Command(Some(typed)), Ok(Reply::Command(_)) | Err(_)) = (&asked, &reply) {
+            self.feed.scrollback.add(Cell::typed(typed));
+        }
         match (asked, reply) {
-            (_, Ok(Reply::Status(status))) => self.status = status,
+            (_, Ok(Reply::Status(status))) => self.status = *status,
             (_, Ok(Reply::StatusLine(text))) => {
                 // The session holds each answer back until the script may run again.
                 if text.is_some() {
@@ -124,6 +130,7 @@ impl App {
                 }
                 self.status_line = text;
             }
+            (_, Ok(Reply::Commands(table))) => self.take_commands(table),
             (Asked::Paths(word), Ok(Reply::Paths(paths))) => {
                 self.completions.offer_paths(&word, paths)
             }
@@ -143,7 +150,7 @@ impl App {
                 }
                 self.feed.scrollback.add(Cell::Whole(whole));
             }
-            (Asked::Command, Ok(Reply::Command(output))) => self.print_output(output)?,
+            (Asked::Command(_), Ok(Reply::Command(output))) => self.print_output(output)?,
             (_, Ok(Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn })) => {
                 self.script.iter_mut().for_each(|script| script.awaited = turn);
             }

@@ -39,6 +39,7 @@ impl App {
         let tick = |turn: &Turn| turn.started + Duration::from_millis((ticks(turn) + 1) * TICK_MS);
         let own = match &self.permission {
             Some(open) if self.script.is_none() => open.next_change(),
+            _ if let Some(open) = &self.inquiry => open.next_change(),
             _ => self.feed.turn.as_ref().map(tick),
         };
         own.into_iter().chain(self.script.as_ref().and_then(|script| script.pause)).min()
@@ -46,6 +47,7 @@ impl App {
 
     pub(super) fn draw(&mut self) -> io::Result<()> {
         self.permission.iter_mut().for_each(|open| open.note_time(Instant::now()));
+        self.inquiry.iter_mut().for_each(|open| open.note_time(Instant::now()));
         let size = Size::now();
         let (look, height) = (self.look_at(size), usize::from(size.rows));
         let (mut input, (column, row)) = self.input_rows(height, look);
@@ -93,6 +95,9 @@ impl App {
 
     /// With the cursor's column and row.
     fn input_rows(&self, height: usize, look: Look) -> (Vec<Row>, (usize, usize)) {
+        if let Some(open) = self.inquiry.as_ref().filter(|open| open.is_armed()) {
+            return open.rows(height.saturating_sub(2), look);
+        }
         if let Some(picker) = &self.picker {
             let (rows, column) = picker.rows(PICKER_ROWS.min(height.saturating_sub(2)), look);
             return (rows, (column, 0));
@@ -111,6 +116,9 @@ impl App {
             rows.extend((!self.feed.scrollback.is_after_short_call()).then(Row::default));
             rows.extend(self.feed.running.rows(spinner, look));
         }
+        if self.inquiry.as_ref().is_some_and(|open| open.is_armed()) {
+            return rows;
+        }
         rows.push(Row::default());
         match &self.permission {
             Some(open) => rows.extend(open.rows(box_height, look)),
@@ -121,6 +129,7 @@ impl App {
 
     fn progress(&self, turn: &Turn, spinner: &str, look: Look) -> Row {
         let doing = match (turn.phase, self.feed.task()) {
+            _ if self.inquiry.is_some() => "A question waits until you stop typing".to_owned(),
             (Phase::Retrying(at), _) => {
                 format!(
                     "Retrying in {}s",
@@ -160,7 +169,7 @@ impl App {
     fn state(&self) -> &'static str {
         match self.feed.turn.as_ref().map(|turn| turn.phase) {
             None => "ready",
-            _ if self.permission.is_some() => "waiting",
+            _ if self.permission.is_some() || self.inquiry.is_some() => "waiting",
             Some(Phase::Streaming) => "streaming",
             Some(_) => "working",
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use biu_events::{CallOutcome, ToolCall, ToolOutput};
+use biu_events::{AgentId, CallOutcome, ToolCall, ToolOutput};
 use biu_replay::{USERS_SHELL, call_subject, shown};
 use ratatui::style::Style;
 use ratatui::text::Span;
@@ -11,6 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Whole;
 use super::cells::fold_mark;
+use super::running::Tally;
 use crate::text::{Row, counted, duration, fit, span};
 use crate::theme::{BOLD, DIM, Look, PLAIN, Role};
 
@@ -23,6 +24,8 @@ pub(crate) struct Call {
     body: Whole,
     /// How many of the body's first and last lines are shown.
     glance: (usize, usize),
+    /// Of the subagent that answered it.
+    tally: Option<Tally>,
 }
 
 pub(super) struct Heading {
@@ -32,11 +35,19 @@ pub(super) struct Heading {
 
 impl Heading {
     pub(super) fn of(call: &ToolCall, cwd: &Path) -> Self {
-        let subject = call_subject(call).unwrap_or_default();
+        let mut subject = call_subject(call).unwrap_or_default();
+        if call.name == "ExitPlanMode" {
+            subject = subject
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches(['#', ' '])
+                .to_owned();
+        }
         let is_own_path =
             !["Bash", USERS_SHELL].contains(&&*call.name) && Path::new(&subject).starts_with(cwd);
         let subject = if is_own_path { shown(subject.as_ref(), cwd) } else { subject };
-        Self { tool: fit(&call.name, 40), subject }
+        Self { tool: fit(&call.name, 64), subject }
     }
 
     pub(super) fn row(&self, mark: Span<'static>, remarks: &str, look: Look) -> Row {
@@ -66,6 +77,8 @@ impl Call {
             _ if diff.is_some() => (if call.name == "Write" { 12 } else { 40 }, 0),
             USERS_SHELL => (20, 20),
             "Bash" | "BashOutput" => (2, 6),
+            "AskUserQuestion" => (4, 0),
+            name if name.starts_with("mcp__") => (3, 0),
             _ if outcome != CallOutcome::Ok => (4, 0),
             _ => (0, 0),
         };
@@ -75,7 +88,17 @@ impl Call {
             blob: output.full_output.filter(|_| diff.is_none()),
             text: diff.unwrap_or_else(|| output.text.clone()),
         };
-        Self { heading, outcome, elapsed, body, glance }
+        Self { heading, outcome, elapsed, body, glance, tally: None }
+    }
+
+    pub(crate) fn with_tally(self, tally: Option<Tally>) -> Self {
+        Self { tally, ..self }
+    }
+
+    /// Absent for a mere look, of which the subagent's own row gives the count.
+    pub(crate) fn by_subagent(mut self, agent: &AgentId) -> Option<Self> {
+        self.heading.tool = format!("{agent} {}", self.heading.tool);
+        (self.glance != (0, 0)).then_some(self)
     }
 
     pub(super) fn rows(self, look: Look) -> (Vec<Row>, Option<Whole>) {
@@ -114,6 +137,7 @@ impl Call {
     fn size(&self, lines: &[&str]) -> Option<String> {
         let count = |sign| lines.iter().filter(|line| line.starts_with(sign)).count();
         match self.glance {
+            _ if self.tally.is_some() => self.tally.as_ref().map(Tally::in_words),
             _ if self.body.is_diff => Some(format!("+{} −{}", count('+'), count('-'))),
             // Such as that nothing matches.
             (0, 0) if matches!(lines, [only] if only.ends_with(['.', ']'])) => {

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anstream::adapter::strip_str;
-use biu_events::{CallId, ToolCall};
+use biu_events::{AgentId, CallId, ToolCall};
 
 use super::calls::{GUTTER, Heading, last_drawn};
-use crate::text::{Row, duration, fit, span};
+use crate::text::{Row, counted, duration, fit, span};
 use crate::theme::{DIM, Look, Role};
 
 const MAX_OUTPUT_BYTES: usize = 4096;
@@ -16,18 +16,65 @@ const OUTPUT_ROWS: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Running {
-    calls: Vec<(CallId, Heading, Instant)>,
+    calls: Vec<Open>,
     output: HashMap<CallId, String>,
 }
 
+struct Open {
+    id: CallId,
+    heading: Heading,
+    started: Instant,
+    /// The call whose subagent made this one.
+    parent: Option<CallId>,
+    tally: Option<Tally>,
+    /// Its result waits for those of earlier calls.
+    is_settled: bool,
+}
+
+/// What a subagent has done.
+#[derive(Clone)]
+pub(crate) struct Tally {
+    agent: AgentId,
+    calls: usize,
+}
+
+impl Tally {
+    pub(super) fn in_words(&self) -> String {
+        format!("{} · {}", self.agent, counted(self.calls, "call"))
+    }
+}
+
 impl Running {
-    pub(crate) fn start(&mut self, call: &ToolCall, cwd: &Path) {
-        self.calls.push((call.id.clone(), Heading::of(call, cwd), Instant::now()));
+    pub(crate) fn start(&mut self, call: &ToolCall, parent: Option<&CallId>, cwd: &Path) {
+        let tally = parent.and_then(|parent| self.find(parent)?.tally.as_mut());
+        tally.into_iter().for_each(|tally| tally.calls += 1);
+        let (id, heading, parent) = (call.id.clone(), Heading::of(call, cwd), parent.cloned());
+        self.calls.push(Open {
+            id,
+            heading,
+            started: Instant::now(),
+            parent,
+            tally: None,
+            is_settled: false,
+        });
     }
 
-    pub(crate) fn end(&mut self, call: &CallId) {
-        self.calls.retain(|(id, ..)| id != call);
+    pub(crate) fn name(&mut self, call: &CallId, agent: Option<&AgentId>) {
+        let tally = agent.cloned().map(|agent| Tally { agent, calls: 0 });
+        self.find(call).into_iter().for_each(|open| open.tally.clone_from(&tally));
+    }
+
+    pub(crate) fn settle(&mut self, call: &CallId) {
+        self.find(call).into_iter().for_each(|open| open.is_settled = true);
+    }
+
+    pub(crate) fn end(&mut self, call: &CallId) -> Option<Tally> {
         self.output.remove(call);
+        self.calls.extract_if(.., |open| open.id == *call).last()?.tally
+    }
+
+    fn find(&mut self, call: &CallId) -> Option<&mut Open> {
+        self.calls.iter_mut().find(|open| open.id == *call)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -36,7 +83,7 @@ impl Running {
 
     /// Output can overtake the end of its call, and is then of no use.
     pub(crate) fn add_output(&mut self, call: CallId, text: &str) {
-        if self.calls.iter().any(|(id, ..)| *id == call) {
+        if self.find(&call).is_some() {
             let output = self.output.entry(call).or_default();
             *output += text;
             output
@@ -46,10 +93,24 @@ impl Running {
 
     pub(crate) fn rows(&self, spinner: &str, look: Look) -> Vec<Row> {
         let mut rows = Vec::new();
-        for (id, heading, started) in &self.calls {
-            let time = Some(started.elapsed()).filter(|time| *time >= Duration::from_secs(1));
-            let mark = span(&format!("{spinner} "), look.style(Role::Accent));
-            rows.push(heading.row(mark, &time.map(duration).unwrap_or_default(), look));
+        let below =
+            |parent: Option<CallId>| self.calls.iter().filter(move |open| open.parent == parent);
+        let in_order =
+            below(None).flat_map(|open| [open].into_iter().chain(below(Some(open.id.clone()))));
+        for Open { id, heading, started, parent, tally, is_settled } in in_order {
+            let time = Some(started.elapsed())
+                .filter(|time| *time >= Duration::from_secs(1) && !is_settled);
+            let remarks = [tally.as_ref().map(Tally::in_words), time.map(duration)];
+            let mark = match parent {
+                Some(_) => span("  ↳ ", DIM),
+                None if *is_settled => span("· ", DIM),
+                None => span(&format!("{spinner} "), look.style(Role::Accent)),
+            };
+            rows.push(heading.row(
+                mark,
+                &remarks.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+                look,
+            ));
             let lines: Vec<_> = self.output.get(id).iter().flat_map(|text| text.lines()).collect();
             for line in &lines[lines.len().saturating_sub(OUTPUT_ROWS)..] {
                 let text: String = strip_str(last_drawn(line)).collect();

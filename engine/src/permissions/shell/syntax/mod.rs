@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 150;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(1);
 
 pub(super) fn parse(text: &str, env: &Environment) -> Script {
-    let (mut script, places) = (Script::default(), Places::only(env.cwd()));
+    let (mut script, places) = (Script::default(), Places::only(&env.cwd()));
     let deadline = Instant::now() + MAX_PARSE_TIME;
     Walk { source: text, env, script: &mut script, places, last_in_list: None, depth: 0, deadline }
         .run();

@@ -1,0 +1,83 @@
+//! `/agents`, and the commands that hand work to a subagent.
+
+use biu_events::{CommandOutput, Refusal};
+use biu_replay::one_line;
+
+use super::{Arguments, CommandResult, Errand, Handled, Opening, Outcome, cannot, row, usage};
+use crate::extensions::{AgentScope, create_agent};
+use crate::session::Session;
+
+const MAX_DESCRIPTION_BYTES: usize = 80;
+const USUAL_SCOPE: &str = "this branch's changes, committed or not";
+
+pub(super) fn agents(session: &Session, given: &Arguments) -> Handled {
+    match given.words[..] {
+        [] | ["list"] => Some(Ok(list(session))),
+        ["create", name, ..] if !name.starts_with("--") => create(session, name, &given.words[2..]),
+        _ => None,
+    }
+}
+
+fn list(session: &Session) -> CommandOutput {
+    let catalog = session.tools.extensions.catalog();
+    let rows = catalog
+        .agents
+        .iter()
+        .map(|agent| row([&agent.name, &agent.source.to_string(), &agent.description]));
+    let remarks = catalog.agents.iter().flat_map(|agent| &agent.unhonoured);
+    remarks.fold(CommandOutput::table(rows.collect()), |output, remark| {
+        output.with_text(format!("Note: {remark}"))
+    })
+}
+
+fn create(session: &Session, name: &str, options: &[&str]) -> Handled {
+    let (mut scope, mut preset, mut is_forced) = (None, None, false);
+    let mut words = options.iter().flat_map(|word| word.splitn(2, '='));
+    while let Some(word) = words.next() {
+        match word {
+            "--scope" => scope = Some(words.next()?),
+            "--from" => preset = Some(words.next()?),
+            "--force" => is_forced = true,
+            _ => return None,
+        }
+    }
+    let write = || -> CommandResult {
+        let scope = scope.map_or(Ok(AgentScope::User), str::parse).map_err(usage)?;
+        let preset = preset.map(str::parse).transpose().map_err(usage)?;
+        let path =
+            create_agent(name, scope, preset, is_forced, &session.tools.env).map_err(cannot)?;
+        session.refresh_extensions();
+        Ok(CommandOutput::text(format!(
+            "Wrote {}. Edit its description and its prompt.",
+            path.display()
+        )))
+    };
+    Some(write())
+}
+
+pub(super) fn review(given: &Arguments) -> Option<Result<Outcome, Refusal>> {
+    errand("CodeReview", "Review", scope(given))
+}
+
+pub(super) fn verify(given: &Arguments) -> Option<Result<Outcome, Refusal>> {
+    errand("Verification", "Verify by running it, and end with the verdict", scope(given))
+}
+
+pub(super) fn ultraplan(given: &Arguments) -> Option<Result<Outcome, Refusal>> {
+    errand("Plan", "Design a plan for this task", Some(given.text).filter(|task| !task.is_empty())?)
+}
+
+fn scope<'a>(given: &Arguments<'a>) -> &'a str {
+    if given.text.is_empty() { USUAL_SCOPE } else { given.text }
+}
+
+fn errand(
+    agent_type: &'static str,
+    order: &str,
+    subject: &str,
+) -> Option<Result<Outcome, Refusal>> {
+    let (description, task) =
+        (one_line(subject, MAX_DESCRIPTION_BYTES), format!("{order}: {subject}"));
+    let errand = Errand { agent_type, description, task, submits_plan: agent_type == "Plan" };
+    Some(Ok(Outcome::Open(Opening::Errand(errand))))
+}

@@ -1,0 +1,62 @@
+//! The extensions that a session has at the moment.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::{Catalog, MemoryStore, Reach};
+use crate::permissions::Gate;
+use crate::{Environment, lock};
+
+pub(crate) struct Extensions {
+    env: Environment,
+    gate: Gate,
+    catalog: Mutex<Arc<Catalog>>,
+    told: Mutex<HashSet<String>>,
+}
+
+impl Extensions {
+    /// It has none until the first [`Self::refresh`].
+    pub(crate) fn new(env: Environment, gate: Gate) -> Self {
+        Self { env, gate, catalog: Mutex::default(), told: Mutex::default() }
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        lock(&self.catalog).clone()
+    }
+
+    /// Reads the files again. Returns what is wrong with them.
+    pub(crate) fn refresh(&self) -> Vec<String> {
+        let catalog = self.with_reach(Catalog::load);
+        let skills = catalog.skills.iter().map(|skill| &*skill.folder);
+        let memory = MemoryStore::new(&self.env);
+        let readable =
+            skills.chain([memory.folder()]).filter_map(|folder| folder.canonicalize().ok());
+        // A link must not open the whole of the home folder.
+        self.gate
+            .set_readable(readable.filter(|folder| !self.env.home().starts_with(folder)).collect());
+        let mut notices = catalog.notices.clone();
+        notices.extend(skipped_for_trust(&catalog.awaiting_trust));
+        *lock(&self.catalog) = catalog.into();
+        notices
+    }
+
+    /// Those of `notices` that have not passed through here before.
+    pub(crate) fn untold(&self, notices: &[String]) -> Vec<String> {
+        let mut told = lock(&self.told);
+        notices.iter().filter(|&notice| told.insert(notice.clone())).cloned().collect()
+    }
+
+    pub(crate) fn with_reach<T>(&self, load: impl FnOnce(&Reach) -> T) -> T {
+        let authority = &self.gate.authority;
+        let further: Vec<PathBuf> = authority.directories().split_off(1);
+        load(&Reach::new(&self.env, &authority.settings.current(), &further))
+    }
+}
+
+fn skipped_for_trust(names: &[String]) -> Option<String> {
+    let advice = "To trust it: /trust here";
+    (!names.is_empty()).then(|| {
+        format!("this folder is not trusted, so biu skipped {}. {advice}", names.join(", "))
+    })
+}

@@ -1,0 +1,153 @@
+//! Putting a session together.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
+
+use biu_events::{Refusal, RefusalKind, SessionHandle};
+use reqwest::Url;
+
+use super::{
+    Budget, Replies, Session, SessionOptions, SystemPrompt, actor, permissions, resume, transport,
+};
+use crate::Environment;
+use crate::config::Config;
+use crate::extensions::Extensions;
+use crate::hooks::{Hooks, StatusLine};
+use crate::journal::{Journal, Resumed, Storage};
+use crate::permissions::{EditScope, Gate};
+use crate::process::Supervisor;
+use crate::settings::{Settings, SettingsStore, Trust};
+use crate::tools::{Background, Offer, Toolbox};
+use crate::workspace::worktree::Worktrees;
+use crate::workspace::{Observer, PathIndex, Repository};
+
+pub(super) struct Setup {
+    pub(super) env: Environment,
+    pub(super) resumed: Resumed,
+    pub(super) notices: Vec<String>,
+    /// What is fixed for the run comes from this one look.
+    pub(super) settings: Arc<Settings>,
+    config: Arc<Config>,
+    offer: Offer,
+    store: SettingsStore,
+}
+
+impl Setup {
+    pub(super) fn new(
+        env: Environment,
+        config: Arc<Config>,
+        trust: Trust,
+        options: &SessionOptions,
+        mut notices: Vec<String>,
+    ) -> Result<Self, Refusal> {
+        let mut offer = Offer::of(options.tools.as_deref())
+            .map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
+        let store = SettingsStore::open(&env, config.clone(), trust)?;
+        let settings = store.current();
+        notices.extend_from_slice(&settings.notices);
+        offer.search_url = search_url(&config, &mut notices);
+        offer.can_ask = options.answers_questions;
+        offer.is_in_repository = Repository::around(env.project()).is_some();
+        let env = env.with_variables(&settings.env);
+        Ok(Self { env, resumed: Resumed::default(), notices, settings, config, offer, store })
+    }
+
+    pub(super) fn start(
+        mut self,
+        options: &SessionOptions,
+        replies: Replies,
+    ) -> Result<SessionHandle, Refusal> {
+        self.go_to_worktree(options)?;
+        let Self { env, resumed, mut notices, settings, config, mut offer, store } = self;
+        offer.is_replay = matches!(replies, Replies::Recorded(_));
+        let edit_scope = if offer.is_replay { EditScope::ProjectOnly } else { EditScope::Anywhere };
+        let (authority, sandbox) = permissions::set_up(
+            store,
+            settings.sandbox.clone(),
+            &env,
+            options,
+            edit_scope,
+            &resumed.state,
+        )?;
+        let drafts =
+            resumed.state.activity.queue().iter().map(|queued| queued.content.clone()).collect();
+        let journal = Journal::new(storage(options, &env)?, env.project(), resumed);
+        let (gate, supervisor) =
+            (Gate::new(journal.clone(), authority), Supervisor::new(journal.log_folder()));
+        let extensions = Arc::new(Extensions::new(env.clone(), gate.clone()));
+        notices.extend(extensions.untold(&extensions.refresh()));
+        let of_plugins = extensions.catalog().plugin_hooks();
+        let hooks = Hooks::new(
+            settings.hooks.iter().chain(&of_plugins),
+            gate.authority.clone(),
+            journal.clone(),
+            supervisor.clone(),
+            env.clone(),
+            &mut notices,
+        );
+        let session = Arc::new_cyclic(|session: &Weak<Session>| Session {
+            status_line: StatusLine::new(Supervisor::new(journal.log_folder())),
+            paths: PathIndex::default(),
+            tools: Arc::new(Toolbox {
+                offer,
+                agent_type: None,
+                hooks,
+                gate,
+                inquiries: Arc::default(),
+                extensions,
+                delegator: session.clone(),
+                sandbox: sandbox.map(Arc::new),
+                observer: Arc::new(Observer::new(journal.clone(), supervisor.clone(), env.clone())),
+                supervisor,
+                background: Arc::new(Background::new(journal.clone())),
+                editing: Arc::default(),
+                journal: journal.clone(),
+                env,
+            }),
+            journal,
+            replies,
+            system_prompt: SystemPrompt::new(options.system.as_deref()),
+            max_turns: options.max_turns,
+            budget: Budget::new(options.max_cost),
+            compaction: config.compaction,
+            is_resumed: options.resume.is_some().into(),
+            has_started: AtomicBool::new(false),
+        });
+        Ok(transport::spawn(actor::Actor::new(session, notices, drafts)))
+    }
+
+    fn go_to_worktree(&mut self, options: &SessionOptions) -> Result<(), Refusal> {
+        let Some(name) = &options.worktree else {
+            self.notices.extend(resume::return_to_worktree(&self.resumed.state, &self.env));
+            return Ok(());
+        };
+        let path = Worktrees { env: &self.env, is_trusted: self.settings.is_trusted }.open(name);
+        let path = path.map_err(|problem| {
+            Refusal::new(RefusalKind::Config, format!("--worktree: {problem}."))
+        })?;
+        self.env.move_to(&path);
+        Ok(())
+    }
+}
+
+fn storage(options: &SessionOptions, env: &Environment) -> Result<Storage, Refusal> {
+    match options.no_log {
+        false => Ok(Storage::lasting(env.sessions(), env.blobs())),
+        true => Storage::temporary(env.blobs()).map_err(|cause| {
+            let message = format!("cannot create a temporary folder: {cause}. Set TMPDIR.");
+            Refusal::new(RefusalKind::Storage, message)
+        }),
+    }
+}
+
+fn search_url(config: &Config, notices: &mut Vec<String>) -> Option<Url> {
+    let url = Url::parse(config.search.searxng_url.as_ref()?).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+    notices.extend(url.is_none().then(|| {
+        format!(
+            "{}: search.searxng_url is not an http or https URL, so there is no WebSearch",
+            config.path.display()
+        )
+    }));
+    url
+}

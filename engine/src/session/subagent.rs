@@ -1,0 +1,116 @@
+//! A subagent: a turn with a context and tools of its own, in the same log.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use biu_events::{Block, Event, LogError, MessageId, TurnEnd};
+use biu_replay::{Conversation, Item};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+
+use super::Session;
+use super::turn::{Stop, Turn};
+use crate::extensions::AgentType;
+use crate::hooks::Occasion;
+use crate::tools::{Assignment, Delegator, Report};
+
+impl Delegator for Session {
+    fn delegate(
+        self: Arc<Self>,
+        assignment: Assignment,
+    ) -> BoxFuture<'static, Result<Report, LogError>> {
+        run(self, assignment).boxed()
+    }
+}
+
+async fn run(session: Arc<Session>, assignment: Assignment) -> Result<Report, LogError> {
+    let (started, Assignment { call, agent_type, description, prompt, cancel }) =
+        (Instant::now(), assignment);
+    let name = agent_type.name.clone();
+    let mut fields = json!({"agent_type": name, "description": description, "prompt": prompt});
+    let journal = session.journal.begin_agent(Event::AgentStarted {
+        call: call.clone(),
+        agent_type: name.clone(),
+        description,
+    })?;
+    let tools = Arc::new(session.tools.for_agent(journal.clone(), agent_type.clone()));
+    tools.tell_once(&agent_type.unhonoured);
+    let mut turn = Turn::new(tools.clone(), session, cancel.clone());
+    turn.call = Some(call);
+
+    let start = tools
+        .hooks
+        .fire(Occasion::keyed("SubagentStart", &name), || fields.clone(), &cancel)
+        .await?;
+    let (uuid, attachments) = (MessageId::generate(), Vec::new());
+    journal.commit(Event::UserMessage { uuid, content: prompt, typed: None, attachments })?;
+    tools.hooks.add_context(&start.unwrap_or_default())?;
+    let (end, problem) = match work(&mut turn, &agent_type).await {
+        Ok(()) => (TurnEnd::Answered, None),
+        Err(Stop { reason, message }) => (reason, message),
+    };
+    for result in journal.read(|state| state.activity.missing_results(journal.agent())) {
+        journal.commit(result)?;
+    }
+
+    let last_message =
+        journal.conversation(|own| handed_plan(own).unwrap_or_else(|| last_message(own)));
+    fields["output"] = json!(last_message);
+    fields["stop_reason"] = if end == TurnEnd::Answered { json!("end_turn") } else { json!(end) };
+    fields["elapsed_ms"] = Value::from(started.elapsed().as_millis() as u64);
+    tools.hooks.fire(Occasion::keyed("SubagentStop", &name), || fields, &cancel).await?;
+    journal.commit(Event::AgentEnded { reason: end, message: problem.clone() })?;
+    Ok(Report { end, problem, last_message })
+}
+
+async fn work(turn: &mut Turn, agent_type: &AgentType) -> Result<(), Stop> {
+    if let Ok(models) = turn.session.models() {
+        let parents = models.current(&turn.session.journal).await?;
+        let wished = match &agent_type.model {
+            Some(wish) => models.wished(wish).await?,
+            None => None,
+        };
+        turn.model = Some(wished.unwrap_or(parents));
+    }
+    turn.bring_context_up_to_date().await?;
+    while turn.round_trips < agent_type.max_turns {
+        turn.round_trips += 1;
+        turn.stop_if_interrupted()?;
+        if turn.tools.hooks.have_halted() {
+            return Err(Stop::new(TurnEnd::Blocked, "a hook ended the turn."));
+        }
+        let is_answered = turn.step().await?.is_none_or(|(_, is_answer)| is_answer);
+        if is_answered || turn.journal().conversation(handed_plan).is_some() {
+            return Ok(());
+        }
+    }
+    Err(Stop::new(
+        TurnEnd::MaxTurns,
+        format!("it reached its limit of {} round trips.", agent_type.max_turns),
+    ))
+}
+
+fn handed_plan(own: &Conversation) -> Option<String> {
+    let Item::Step(step) =
+        own.context.items().iter().rfind(|item| matches!(item, Item::Step(_)))?
+    else {
+        return None;
+    };
+    let mut calls = step.blocks.iter().filter_map(Block::as_call).zip(&step.results);
+    let (call, _) = calls.find(|(call, result)| call.name == "ExitPlanMode" && !result.is_error)?;
+    Some(call.input().ok()?.get("plan")?.as_str()?.trim().to_owned())
+}
+
+/// One that reached the output limit came as several replies.
+fn last_message(own: &Conversation) -> String {
+    let steps = own.context.items().iter().rev().filter_map(|item| match item {
+        Item::Step(step) => Some(step),
+        Item::User { .. } => None,
+    });
+    let parts = steps.enumerate().take_while(|(back, step)| *back == 0 || step.results.is_empty());
+    let mut texts: Vec<String> =
+        parts.map(|(_, step)| step.blocks.iter().filter_map(Block::as_text).collect()).collect();
+    texts.reverse();
+    texts.concat().trim().to_owned()
+}

@@ -1,0 +1,96 @@
+use std::sync::Arc;
+
+use biu_events::{CallId, CallOutcome, LogError, TurnEnd};
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{CallContext, Pace, Plan, Tool, ToolError, ToolResult, Toolbox, failed};
+use crate::extensions::AgentType;
+use crate::permissions::Access;
+
+const DEFAULT_TYPE: &str = "general-purpose";
+
+/// Runs a subagent. That takes the turn loop, which lies above the tools.
+pub(crate) trait Delegator: Send + Sync {
+    fn delegate(
+        self: Arc<Self>,
+        assignment: Assignment,
+    ) -> BoxFuture<'static, Result<Report, LogError>>;
+}
+
+pub(crate) struct Assignment {
+    pub(crate) call: CallId,
+    pub(crate) agent_type: Arc<AgentType>,
+    pub(crate) description: String,
+    pub(crate) prompt: String,
+    pub(crate) cancel: CancellationToken,
+}
+
+pub(crate) struct Report {
+    pub(crate) end: TurnEnd,
+    /// Why it stopped without an answer.
+    pub(crate) problem: Option<String>,
+    pub(crate) last_message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Agent {
+    /// The whole task: it sees nothing of this conversation
+    prompt: String,
+    /// Default general-purpose
+    subagent_type: Option<String>,
+    /// A few words, for the user
+    description: Option<String>,
+}
+
+impl Tool for Agent {
+    const NAME: &str = "Agent";
+    const DESCRIPTION: &str = "Hand a self-contained task to a subagent, and get only its last \
+        message. Use it for wide searches and independent parts; calls in one reply run side by side.";
+    const PACE: Pace = Pace::Delegating;
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.is_main()
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        if self.prompt.trim().is_empty() {
+            return Err(failed("prompt is empty."));
+        }
+        let catalog = cx.tools.extensions.catalog();
+        let name =
+            self.subagent_type.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_TYPE);
+        let agent_type = catalog.agent(name).ok_or_else(|| {
+            let names: Vec<_> = catalog.agents.iter().map(|known| &*known.name).collect();
+            failed(format!("There is no agent type {name:?}. The types are: {}.", names.join(", ")))
+        })?;
+        let assignment = Assignment {
+            call: cx.call.clone(),
+            agent_type: Arc::new(agent_type.clone()),
+            description: self.description.unwrap_or_default(),
+            prompt: self.prompt,
+            cancel: cx.cancel.clone(),
+        };
+        Ok(Plan::new(Access::Session, delegate(assignment, cx)))
+    }
+}
+
+async fn delegate(assignment: Assignment, cx: &CallContext) -> ToolResult {
+    let name = assignment.agent_type.name.clone();
+    let delegator = cx.tools.delegator.upgrade().ok_or_else(|| failed("The session is closed."))?;
+    let Report { end, problem, last_message } = delegator.delegate(assignment).await?;
+    let (outcome, problem) = match end {
+        TurnEnd::Answered if !last_message.is_empty() => {
+            return Ok(format!("[{name}] {last_message}").into());
+        }
+        TurnEnd::Answered => (CallOutcome::Error, "it gave no answer.".to_owned()),
+        TurnEnd::Interrupted => (CallOutcome::Interrupted, "the user interrupted it.".to_owned()),
+        _ => (CallOutcome::Error, problem.unwrap_or_default()),
+    };
+    let said = if last_message.is_empty() { "" } else { "\nIts last message: " };
+    let text =
+        format!("[{name}] Unfinished, and what it changed remains: {problem}{said}{last_message}");
+    Err(ToolError::Result(outcome, text.into()))
+}

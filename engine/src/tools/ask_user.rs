@@ -1,0 +1,113 @@
+use std::collections::HashSet;
+
+use biu_events::{Inquiry, Question, QuestionOption};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed, interrupted};
+use crate::permissions::Access;
+
+const MAX_QUESTIONS: usize = 4;
+const MAX_OPTIONS: usize = 4;
+const MAX_HEADER_CHARS: usize = 12;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct AskUserQuestion {
+    /// 1 to 4
+    #[schemars(required)]
+    questions: Option<Vec<Asked>>,
+    /// Models also write a single question at the top level.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    only: Option<Asked>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Asked {
+    question: String,
+    /// At most 12 characters
+    header: String,
+    /// 2 to 4; the user can also write their own
+    options: Vec<Offered>,
+    multi_select: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Offered {
+    label: String,
+    #[serde(default)]
+    description: String,
+    preview: Option<String>,
+}
+
+impl Tool for AskUserQuestion {
+    const NAME: &str = "AskUserQuestion";
+    const DESCRIPTION: &str = "Let the user make choices that you cannot settle by looking.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.offer.can_ask
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let asked = self.questions.unwrap_or_else(|| Vec::from_iter(self.only));
+        if !(1..=MAX_QUESTIONS).contains(&asked.len()) {
+            return Err(failed("Give 1 to 4 questions, each with question, header and options."));
+        }
+        if !are_distinct(asked.iter().map(|asked| &asked.question)) {
+            return Err(failed("Each question needs a text of its own."));
+        }
+        let questions = asked.into_iter().map(Asked::checked).collect::<Result<_, _>>()?;
+        Ok(Plan::new(Access::Session, ask(questions, cx)))
+    }
+}
+
+impl Asked {
+    fn checked(self) -> Result<Question, ToolError> {
+        if self.header.chars().count() > MAX_HEADER_CHARS {
+            return Err(failed(format!(
+                "The header {:.40?} is longer than 12 characters.",
+                self.header
+            )));
+        }
+        let labels = self.options.iter().map(|option| &option.label);
+        if !(2..=MAX_OPTIONS).contains(&self.options.len()) || !are_distinct(labels) {
+            return Err(failed(
+                "Each question needs 2 to 4 options, each with a label of its own.",
+            ));
+        }
+        let option = |Offered { label, description, preview }| QuestionOption {
+            label,
+            description,
+            preview,
+        };
+        Ok(Question {
+            header: self.header,
+            text: self.question,
+            options: self.options.into_iter().map(option).collect(),
+            is_multiple: self.multi_select == Some(true),
+            takes_text: true,
+            ..Question::default()
+        })
+    }
+}
+
+fn are_distinct<'a>(mut texts: impl Iterator<Item = &'a String>) -> bool {
+    let mut seen = HashSet::from([""]);
+    texts.all(|text| seen.insert(text.trim()))
+}
+
+async fn ask(questions: Vec<Question>, cx: &CallContext) -> ToolResult {
+    let (call, message) = (cx.call.clone(), String::new());
+    let inquiry = Inquiry { call, server: None, message, questions: questions.clone() };
+    match cx.ask(inquiry).await? {
+        Some(answers) => {
+            let line = |(question, answer): (Question, Vec<String>)| {
+                format!("{} → {}", question.text, answer.join(", "))
+            };
+            Ok(questions.into_iter().zip(answers).map(line).collect::<Vec<_>>().join("\n").into())
+        }
+        None if cx.cancel.is_cancelled() => Err(interrupted("Interrupted by the user.")),
+        None => Err(failed("The user cancelled the question. Do not ask it again.")),
+    }
+}

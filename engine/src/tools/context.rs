@@ -1,0 +1,70 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use biu_events::{CallId, Inquiry, LogError};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::{ToolError, Toolbox, failed};
+use crate::hooks::Occasion;
+use crate::inquiries::Answers;
+use crate::journal::Journal;
+use crate::permissions::Target;
+
+/// One call's view of the session.
+#[derive(Clone)]
+pub(super) struct CallContext {
+    pub(super) tools: Arc<Toolbox>,
+    pub(super) call: CallId,
+    pub(super) cancel: CancellationToken,
+}
+
+impl CallContext {
+    pub(super) fn journal(&self) -> &Journal {
+        &self.tools.journal
+    }
+
+    pub(super) fn cwd(&self) -> Arc<Path> {
+        self.tools.env.cwd()
+    }
+
+    pub(super) async fn ask(&self, inquiry: Inquiry) -> Result<Answers, LogError> {
+        let Some(_floor) = self.cancel.run_until_cancelled(self.tools.gate.take_floor()).await
+        else {
+            return Ok(None);
+        };
+        let kind = "elicitation_dialog";
+        let fields =
+            || json!({"message": "a question waits for your answer", "notification_type": kind});
+        let notifying =
+            self.tools.hooks.fire(Occasion::keyed("Notification", kind), fields, &self.cancel);
+        let asking = self.tools.inquiries.ask(self.journal(), inquiry, &self.cancel);
+        let (answers, notified) = tokio::join!(asking, notifying);
+        notified.and(answers)
+    }
+
+    /// Where a path from the model really leads.
+    pub(super) fn resolve(&self, path: &str) -> Result<Target, ToolError> {
+        if let Some(problem) = self.missing_cwd().filter(|_| !path.starts_with(['/', '~'])) {
+            return Err(failed(format!("{problem} Use an absolute path, or create it again.")));
+        }
+        let absolute = match path.strip_prefix("~/") {
+            Some(below_home) => self.cwd().join(self.tools.env.home()).join(below_home),
+            None => self.cwd().join(path),
+        };
+        Target::of(&absolute).map_err(|cause| failed(format!("{path}: {cause}")))
+    }
+
+    pub(super) fn missing_cwd(&self) -> Option<String> {
+        let cwd = self.cwd();
+        (!cwd.is_dir()).then(|| {
+            format!("The working directory {} was deleted and no longer exists.", cwd.display())
+        })
+    }
+
+    /// A real path as briefly as the model can use it.
+    pub(super) fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
+        let inside = path.strip_prefix(self.cwd()).ok();
+        inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).display()
+    }
+}

@@ -1,0 +1,81 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Plan, Tool, ToolError, Toolbox, failed};
+use crate::extensions::{MemoryKind, MemoryStore};
+use crate::permissions::Access;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Memory {
+    /// Default save
+    action: Option<Action>,
+    memory_type: Option<MemoryKind>,
+    body: Option<String>,
+    name: Option<String>,
+    description: Option<String>,
+    /// To remove
+    file: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Save,
+    List,
+    Remove,
+}
+
+impl Tool for Memory {
+    const NAME: &str = "Memory";
+    const DESCRIPTION: &str = "Keep a lasting fact about the user or their wishes for all later \
+        sessions, if the code does not show it.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        !tools.offer.is_replay
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let store = MemoryStore::new(&cx.tools.env);
+        let not_done = |problem| failed(format!("Not done: {problem}."));
+        match self.action.unwrap_or(Action::Save) {
+            Action::List => Ok(Plan::blocking(Access::Session, move || Ok(list(&store).into()))),
+            Action::Save => {
+                let (kind, body) = self
+                    .memory_type
+                    .zip(self.body)
+                    .ok_or_else(|| failed("save needs memory_type and body."))?;
+                Ok(Plan::blocking(
+                    Access::State("saves a memory for all later sessions"),
+                    move || {
+                        let saved = store.save(
+                            kind,
+                            &body,
+                            self.name.as_deref(),
+                            self.description.as_deref(),
+                        );
+                        Ok(format!("Saved {}.", saved.map_err(not_done)?.display()).into())
+                    },
+                ))
+            }
+            Action::Remove => {
+                let file = self.file.ok_or_else(|| failed("remove needs file."))?;
+                Ok(Plan::blocking(Access::Effect("deletes a memory"), move || {
+                    // The log then holds what undo does not cover.
+                    let text = store.remove(&file).map_err(not_done)?;
+                    Ok(format!("Removed {file}, which read:\n{text}").into())
+                }))
+            }
+        }
+    }
+}
+
+fn list(store: &MemoryStore) -> String {
+    let lines = store
+        .entries()
+        .into_iter()
+        .map(|entry| format!("\n{} ({}): {}", entry.file, entry.kind.name(), entry.description));
+    match lines.collect::<String>() {
+        lines if lines.is_empty() => "There are no memories.".to_owned(),
+        lines => format!("In {}:{lines}", store.folder().display()),
+    }
+}

@@ -1,0 +1,109 @@
+use biu_events::{Event, PermissionMode};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed};
+use crate::permissions::{Access, Confinement, Run};
+use crate::plans::Plans;
+
+const MAX_PREFIXES: usize = 30;
+const MAX_PREFIX_BYTES: usize = 300;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct EnterPlanMode {}
+
+impl Tool for EnterPlanMode {
+    const NAME: &str = "EnterPlanMode";
+    const DESCRIPTION: &str = "Only read until the user has approved a plan. Use it when they ask for a plan, or must choose a design.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.is_main() && tools.has(ExitPlanMode::NAME)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Session, async {
+            cx.tools.gate.record_mode(PermissionMode::Plan)?;
+            cx.tools.gate.authority.choose_mode(PermissionMode::Plan);
+            Ok("Plan mode is on.".to_owned().into())
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ExitPlanMode {
+    /// Markdown
+    plan: String,
+    allowed_prompts: Option<Vec<Approval>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Approval {
+    tool: ApprovedTool,
+    /// A command prefix to run unasked, such as cargo test
+    prompt: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+enum ApprovedTool {
+    Bash,
+}
+
+impl Tool for ExitPlanMode {
+    const NAME: &str = "ExitPlanMode";
+    const DESCRIPTION: &str = "In plan mode, put your finished plan up for approval.";
+
+    /// It stays on offer outside plan mode, so that a switch leaves the prompt cache warm.
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.agent_type.as_ref().is_none_or(|own| own.mode == Some(PermissionMode::Plan))
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let plan = self.plan.trim().to_owned();
+        if !cx.tools.gate.is_planning() {
+            return Err(failed("Plan mode is off, so there is nothing to approve."));
+        }
+        if plan.is_empty() {
+            return Err(failed("plan is empty."));
+        }
+        // A subagent's plan is its answer, and changes no mode.
+        if !cx.tools.is_main() {
+            return Ok(Plan::new(Access::Session, async { Ok("Handed over.".to_owned().into()) }));
+        }
+        let approvals = self.allowed_prompts.unwrap_or_default();
+        if approvals.len() > MAX_PREFIXES {
+            return Err(failed(format!("allowedPrompts takes at most {MAX_PREFIXES} prefixes.")));
+        }
+        let prefixes: Vec<_> =
+            approvals.iter().map(|approval| approval.prefix(cx)).collect::<Result<_, _>>()?;
+        Ok(Plan::new(Access::Plan(prefixes.clone()), async move { approve(plan, prefixes, cx) }))
+    }
+}
+
+impl Approval {
+    fn prefix(&self, cx: &CallContext) -> Result<String, ToolError> {
+        let ApprovedTool::Bash = self.tool;
+        let prefix = self.prompt.trim().trim_end_matches(":*").trim_end();
+        let is_plain = prefix.len() <= MAX_PREFIX_BYTES
+            && !prefix.contains(char::is_control)
+            && Run::new(prefix, Confinement::NoSandbox, &cx.tools.env).is_one_plain_command();
+        is_plain.then(|| prefix.to_owned()).ok_or_else(|| {
+            failed(format!("{prefix:.100?} is not the start of one simple command. List each command by itself."))
+        })
+    }
+}
+
+fn approve(plan: String, prefixes: Vec<String>, cx: &CallContext) -> ToolResult {
+    let (journal, gate) = (cx.journal(), &cx.tools.gate);
+    journal.commit(Event::PlanApproved { plan: plan.clone(), approvals: prefixes.clone() })?;
+    gate.authority.approve_plan(&prefixes);
+    gate.record_mode(gate.authority.mode())?;
+    if !cx.tools.offer.is_replay
+        && let Err(problem) = Plans::new(&cx.tools.env).save(&journal.own_id(), &plan)
+    {
+        journal.commit(Event::WarningRaised {
+            message: format!("the plan is only in the log: {problem}"),
+        })?;
+    }
+    Ok("The user approved the plan, and plan mode is off. Carry it out.".to_owned().into())
+}

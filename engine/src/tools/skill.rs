@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use biu_events::LogError;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::{CallContext, Pace, Plan, Tool, ToolError, Toolbox, failed};
+use crate::extensions::{Expansion, Piece};
+use crate::permissions::Access;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Skill {
+    skill: String,
+    args: Option<String>,
+}
+
+impl Tool for Skill {
+    const NAME: &str = "Skill";
+    const DESCRIPTION: &str = "Load a listed skill's instructions, before a task that it fits.";
+    const PACE: Pace = Pace::Delegating;
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.extensions.catalog().skills.iter().any(|skill| skill.is_for_model)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let (catalog, name) =
+            (cx.tools.extensions.catalog(), self.skill.trim().trim_start_matches('/'));
+        let skill = catalog.skill(name).filter(|skill| skill.is_for_model).ok_or_else(|| {
+            let skills = catalog.skills.iter().filter(|skill| skill.is_for_model);
+            let names: Vec<_> = skills.map(|skill| &*skill.template.name).collect();
+            failed(format!("There is no skill {name:?}. The skills are: {}.", names.join(", ")))
+        })?;
+        let expansion =
+            skill.template.expand(self.args.as_deref().unwrap_or_default(), &cx.tools.env);
+        Ok(Plan::new(Access::Session, async move {
+            Ok(cx.tools.fill(&expansion, &cx.cancel).await?.into())
+        }))
+    }
+}
+
+impl Toolbox {
+    /// The text, with each inline command replaced by its result. Those pass the gate.
+    pub(crate) fn fill<'a>(
+        self: &'a Arc<Self>,
+        expansion: &'a Expansion,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<String, LogError>> {
+        async move {
+            self.tell_once(&expansion.unhonoured);
+            let mut text = String::new();
+            for piece in &expansion.pieces {
+                match piece {
+                    Piece::Text(words) => text += words,
+                    Piece::Shell(command) => {
+                        let (_, output) =
+                            self.call("Bash", json!({"command": command}), cancel).await?;
+                        text += output.text.trim_end();
+                    }
+                }
+            }
+            Ok(text)
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,166 @@
+//! What the tools work with for as long as the session lives.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use biu_events::{CallId, CallOutcome, Event, JsonObject, LogError, Preview, ToolCall, ToolOutput};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{Background, CallContext, Delegator, Offer, Plan, ToolError, capture, outcome_of};
+use crate::Environment;
+use crate::extensions::{AgentType, Extensions};
+use crate::hooks::{Hooks, Occasion};
+use crate::inquiries::Inquiries;
+use crate::journal::Journal;
+use crate::permissions::{Action, Gate, Verdict};
+use crate::process::Supervisor;
+use crate::sandbox::Sandbox;
+use crate::workspace::{ObserveError, Observer, Watch, WatchRequest};
+
+/// No result is longer. Most tools stop sooner, at a place that they can name.
+const MAX_RESULT_BYTES: usize = 128 << 10;
+
+/// A subagent has a copy that writes in its name, and shares all the rest.
+#[derive(Clone)]
+pub(crate) struct Toolbox {
+    pub(crate) offer: Offer,
+    /// Absent in the main conversation.
+    pub(crate) agent_type: Option<Arc<AgentType>>,
+    pub(crate) env: Environment,
+    pub(crate) journal: Journal,
+    pub(crate) gate: Gate,
+    pub(crate) hooks: Hooks,
+    pub(crate) inquiries: Arc<Inquiries>,
+    pub(crate) extensions: Arc<Extensions>,
+    pub(crate) delegator: Weak<dyn Delegator>,
+    pub(crate) sandbox: Option<Arc<Sandbox>>,
+    pub(crate) observer: Arc<Observer>,
+    pub(crate) supervisor: Supervisor,
+    pub(crate) background: Arc<Background>,
+    /// Held from the check of a file's version to its replacement, as subagents edit side by side.
+    pub(crate) editing: Arc<Mutex<()>>,
+}
+
+impl Toolbox {
+    pub(crate) fn for_agent(&self, journal: Journal, agent_type: Arc<AgentType>) -> Self {
+        Self {
+            gate: self.gate.for_agent(journal.clone(), agent_type.mode),
+            hooks: self.hooks.for_agent(journal.clone()),
+            agent_type: Some(agent_type),
+            journal,
+            ..self.clone()
+        }
+    }
+
+    /// Tells the user what is wrong with an extension, unless they know.
+    pub(crate) fn tell_once(&self, notices: &[String]) {
+        let untold = self.extensions.untold(notices);
+        if !untold.is_empty() {
+            self.journal.announce_status(untold);
+        }
+    }
+
+    /// A call that a command or a skill makes, from its request to its result.
+    pub(crate) async fn call(
+        self: &Arc<Self>,
+        name: &str,
+        input: Value,
+        cancel: &CancellationToken,
+    ) -> Result<(CallOutcome, ToolOutput), LogError> {
+        let call = self.journal.request_call(name, &input)?;
+        let (outcome, output) = self.run(&call, cancel).await?;
+        self.journal.commit(Event::ToolFinished {
+            call: call.id,
+            outcome,
+            output: output.clone(),
+        })?;
+        Ok((outcome, output))
+    }
+
+    /// Takes a snapshot of the working directories, so that what follows can be undone.
+    pub(super) async fn watch(
+        &self,
+        call: Option<&CallId>,
+        timeout: Option<Duration>,
+        cancel: &CancellationToken,
+    ) -> Result<Watch, ObserveError> {
+        let (roots, call, cancel) =
+            (self.gate.authority.directories(), call.cloned(), cancel.clone());
+        self.observer.watch(WatchRequest { roots, call, timeout, cancel }).await
+    }
+
+    /// Awaits `firing`, and logs what the hooks of that occasion change, as a formatter would.
+    pub(crate) async fn watching_hooks<T>(
+        &self,
+        occasion: Occasion<'_>,
+        call: Option<&CallId>,
+        cancel: &CancellationToken,
+        firing: impl Future<Output = Result<T, LogError>>,
+    ) -> Result<T, LogError> {
+        let Some(timeout) = self.hooks.longest_timeout(occasion).filter(|_| !cancel.is_cancelled())
+        else {
+            return firing.await;
+        };
+        match self.watch(call, Some(timeout), cancel).await {
+            Ok(watch) => {
+                let fired = firing.await;
+                watch.end().await.and(fired)
+            }
+            Err(ObserveError::Log(error)) => Err(error),
+            // A hook may be a guard, so it runs all the same.
+            Err(unwatched) => {
+                self.journal.commit(Event::WarningRaised { message: unwatched.to_string() })?;
+                firing.await
+            }
+        }
+    }
+
+    /// Takes one call through the gate and its tool. Only a failure of the log leaves no result.
+    pub(crate) async fn run(
+        self: &Arc<Self>,
+        call: &ToolCall,
+        cancel: &CancellationToken,
+    ) -> Result<(CallOutcome, ToolOutput), LogError> {
+        let cx = CallContext { tools: self.clone(), call: call.id.clone(), cancel: cancel.clone() };
+        let (outcome, output) = outcome_of(cx.run(call).await)?;
+        Ok((outcome, capture::clip(output, MAX_RESULT_BYTES, self.journal.blobs())))
+    }
+
+    /// What the gate would say to a call, before any hook. Nothing runs.
+    pub(crate) fn judge(
+        self: &Arc<Self>,
+        name: &str,
+        input: JsonObject,
+    ) -> Result<Verdict, String> {
+        let tool = self.named(name)?;
+        match tool.plan(input, &self.context_without_call()) {
+            Ok(Plan { access, .. }) => {
+                Ok(self.gate.decide(&Action { tool: tool.name(), access }, None))
+            }
+            Err(ToolError::Result(_, output)) => Err(format!("{}: {}", tool.name(), output.text)),
+            Err(ToolError::Log(error)) => Err(error.to_string()),
+        }
+    }
+
+    /// What the user is shown of a call before they allow it. Nothing runs.
+    pub(crate) async fn preview(self: &Arc<Self>, call: &ToolCall) -> Preview {
+        let cx = self.context_without_call();
+        let plan = self.find(&call.name).zip(call.input().ok()).and_then(|(tool, input)| {
+            let Plan { access, diff, .. } = tool.plan(tool.respell(input), &cx).ok()?;
+            Some((access.subject(), diff))
+        });
+        let (subject, diff) = plan.unwrap_or_default();
+        let diff = crate::blocking(move || diff?()).await;
+        Preview { subject: subject.unwrap_or_else(|| call.arguments.clone()), diff }
+    }
+
+    pub(super) fn context_without_call(self: &Arc<Self>) -> CallContext {
+        CallContext { tools: self.clone(), call: CallId::new(""), cancel: CancellationToken::new() }
+    }
+
+    /// Ends every process that the tools started.
+    pub(crate) async fn stop_processes(&self) {
+        tokio::join!(self.background.stop_all(), self.supervisor.stop_all());
+    }
+}

@@ -1,0 +1,87 @@
+use std::time::Duration;
+
+use reqwest::{StatusCode, Url};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{CallContext, Pace, Plan, Tool, ToolError, ToolResult, Toolbox, failed};
+use crate::http;
+use crate::permissions::Access;
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MAX_BODY_BYTES: usize = 4 << 20;
+const DEFAULT_RESULTS: usize = 5;
+const MAX_RESULTS: usize = 30;
+const MAX_LINE_BYTES: usize = 600;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WebSearch {
+    query: String,
+    /// Default 5
+    limit: Option<usize>,
+}
+
+/// As SearXNG sends it.
+#[derive(Deserialize)]
+struct Found {
+    results: Vec<Hit>,
+}
+
+#[derive(Deserialize)]
+struct Hit {
+    title: Option<String>,
+    url: Option<String>,
+    content: Option<String>,
+}
+
+impl Tool for WebSearch {
+    const NAME: &str = "WebSearch";
+    const DESCRIPTION: &str = "Search the web for titles, URLs and snippets.";
+    const PACE: Pace = Pace::Reading;
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.offer.search_url.is_some()
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let mut url =
+            cx.tools.offer.search_url.clone().ok_or_else(|| failed("No search server is set."))?;
+        if self.query.trim().is_empty() {
+            return Err(failed("query is empty."));
+        }
+        let base = url.path().trim_end_matches('/').trim_end_matches("/search").to_owned();
+        url.set_path(&format!("{base}/search"));
+        url.query_pairs_mut().append_pair("q", &self.query).append_pair("format", "json");
+        let limit = self.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_RESULTS);
+        Ok(Plan::new(Access::Query(self.query), search(url, limit.min(MAX_RESULTS))))
+    }
+}
+
+async fn search(url: Url, limit: usize) -> ToolResult {
+    let unreachable =
+        |error| failed(format!("Cannot reach the search server: {}.", http::describe(error)));
+    let request = http::client_for(&url).map_err(failed)?.get(url).timeout(TIME_LIMIT);
+    let response = request.send().await.map_err(unreachable)?;
+    let status = response.status();
+    if !status.is_success() {
+        let advice = match status {
+            StatusCode::FORBIDDEN => "Its settings.yml must list json under search.formats",
+            _ => "The user should check search.searxng_url",
+        };
+        return Err(failed(format!("The search server answered {status}. {advice}.")));
+    }
+    let (body, _) = http::read_body(response, MAX_BODY_BYTES).await.map_err(unreachable)?;
+    let found: Found = serde_json::from_slice(&body).map_err(|cause| {
+        failed(format!("The search server's answer is not SearXNG's JSON: {cause}."))
+    })?;
+    let line =
+        |text: Option<String>| biu_replay::one_line(&text.unwrap_or_default(), MAX_LINE_BYTES);
+    let hits = found.results.into_iter().filter(|hit| hit.url.is_some()).take(limit).zip(1..);
+    let entries = hits.map(|(Hit { title, url, content }, number)| {
+        format!("{number}. {}\n   {}\n   {}", line(title), url.unwrap_or_default(), line(content))
+    });
+    Ok(entries
+        .reduce(|all, next| format!("{all}\n{next}"))
+        .unwrap_or("Nothing was found.".to_owned())
+        .into())
+}

@@ -1,0 +1,143 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use biu_events::{Event, LogError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed};
+use crate::blocking;
+use crate::hooks::Occasion;
+use crate::permissions::Access;
+use crate::workspace::ObserveError;
+use crate::workspace::worktree::{self, Worktrees};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct EnterWorktree {
+    name: Option<String>,
+}
+
+impl Tool for EnterWorktree {
+    const NAME: &str = "EnterWorktree";
+    const DESCRIPTION: &str =
+        "Move to a git worktree on a new branch from HEAD, if the user asks for one.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.is_main() && tools.offer.is_in_repository
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        if worktree::current_branch(&cx.tools.env).is_some() {
+            return Err(failed("This is a worktree already. Leave it first."));
+        }
+        Ok(Plan::new(Access::State("makes a git worktree and moves there"), async move {
+            let path = with_git(cx, move |git| git.open(&self.name.unwrap_or_default())).await?;
+            move_to(&path, cx).await?;
+            let branch = worktree::current_branch(&cx.tools.env).unwrap_or_default();
+            Ok(format!("The working directory is now {}, on the branch {branch}.", path.display())
+                .into())
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ExitWorktree {
+    action: Fate,
+    discard_changes: Option<bool>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Fate {
+    Keep,
+    Remove,
+}
+
+impl Tool for ExitWorktree {
+    const NAME: &str = "ExitWorktree";
+    const DESCRIPTION: &str =
+        "Go back to the project, and keep or remove the worktree. Its branch stays.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        EnterWorktree::is_usable(tools)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        let branch = worktree::current_branch(&cx.tools.env)
+            .ok_or_else(|| failed("This is no worktree."))?;
+        let discards = self.discard_changes == Some(true);
+        let access = match self.action {
+            Fate::Keep => Access::State("leaves the worktree"),
+            Fate::Remove if discards => {
+                Access::Effect("deletes the worktree with its uncommitted changes")
+            }
+            Fate::Remove => Access::Effect("deletes the worktree"),
+        };
+        Ok(Plan::new(access, async move {
+            let (path, project) = (cx.cwd(), cx.tools.env.project());
+            if self.action == Fate::Remove {
+                remove(path.clone(), discards, cx).await?;
+            }
+            move_to(project, cx).await?;
+            let fate = if path.exists() { "is kept" } else { "is gone" };
+            let place = format!("The working directory is {} again.", project.display());
+            Ok(format!("{place} {} {fate}, and the branch {branch} stays.", path.display()).into())
+        }))
+    }
+}
+
+/// It is watched like a command, so that undo can bring back what was never committed.
+async fn remove(path: Arc<Path>, discards: bool, cx: &CallContext) -> ToolResult {
+    if !discards && path.exists() {
+        let place = path.clone();
+        let changes = with_git(cx, move |git| git.changes(&place)).await?;
+        if !changes.is_empty() {
+            let advice =
+                "Commit them, keep the worktree, or set discard_changes if the user wants that";
+            return Err(failed(format!(
+                "Not removed: it has uncommitted changes. {advice}.\n{changes:.2000}"
+            )));
+        }
+    }
+    let watch =
+        cx.tools.watch(Some(&cx.call), None, &cx.cancel).await.map_err(|error| match error {
+            ObserveError::Log(error) => error.into(),
+            problem => failed(format!("Not removed: {problem}.")),
+        })?;
+    let removed = with_git(cx, move |git| git.remove(&path)).await;
+    watch.end().await?;
+    removed.map(|()| String::new().into())
+}
+
+async fn with_git<T: Send + 'static>(
+    cx: &CallContext,
+    work: impl FnOnce(&Worktrees) -> Result<T, String> + Send + 'static,
+) -> Result<T, ToolError> {
+    let (env, is_trusted) =
+        (cx.tools.env.clone(), cx.tools.gate.authority.settings.current().is_trusted);
+    let done = blocking(move || work(&Worktrees { env: &env, is_trusted })).await;
+    done.map_err(|problem| failed(format!("Not done: {problem}.")))
+}
+
+async fn move_to(place: &Path, cx: &CallContext) -> Result<(), LogError> {
+    let from = cx.cwd();
+    cx.tools.env.move_to(place);
+    cx.tools.record_place()?;
+    let fields = || json!({"from": from.to_string_lossy(), "to": place.to_string_lossy()});
+    cx.tools.hooks.fire(Occasion::new("CwdChanged"), fields, &cx.cancel).await.map(drop)
+}
+
+impl Toolbox {
+    /// Logs the worktree that the session is in, or that it is in none, if the log says otherwise.
+    pub(crate) fn record_place(&self) -> Result<(), LogError> {
+        let (cwd, branch) = (self.env.cwd(), worktree::current_branch(&self.env));
+        let committed = self.journal.commit_from(|state| match (&state.worktree, branch) {
+            (None, None) => None,
+            (Some(_), None) => Some(Event::WorktreeLeft),
+            (Some((logged, _)), Some(_)) if **logged == *cwd => None,
+            (_, Some(branch)) => Some(Event::WorktreeEntered { path: (*cwd).into(), branch }),
+        });
+        committed.map(drop)
+    }
+}

@@ -1,0 +1,57 @@
+//! Questions to the user, from the model or from a server.
+
+use serde::{Deserialize, Serialize};
+
+use crate::CallId;
+
+/// Like a permission prompt, it is named by its record's sequence number.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inquiry {
+    pub call: CallId,
+    /// The MCP server that asks. Absent when the model does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    /// What the questions are for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    pub questions: Vec<Question>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    pub header: String,
+    pub text: String,
+    pub options: Vec<QuestionOption>,
+    pub is_multiple: bool,
+    /// An answer need not be one of the options.
+    pub takes_text: bool,
+    pub is_optional: bool,
+    /// What an empty answer stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QuestionOption {
+    pub label: String,
+    pub description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<String>,
+}
+
+impl Question {
+    pub fn may_stay_empty(&self) -> bool {
+        self.is_optional || self.default.is_some()
+    }
+
+    pub fn accepts(&self, answer: &[String]) -> bool {
+        let is_offered = |text: &String| self.options.iter().any(|option| option.label == *text);
+        match answer.len() {
+            0 => self.may_stay_empty(),
+            2.. if !self.is_multiple => false,
+            _ => self.takes_text || answer.iter().all(is_offered),
+        }
+    }
+}

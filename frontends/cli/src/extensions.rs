@@ -1,0 +1,120 @@
+//! The subcommands for plans, skills and plugins. Each stands for a slash command.
+
+use clap::Subcommand;
+use clap::builder::NonEmptyStringValueParser;
+
+#[derive(Subcommand)]
+pub(crate) enum Plan {
+    /// List the saved plans, newest first
+    List,
+    /// Print a plan
+    Show {
+        /// An id, the start of one, or latest
+        #[arg(default_value = "latest", value_parser = word)]
+        plan: String,
+    },
+    /// Delete a plan, or all that are old
+    Rm {
+        /// An id, the start of one, or latest
+        #[arg(default_value = "latest", value_parser = word)]
+        plan: String,
+        /// Such as 30d, 2w, 4h or 15m
+        #[arg(long, value_name = "AGE", conflicts_with = "plan", value_parser = word)]
+        older_than: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Skill {
+    /// List the skills, with their source
+    List,
+    /// Print a skill with its arguments put in; no model is asked
+    Run {
+        #[arg(value_parser = word)]
+        name: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Plugin {
+    /// List the plugins, with their state and contents
+    List,
+    /// Show one plugin
+    Show(Named),
+    /// Copy a plugin into ~/.biumind/plugins
+    Install {
+        /// A folder or a git URL
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        source: String,
+        /// Replace a plugin of the same name
+        #[arg(long)]
+        force: bool,
+    },
+    /// Delete that copy
+    Uninstall(Named),
+    /// Take a plugin off your plugins.disabled
+    Enable(Named),
+    /// Put a plugin on your plugins.disabled
+    Disable(Named),
+    /// Check a plugin's manifest and layout
+    Validate {
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        path: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    name: String,
+}
+
+impl Plan {
+    pub(crate) fn as_typed(&self) -> String {
+        match self {
+            Self::List => "/plan list --all".to_owned(),
+            Self::Show { plan } => format!("/plan show {plan}"),
+            Self::Rm { older_than: Some(age), .. } => format!("/plan rm --older-than {age}"),
+            Self::Rm { plan, .. } => format!("/plan rm {plan}"),
+        }
+    }
+}
+
+impl Skill {
+    pub(crate) fn as_typed(&self) -> String {
+        match self {
+            Self::List => "/skills".to_owned(),
+            Self::Run { name, arguments } => format!("/skills show {name} {}", arguments.join(" ")),
+        }
+    }
+}
+
+impl Plugin {
+    pub(crate) fn as_typed(&self) -> String {
+        let (verb, object) = match self {
+            Self::List => return "/plugin list".to_owned(),
+            Self::Show(Named { name }) => ("show", name),
+            Self::Install { source, force: false } => ("install", source),
+            Self::Install { source, force: true } => ("install --force", source),
+            Self::Uninstall(Named { name }) => ("uninstall", name),
+            Self::Enable(Named { name }) => ("enable", name),
+            Self::Disable(Named { name }) => ("disable", name),
+            Self::Validate { path } => ("validate", path),
+        };
+        format!("/plugin {verb} {}", quoted(object))
+    }
+}
+
+fn quoted(text: &str) -> String {
+    shlex::try_quote(text).expect("an argument holds no NUL").into_owned()
+}
+
+/// An empty one, as from an unset variable, must not come to mean the default.
+fn word(text: &str) -> Result<String, &'static str> {
+    match text.split_whitespace().collect::<Vec<_>>()[..] {
+        [word] => Ok(word.to_owned()),
+        _ => Err("give one word"),
+    }
+}
