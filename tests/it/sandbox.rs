@@ -263,3 +263,19 @@ fn a_long_script_runs_and_a_crash_ends_even_a_daemon() {
     assert_eq!(world.outcomes([bash("true")], &CONFINED), "ok");
     assert_eq!(entries(&world.project), ["lock", "locked"]);
 }
+
+#[test]
+fn in_a_worktree_a_command_commits_and_leaves_the_project_alone() {
+    let Some(world) = world_with_bubblewrap() else { return };
+    world.commit_all();
+    let commands = [
+        "touch a && git add a && git commit -qm a",
+        "touch ../../../b",
+        "git config a.b c",
+        "cp a .git",
+    ];
+    let outcomes =
+        world.outcomes(commands.map(bash), &[&CONFINED[..], &["--worktree=trial"]].concat());
+    assert!(outcomes.starts_with("ok") && outcomes.ends_with("error error"), "{outcomes}");
+assert!(!world.has("b"));
+}

@@ -13,7 +13,7 @@ pub(crate) use conversation::{OLDER_ID, Tree};
 pub(crate) use frontend::Frontend;
 pub(crate) use http::{Answer, Server};
 pub(crate) use model::{Api, Model};
-pub(crate) use reply::{Fault, Reply, bash, call, create, read, say};
+pub(crate) use reply::{Fault, Reply, bash, call, create, delegate, read, say};
 pub(crate) use terminal::Terminal;
 pub(crate) use validate::check as check_request;
 pub(crate) use world::{ALLOW, Done, MODEL, World};

@@ -27,6 +27,8 @@ pub(crate) struct Model {
 #[derive(Default)]
 struct State {
     script: VecDeque<Reply>,
+    /// By the first message of their conversation.
+    other_scripts: HashMap<String, VecDeque<Reply>>,
     sent: Vec<Sent>,
     rejected: Vec<String>,
     serial: u64,
@@ -56,6 +58,19 @@ impl Model {
     pub(crate) fn script(&self, replies: impl IntoIterator<Item = Reply>) {
         let mut state = self.state.lock().unwrap();
         (state.script, state.sent) = (replies.into_iter().collect(), Vec::new());
+    }
+
+    /// For the conversation whose first message is `task`, such as a subagent's.
+    pub(crate) fn script_for(&self, task: &str, replies: impl IntoIterator<Item = Reply>) {
+        self.state
+            .lock()
+            .unwrap()
+            .other_scripts
+            .insert(task.to_owned(), replies.into_iter().collect());
+    }
+
+    pub(crate) fn sent_for(&self, task: &str) -> Vec<Sent> {
+        self.sent().into_iter().filter(|sent| sent.first_message() == task).collect()
     }
 
     pub(crate) fn sent(&self) -> Vec<Sent> {
@@ -102,15 +117,31 @@ impl State {
             return Reply::error(400, &rule).answer(api, 0, "");
         }
         let signature = validate::signature(&validate::parts(api, &body));
-        self.sent.push(Sent { api, headers, text, body });
+        let sent = Sent { api, headers, text, body };
+        let script = self.other_scripts.get_mut(&sent.first_message()).unwrap_or(&mut self.script);
+        self.sent.push(sent);
         self.serial += 1;
-        self.script.pop_front().unwrap_or_else(|| say("done")).answer(api, self.serial, &signature)
+        script.pop_front().unwrap_or_else(|| say("done")).answer(api, self.serial, &signature)
     }
 }
 
 impl Sent {
     pub(crate) fn parts(&self) -> Vec<Value> {
         validate::parts(self.api, &self.body)
+    }
+
+    pub(crate) fn first_message(&self) -> String {
+        let first = self.parts().into_iter().find(|part| part["role"] == "user").unwrap();
+        let text = [&first["text"], &first["content"], &first["content"][0]["text"]];
+        text.into_iter().find_map(Value::as_str).unwrap().to_owned()
+    }
+
+    /// Of those at the start of the request.
+    pub(crate) fn tool_names(&self) -> Vec<&str> {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        tools
+            .map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap())
+            .collect()
     }
 
     /// Each tool result's text, and whether it is flagged as an error, which only Anthropic's are.

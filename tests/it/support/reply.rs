@@ -48,6 +48,10 @@ pub(crate) fn read(path: &str) -> Reply {
     call("Read", json!({"file_path": path}))
 }
 
+pub(crate) fn delegate(agent_type: &str, task: &str) -> Reply {
+    call("Agent", json!({"subagent_type": agent_type, "prompt": task}))
+}
+
 impl From<Answer> for Reply {
     fn from(answer: Answer) -> Self {
         Self { verbatim: Some(answer), ..Self::default() }

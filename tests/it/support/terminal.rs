@@ -93,7 +93,7 @@ impl Terminal {
     /// Presses a key of the permission box that shows `part`.
     pub(crate) fn answer(&mut self, part: &str, key: &str) {
         self.wait(part, |screen| {
-            screen.contains("allow once") && screen.contains(&format!("▌ {part}"))
+            screen.contains("d deny") && screen.contains(&format!("▌ {part}"))
         });
         std::thread::sleep(BOX_WAIT);
         self.send(key);

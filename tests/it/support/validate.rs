@@ -58,6 +58,12 @@ pub(crate) fn check(api: Api, body: &Value) -> Result<(), String> {
             .and_then(Value::as_str)
             .is_none_or(|text| !text.trim().is_empty());
         require(has_text || part["tool_calls"].is_array(), "empty text")?;
+        if part["type"] == "tool_addition" {
+            let next = parts[index..].iter().find(|later| later["role"] != "system");
+            let is_placed = parts[index - 1]["role"] != "assistant"
+                && next.is_none_or(|next| next["role"] == "assistant");
+            require(is_placed && part["role"] == "system", "a misplaced system message")?;
+        }
         match result_id(part) {
             Some(id) => {
                 require(!open.is_empty() && open.remove(0) == id, "a result without its call")?

@@ -74,6 +74,17 @@ impl World {
         self.write(self.home.join(".biumind/settings.json"), settings.to_string())
     }
 
+    /// Writes a file below `~/.biumind`.
+    pub(crate) fn extend(&self, path: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        self.write(self.home.join(".biumind").join(path), contents)
+    }
+
+    /// A repository with one commit.
+    pub(crate) fn commit_all(&self) {
+        self.write(self.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+        self.sh("git init -qb main; git add -A; git commit -qm start --allow-empty");
+    }
+
     pub(crate) fn trusted(mut self) -> Self {
         self.env.insert("BIU_TRUST", "1".to_owned());
         self

@@ -1,6 +1,7 @@
 //! The terminal interface, in a pseudo-terminal.
 
 mod commands;
+mod extensions;
 mod first_run;
 mod permissions;
 mod screen;

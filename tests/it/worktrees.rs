@@ -1,0 +1,116 @@
+//! `--worktree`, `EnterWorktree` and `ExitWorktree`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const TRIAL: &str = ".biumind/worktrees/trial";
+
+fn repository() -> World {
+    let world = World::new();
+    world.write("tracked", "old");
+    world.write("private/key", "secret");
+    world.commit_all();
+    world
+}
+
+fn enter(name: &str) -> Reply {
+    call("EnterWorktree", json!({"name": name}))
+}
+
+fn leave(action: &str, discards: bool) -> Reply {
+    call("ExitWorktree", json!({"action": action, "discard_changes": discards}))
+}
+
+#[test]
+fn the_session_moves_there_and_back_and_a_resume_follows() {
+    let world = repository().trusted();
+    world
+        .settings(json!({"hooks": {"CwdChanged": {"hooks": [{"command": "cat >> $HOME/moves"}]}}}));
+    let results = world.act([
+        leave("keep", false),
+        enter("tri al"),
+        create("new"),
+        enter("other"),
+        bash("git branch --show-current"),
+    ]);
+    let errors: Vec<_> = results.iter().map(|(_, is_error)| *is_error).collect();
+    assert_eq!(
+        (&errors[..], &*results[4].0),
+        (&[true, false, false, true, false][..], "biu/tri-al\n")
+    );
+    world.sh("test -z \"$(git status --porcelain)\" -a -e .biumind/worktrees/tri-al/new");
+
+    let before = world.model.last();
+    world.turn("Go on.", [bash("touch second"), leave("keep", false), create("home")]);
+    assert!(world.model.last().parts().starts_with(&before.parts()));
+    assert!(world.has(".biumind/worktrees/tri-al/second") && world.has("home"));
+    assert_has(&world.read(world.home.join("moves")), &["project\",\"to\"", "tri-al\",\"to\""]);
+    world.go_on("/undo").exits(0);
+    assert!(!world.has(".biumind/worktrees/tri-al/second") && !world.has("home"));
+}
+
+#[test]
+fn the_projects_rules_bind_there_and_the_project_is_outside() {
+    let world = repository();
+    world.settings(
+        json!({"permissions": {"deny": ["Read(./private/**)"], "defaultMode": "acceptEdits"}}),
+    );
+    let original = world.project.join("made").display().to_string();
+    let calls = [
+        read("private/key"),
+        bash("grep -r secret ."),
+        create("made"),
+        create(&original),
+        call("Grep", json!({"pattern": "secret"})),
+    ];
+    assert_eq!(world.outcomes(calls, &["--worktree=trial"]), "denied asked ok asked ok");
+    assert_lacks(&world.model.last().results()[4].0, "private/key");
+}
+
+#[test]
+fn removing_refuses_uncommitted_work_and_undo_brings_back_what_was_discarded() {
+    let world = repository();
+    world.turn("Start.", [enter("trial"), create("draft"), leave("remove", false)]);
+    assert_has(&world.model.last().results()[2].0, &["uncommitted", "draft"]);
+    world.turn("Drop it.", [leave("remove", true), create("home")]);
+    assert!(!world.has(TRIAL) && world.has("home"));
+    world.sh("git rev-parse --verify biu/trial");
+    assert_has(&world.go_on("/undo").exits(1).stderr, &["not restored", "trial/.git"]);
+    assert_eq!(world.read(format!("{TRIAL}/draft")), "new");
+}
+
+#[test]
+fn a_resume_says_when_the_folder_is_gone_and_the_branch_can_be_entered_again() {
+    let world = repository();
+    world.model.script([bash("touch kept; git add .; git commit -qm kept")]);
+    assert_has(&world.ask("Work.", &["--worktree=trial", ALLOW]).stderr, &["on biu/trial"]);
+    std::fs::remove_dir_all(world.project.join(TRIAL)).unwrap();
+    world.model.script([create("home")]);
+    assert_has(&world.go_on("Go on.").exits(0).stderr, &["trial is gone"]);
+    assert!(world.has("home"));
+    assert_has(
+        &world.model.last().text,
+        &[&format!("the working directory is {}.", world.project.display())],
+    );
+    world.ask("Again.", &["--worktree=trial"]);
+    assert!(world.has(format!("{TRIAL}/kept")));
+}
+
+#[test]
+fn what_cannot_be_a_worktree_is_refused_with_the_reason() {
+    let world = World::new();
+    let refusal = |name: &str| world.biu(&["-p", "Hello.", "--worktree", name]).exits(1).stderr;
+    assert_has(&refusal("a"), &["needs a git repository"]);
+    world.sh("git init -q");
+    assert_has(&refusal("a"), &["there is none yet"]);
+    world.commit_all();
+    assert_has(&refusal(".."), &["cannot name a branch"]);
+    world.sh(
+        "printf '#!/bin/sh\\ntouch $HOME/ran' > .git/hooks/post-checkout; chmod +x .git/hooks/*",
+    );
+    world.ask("Hello.", &["--worktree=hooked"]);
+    assert!(!world.has(world.home.join("ran")));
+    world.sh("git config filter.x.smudge 'touch ran'");
+    assert_has(&refusal("a"), &["not trusted"]);
+}
