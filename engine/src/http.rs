@@ -1,4 +1,4 @@
-//! HTTP clients, for models and for pages.
+//! HTTP clients, for models, pages and MCP servers.
 
 use std::error::Error;
 use std::net::IpAddr;
@@ -7,13 +7,30 @@ use std::time::Duration;
 use reqwest::{Client, Response, Url, redirect};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 5;
 
 /// A client for `url`'s origin. It follows no redirect, since a request may carry a key.
 pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
+    build_client(url, redirect::Policy::none())
+}
+
+/// Like [`client_for`], but it follows redirects that keep both the origin and the body.
+pub(crate) fn client_within(url: &Url) -> Result<Client, String> {
+    let origin = url.origin();
+    let redirects = redirect::Policy::custom(move |attempt| {
+        let is_safe = matches!(attempt.status().as_u16(), 307 | 308)
+            && attempt.url().origin() == origin
+            && attempt.previous().len() <= MAX_REDIRECTS;
+        if is_safe { attempt.follow() } else { attempt.stop() }
+    });
+    build_client(url, redirects)
+}
+
+fn build_client(url: &Url, redirects: redirect::Policy) -> Result<Client, String> {
     let mut builder = Client::builder()
         .user_agent(concat!("biu/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .redirect(redirect::Policy::none());
+        .redirect(redirects);
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
@@ -33,8 +50,11 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 
 /// The innermost cause, which is the one that tells a user something.
 pub(crate) fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    innermost(&error.without_url())
+}
+
+pub(crate) fn innermost(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |&cause| cause.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 

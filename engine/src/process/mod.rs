@@ -3,6 +3,7 @@
 
 mod family;
 mod launch;
+mod piped;
 mod running;
 mod watcher;
 
@@ -13,8 +14,10 @@ use std::sync::{Arc, Mutex};
 use biu_events::SessionId;
 use family::Family;
 pub(crate) use launch::{Launch, shell};
+pub(crate) use piped::{Piped, Pipes};
 pub(crate) use running::{End, Running};
 use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
 use watcher::Watcher;
 
 use crate::{Environment, lock};
@@ -63,14 +66,17 @@ impl Supervisor {
         if let Some(input) = launch.input.take() {
             command.stdin(input);
         }
+        let (child, family) = self.start(command)?;
+        Ok(Running::new(self.clone(), child, family, output, launch))
+    }
 
+    fn start(&self, command: Command) -> io::Result<(Child, Family)> {
         let mut supervised = lock(&self.0);
         let child = supervised.watcher()?.spawn_watched(command);
         let family = child.as_ref().ok().and_then(Family::led_by);
         supervised.families.extend(family);
         supervised.tell_watcher();
-        let (child, family) = (child?, family.ok_or(io::ErrorKind::NotFound)?);
-        Ok(Running::new(self.clone(), child, family, output, launch))
+        Ok((child?, family.ok_or(io::ErrorKind::NotFound)?))
     }
 
     /// Whether a command, or something that one started, may still be running.
