@@ -1,0 +1,56 @@
+//! What is known of a server.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::RemoteTool;
+use super::failure::Failure;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) enum State {
+    Disabled,
+    Untrusted,
+    #[default]
+    Starting,
+    Ready,
+    NeedsLogin,
+    /// The reason reads on from the server's name.
+    Failed(String),
+}
+
+impl State {
+    /// Why a server in this state has no connection.
+    pub(super) fn failure(self) -> Failure {
+        Failure::Other(match self {
+            Self::NeedsLogin => return Failure::Unauthorized(String::new()),
+            Self::Ready => return Failure::closed(),
+            Self::Failed(reason) => reason,
+            Self::Disabled => "is disabled".into(),
+            Self::Untrusted => "waits for this folder to be trusted".into(),
+            Self::Starting => "is still starting".into(),
+        })
+    }
+}
+
+/// What a server last told stays while it is away, as the next call reconnects.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct ServerInfo {
+    pub(crate) name: String,
+    /// `mcp__<server>`.
+    pub(crate) prefix: String,
+    pub(crate) source: PathBuf,
+    /// `stdio` or `http`.
+    pub(crate) transport: &'static str,
+    /// The program without its arguments, or the URL's origin. The rest may hold secrets.
+    pub(crate) target: String,
+    pub(crate) state: State,
+    pub(crate) protocol: Option<String>,
+    /// The server's own name and version.
+    pub(crate) implementation: Option<String>,
+    pub(crate) instructions: Option<String>,
+    pub(crate) has_resources: bool,
+    pub(crate) has_prompts: bool,
+    pub(crate) is_deferred: bool,
+    pub(crate) tools: Vec<Arc<RemoteTool>>,
+    pub(crate) warnings: Vec<String>,
+}

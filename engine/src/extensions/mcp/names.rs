@@ -1,0 +1,80 @@
+//! Names that every model API accepts.
+
+const MAX_NAME_BYTES: usize = 64;
+/// Leaves an alias room to say which tool it stands for.
+const MAX_SERVER_BYTES_IN_ALIAS: usize = 32;
+
+/// `mcp__<server>`, as a permission rule names a whole server.
+pub(super) fn prefix(server: &str) -> String {
+    format!("mcp__{}", normalised(server).to_ascii_lowercase())
+}
+
+pub(super) fn full_name(server: &str, tool: &str) -> String {
+    format!("{}__{}", prefix(server), normalised(tool))
+}
+
+/// The name for the model. Of the tools that share a full name, only one that is spelled just so
+/// keeps it, so the order of a listing does not matter.
+pub(super) fn alias(server: &str, tool: &str, is_shared: bool) -> String {
+    let full_name = full_name(server, tool);
+    if full_name.len() <= MAX_NAME_BYTES && (!is_shared || normalised(tool) == tool) {
+        return full_name;
+    }
+    let mut start = prefix(server);
+    start.truncate("mcp__".len() + MAX_SERVER_BYTES_IN_ALIAS);
+    marked(format!("{start}__{}", normalised(tool)), &format!("{server}\0{tool}"))
+}
+
+/// Absent for a parameter whose own name will do.
+pub(super) fn parameter_alias(name: &str) -> Option<String> {
+    let is_valid = (1..=MAX_NAME_BYTES).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    (!is_valid).then(|| marked(normalised(name), name))
+}
+
+pub(super) fn digest(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..8].to_owned()
+}
+
+fn marked(mut name: String, original: &str) -> String {
+    let digest = digest(original);
+    name.truncate(MAX_NAME_BYTES - 1 - digest.len());
+    format!("{}_{digest}", name.trim_end_matches('_'))
+}
+
+fn normalised(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    match joined.trim_matches(['_', '-']) {
+        "" => digest(name),
+        trimmed => trimmed.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn odd_characters_become_single_underscores() {
+        assert_eq!(alias("My Docs", "page.get", false), "mcp__my_docs__page_get");
+        assert_eq!(alias("-a__b-", "_Get--It_", false), "mcp__a_b__Get--It");
+        assert_ne!(prefix("文档"), prefix("数据"));
+    }
+
+    #[test]
+    fn long_and_shared_names_stay_apart() {
+        let long = "very_".repeat(20);
+        let names = [
+            alias("s", &format!("{long}a"), false),
+            alias("s", &format!("{long}b"), false),
+            alias(&long, "a", false),
+            alias("s", "a.b", true),
+            alias("s", "a b", true),
+            alias("s", "a_b", true),
+        ];
+        assert!(names.iter().all(|name| name.len() <= 64));
+        assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), names.len());
+        assert_eq!(names[5], "mcp__s__a_b");
+    }
+}

@@ -1,0 +1,74 @@
+//! A server's tools, as the model is offered them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use biu_events::{JsonObject, ToolSpec};
+use serde_json::{Value, json};
+
+use super::{capped, names, schema};
+
+const MAX_DESCRIPTION_BYTES: usize = 2048;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct RemoteTool {
+    pub(crate) spec: ToolSpec,
+    /// `mcp__<server>__<tool>`, however long that is. Permission rules name it.
+    pub(crate) full_name: String,
+    pub(crate) server: String,
+    name: String,
+    renamed_parameters: Vec<(String, String)>,
+}
+
+impl RemoteTool {
+    pub(super) fn call_params(&self, mut arguments: JsonObject) -> Value {
+        for (alias, name) in &self.renamed_parameters {
+            if let Some(value) = arguments.shift_remove(alias) {
+                arguments.insert(name.clone(), value);
+            }
+        }
+        json!({ "name": self.name, "arguments": arguments })
+    }
+}
+
+/// The usable tools by name, so that a reordered listing changes no request, and a warning for each
+/// of the others.
+pub(super) fn from_listing(server: &str, listed: &[Value]) -> (Vec<Arc<RemoteTool>>, Vec<String>) {
+    let mut warnings = Vec::new();
+    let mut by_name = BTreeMap::new();
+    for tool in listed {
+        match tool["name"].as_str() {
+            Some(name) => _ = by_name.entry(name).or_insert(tool),
+            None => warnings.push("a tool without a name is left out".to_owned()),
+        }
+    }
+    warnings.dedup();
+    let mut sharers = HashMap::<_, usize>::new();
+    for name in by_name.keys() {
+        *sharers.entry(names::full_name(server, name)).or_default() += 1;
+    }
+    let mut tools = Vec::new();
+    for (name, tool) in by_name {
+        let input = match schema::adapted(&tool["inputSchema"]) {
+            Ok(input) => input,
+            Err(reason) => {
+                warnings.push(format!("the tool {name} is left out, as {reason}"));
+                continue;
+            }
+        };
+        let full_name = names::full_name(server, name);
+        let description = tool["description"].as_str().or(tool["title"].as_str()).unwrap_or(name);
+        tools.push(Arc::new(RemoteTool {
+            spec: ToolSpec {
+                name: names::alias(server, name, sharers[&full_name] > 1),
+                description: capped(description, MAX_DESCRIPTION_BYTES),
+                input_schema: input.schema,
+            },
+            full_name,
+            server: server.to_owned(),
+            name: name.to_owned(),
+            renamed_parameters: input.renamed,
+        }));
+    }
+    (tools, warnings)
+}
