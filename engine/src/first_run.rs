@@ -51,7 +51,9 @@ impl FirstRun {
             return Ok(Vec::new());
         }
         let catalog = extensions::Catalog::load(&Reach::new(&self.env, &settings, &[]));
-        Ok([settings.awaiting_trust.clone(), catalog.awaiting_trust].concat())
+        let servers = extensions::configured_servers(&self.config, &catalog, false, &self.env);
+        Ok([settings.awaiting_trust.clone(), catalog.awaiting_trust, servers.awaiting_trust]
+            .concat())
     }
 
     pub fn trust_folder(&self) -> Result<(), Refusal> {

@@ -277,5 +277,5 @@ fn in_a_worktree_a_command_commits_and_leaves_the_project_alone() {
     let outcomes =
         world.outcomes(commands.map(bash), &[&CONFINED[..], &["--worktree=trial"]].concat());
     assert!(outcomes.starts_with("ok") && outcomes.ends_with("error error"), "{outcomes}");
-assert!(!world.has("b"));
+    assert!(!world.has("b"));
 }

@@ -5,6 +5,7 @@ mod context;
 mod cost;
 mod directories;
 mod export;
+mod mcp;
 mod memory;
 mod model;
 mod overview;

@@ -135,6 +135,8 @@ pub(super) fn hooks(session: &Session, arguments: &Arguments) -> Handled {
 pub(super) fn reload(session: &Session) -> CommandResult {
     let authority = &session.tools.gate.authority;
     authority.settings.reload()?;
+    session.tools.extensions.mcp.forget_files();
+    session.refresh_extensions();
     let (rules, mode) = (&authority.settings.current().rules, authority.mode().name());
     let (deny, ask, allow) = (rules.deny.len(), rules.ask.len(), rules.allow.len());
     let summary = format!(

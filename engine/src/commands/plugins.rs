@@ -15,7 +15,10 @@ pub(super) async fn plugin(session: &Session, given: &Arguments<'_>) -> Handled 
     let words = given.quoted_words();
     let output = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] | ["list"] => Ok(plugins::list(&catalog, env)),
-        ["reload"] => Ok(plugins::list(&catalog, env).with_text(format!("Reloaded. {HOOKS_WAIT}"))),
+        ["reload"] => {
+            session.tools.extensions.mcp.forget_files();
+            Ok(plugins::list(&catalog, env).with_text(format!("Reloaded. {HOOKS_WAIT}")))
+        }
         [verb @ ("enable" | "disable"), name] => switch(session, name, verb == "disable"),
         ["install", source] => plugins::install(source, false, env).await.map_err(cannot),
         ["install", source, "--force"] | ["install", "--force", source] => {

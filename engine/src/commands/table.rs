@@ -5,8 +5,8 @@ use futures::FutureExt;
 
 use super::Handler::{Output, Slow, Turn};
 use super::{
-    Command, Outcome, agents, context, cost, directories, export, help, memory, model, overview,
-    permissions, plan, plugins, prompts, restore, sessions, style, tasks, todo, trust,
+    Command, Outcome, agents, context, cost, directories, export, help, mcp, memory, model,
+    overview, permissions, plan, plugins, prompts, restore, sessions, style, tasks, todo, trust,
 };
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -248,6 +248,13 @@ pub(super) const COMMANDS: &[Command] = &[
         help: "List the output styles, or switch for this conversation",
         effect: CommandEffect::Session,
         handler: Output(|session, given| async { style::output_style(session, given) }.boxed()),
+    },
+    Command {
+        name: "mcp",
+        arguments: "[<server>|login <server>|reconnect <server>]",
+        help: "List the MCP servers, show one, log in to one or start it anew",
+        effect: CommandEffect::Processes,
+        handler: Slow(|session, given| mcp::mcp(session, given).boxed()),
     },
     Command {
         name: "plugin",

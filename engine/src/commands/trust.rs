@@ -22,6 +22,7 @@ pub(super) fn trust(session: &Session, arguments: &Arguments) -> Handled {
         ["remove", _, ..] => remove(session, &settings::locate(written, env)),
         _ => return None,
     };
+    session.refresh_extensions();
     Some(output.map(|output| with_news(output, session)))
 }
 

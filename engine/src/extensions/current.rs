@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::{Catalog, MemoryStore, Reach};
+use super::{Catalog, McpHost, MemoryStore, Reach};
 use crate::permissions::Gate;
 use crate::{Environment, lock};
 
 pub(crate) struct Extensions {
+    pub(crate) mcp: McpHost,
     env: Environment,
     gate: Gate,
     catalog: Mutex<Arc<Catalog>>,
@@ -17,8 +18,8 @@ pub(crate) struct Extensions {
 
 impl Extensions {
     /// It has none until the first [`Self::refresh`].
-    pub(crate) fn new(env: Environment, gate: Gate) -> Self {
-        Self { env, gate, catalog: Mutex::default(), told: Mutex::default() }
+    pub(crate) fn new(env: Environment, gate: Gate, mcp: McpHost) -> Self {
+        Self { mcp, env, gate, catalog: Mutex::default(), told: Mutex::default() }
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {
@@ -27,7 +28,9 @@ impl Extensions {
 
     /// Reads the files again. Returns what is wrong with them.
     pub(crate) fn refresh(&self) -> Vec<String> {
-        let catalog = self.with_reach(Catalog::load);
+        let (catalog, is_trusted) =
+            self.with_reach(|reach| (Catalog::load(reach), reach.is_trusted));
+        let servers = self.mcp.configure(&catalog, is_trusted);
         let skills = catalog.skills.iter().map(|skill| &*skill.folder);
         let memory = MemoryStore::new(&self.env);
         let readable =
@@ -35,8 +38,12 @@ impl Extensions {
         // A link must not open the whole of the home folder.
         self.gate
             .set_readable(readable.filter(|folder| !self.env.home().starts_with(folder)).collect());
-        let mut notices = catalog.notices.clone();
-        notices.extend(skipped_for_trust(&catalog.awaiting_trust));
+        let mut notices = [catalog.notices.clone(), servers.notices].concat();
+        notices.extend(
+            [&catalog.awaiting_trust, &servers.awaiting_trust]
+                .into_iter()
+                .filter_map(|names| skipped_for_trust(names)),
+        );
         *lock(&self.catalog) = catalog.into();
         notices
     }

@@ -104,7 +104,10 @@ impl Actor {
             Request::Op(Op::Respond { prompt, answers }) => {
                 self.session.tools.inquiries.respond(prompt, answers).map(|()| Reply::Done)
             }
-            Request::Op(Op::Prepare) => Ok(Reply::Done),
+            Request::Op(Op::Prepare) => {
+                self.session.tools.start_servers();
+                Ok(Reply::Done)
+            }
             Request::Query(Query::Status) => Ok(Reply::Status(self.status().into())),
             _ => Err(Refusal::new(RefusalKind::Usage, "this biu does not know that request")),
         }
@@ -251,7 +254,8 @@ impl Actor {
             self.end_turn(outcome);
         }
         self.session.announce_end().await;
-        self.session.tools.stop_processes().await;
+        let tools = &self.session.tools;
+        tokio::join!(tools.stop_processes(), tools.extensions.mcp.stop());
         self.journal().close();
     }
 
@@ -274,7 +278,7 @@ impl Actor {
             is_cost_incomplete: spend.is_incomplete,
             cwd: (*self.session.tools.env.cwd()).into(),
             worktree: worktree::current_branch(&self.session.tools.env),
-            unready_servers: Vec::new(),
+            unready_servers: self.session.tools.extensions.mcp.unready(),
             notices: self.notices.clone(),
             drafts: self.drafts.clone(),
         }

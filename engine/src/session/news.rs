@@ -15,6 +15,7 @@ const MAX_DESCRIPTION_BYTES: usize = 1500;
 impl Turn {
     /// At the start of a turn, and after a compaction.
     pub(super) async fn bring_context_up_to_date(&self) -> Result<(), LogError> {
+        self.wait_for_servers().await;
         let (journal, system_prompt) = (self.journal(), &self.session.system_prompt);
         let outdated_by = journal.conversation(|own| own.outdated_by);
         if outdated_by.is_some() && self.is_main() {
@@ -45,7 +46,8 @@ impl Turn {
     /// Before each request, as a server may have connected or a deferred tool been loaded.
     pub(super) async fn bring_tools_up_to_date(&self) -> Result<(), LogError> {
         let (journal, wanted) = (self.journal(), self.tools.specs());
-        match journal.conversation(|own| additions(&own.context, wanted)) {
+        let may_stay = self.tools.lingering();
+        match journal.conversation(|own| additions(&own.context, wanted, may_stay)) {
             Some(tools) if tools.is_empty() => {}
             Some(tools) if self.can_append_tools().await => {
                 self.commit(Event::ToolsAdded { tools })?
@@ -76,6 +78,15 @@ impl Turn {
         })
     }
 
+    async fn wait_for_servers(&self) {
+        let late =
+            self.cancel.run_until_cancelled(self.tools.extensions.mcp.wait_for_start()).await;
+        let notice = |name| {
+            format!("the MCP server {name} is still starting. Its tools join when it is ready")
+        };
+        self.tools.tell_once(&late.into_iter().flatten().map(notice).collect::<Vec<_>>());
+    }
+
     async fn can_append_tools(&self) -> bool {
         let Ok(models) = self.session.models() else { return false };
         let Ok(choice) = self.model_choice(models).await else { return false };
@@ -84,13 +95,17 @@ impl Turn {
 }
 
 /// Absent if a tool that the model has was changed or taken away.
-fn additions(context: &Context, mut wanted: Vec<ToolSpec>) -> Option<Vec<ToolSpec>> {
+fn additions(
+    context: &Context,
+    mut wanted: Vec<ToolSpec>,
+    may_stay: impl Fn(&str) -> bool,
+) -> Option<Vec<ToolSpec>> {
     let mut known: HashMap<_, _> = context.tools().map(|tool| (&tool.name, tool)).collect();
     let mut is_changed = false;
     wanted.retain(|tool| {
         known.remove(&tool.name).inspect(|&known| is_changed |= known != tool).is_none()
     });
-    (known.is_empty() && !is_changed).then_some(wanted)
+    (known.keys().all(|name| may_stay(name)) && !is_changed).then_some(wanted)
 }
 
 /// What the model can ask for by name. It is no part of the tools, so that it can change as news.
@@ -111,6 +126,7 @@ fn inventory(tools: &Toolbox) -> String {
     paragraphs(&[
         list("Agent", "Subagent types:", agents.collect()),
         list("Skill", "Skills:", skills.collect()),
+        tools.servers_inventory(),
     ])
 }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::Environment;
 use crate::config::Config;
-use crate::extensions::Extensions;
+use crate::extensions::{Extensions, McpHost};
 use crate::hooks::{Hooks, StatusLine};
 use crate::journal::{Journal, Resumed, Storage};
 use crate::permissions::{EditScope, Gate};
@@ -74,7 +74,8 @@ impl Setup {
         let journal = Journal::new(storage(options, &env)?, env.project(), resumed);
         let (gate, supervisor) =
             (Gate::new(journal.clone(), authority), Supervisor::new(journal.log_folder()));
-        let extensions = Arc::new(Extensions::new(env.clone(), gate.clone()));
+        let mcp = McpHost::new(config.clone(), env.clone(), journal.clone(), offer.can_ask);
+        let extensions = Arc::new(Extensions::new(env.clone(), gate.clone(), mcp));
         notices.extend(extensions.untold(&extensions.refresh()));
         let of_plugins = extensions.catalog().plugin_hooks();
         let hooks = Hooks::new(

@@ -234,6 +234,7 @@ impl Turn {
     async fn open(&self) -> Result<(), LogError> {
         self.tools.record_place()?;
         self.session.refresh_extensions();
+        self.tools.start_servers();
         self.announce_start().await
     }
 

@@ -105,6 +105,9 @@ impl CallContext {
             ));
         }
         let tool = self.tools.find(&call.name).ok_or_else(|| {
+            if let Some(reason) = self.tools.why_absent(&call.name) {
+                return failed(reason);
+            }
             let names: Vec<_> = self.tools.offered().iter().map(Callable::name).collect();
             failed(format!(
                 "There is no tool {:?}. The tools are: {}.",

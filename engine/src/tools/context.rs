@@ -1,7 +1,8 @@
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use biu_events::{CallId, Inquiry, LogError};
+use biu_events::{CallId, Event, Inquiry, LogError};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -10,6 +11,7 @@ use crate::hooks::Occasion;
 use crate::inquiries::Answers;
 use crate::journal::Journal;
 use crate::permissions::Target;
+use crate::workspace::{ObserveError, Watch};
 
 /// One call's view of the session.
 #[derive(Clone)]
@@ -41,6 +43,23 @@ impl CallContext {
         let asking = self.tools.inquiries.ask(self.journal(), inquiry, &self.cancel);
         let (answers, notified) = tokio::join!(asking, notifying);
         notified.and(answers)
+    }
+
+    /// While it is open, what changes in the working directories can be undone.
+    pub(super) async fn watch(&self, timeout: Option<Duration>) -> Result<Watch, ToolError> {
+        self.tools.watch(Some(&self.call), timeout, &self.cancel).await.map_err(|error| match error
+        {
+            ObserveError::Log(error) => error.into(),
+            problem => self.refuse(problem.to_string()),
+        })
+    }
+
+    /// The user is told too, as only they can mend it.
+    pub(super) fn refuse(&self, message: String) -> ToolError {
+        let text = format!("Not run: {message}.");
+        self.journal()
+            .commit(Event::WarningRaised { message })
+            .map_or_else(ToolError::Log, |_| failed(text))
     }
 
     /// Where a path from the model really leads.

@@ -6,6 +6,7 @@ mod call;
 mod capture;
 mod context;
 mod files;
+mod mcp;
 mod memory;
 mod offer;
 mod plan_mode;
@@ -53,6 +54,11 @@ const ALL: &[ToolEntry] = &[
     entry::<memory::Memory>(),
     entry::<worktree::EnterWorktree>(),
     entry::<worktree::ExitWorktree>(),
+    entry::<mcp::ToolSearch>(),
+    entry::<mcp::ListMcpResources>(),
+    entry::<mcp::ReadMcpResource>(),
+    entry::<mcp::ListMcpPrompts>(),
+    entry::<mcp::GetMcpPrompt>(),
     entry::<recall::Recall>(),
 ];
 

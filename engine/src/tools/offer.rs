@@ -1,12 +1,13 @@
 //! Which tools an agent has at the moment.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use biu_events::{JsonObject, ToolSpec};
 use reqwest::Url;
 
-use super::{ALL, CallContext, Pace, Plan, ToolError, Toolbox};
+use super::{ALL, CallContext, Pace, Plan, ToolError, Toolbox, mcp};
+use crate::extensions::mcp::RemoteTool;
 
 /// What holds for the whole run.
 #[derive(Clone, Default)]
@@ -25,13 +26,32 @@ impl Offer {
     pub(crate) fn of(names: Option<&[String]>) -> Result<Self, String> {
         let chosen = |names: &[String]| {
             let names = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-            names.map(|name| Ok(built_in(name)?.name().into_owned())).collect::<Result<_, String>>()
+            names
+                .map(|name| {
+                    if mcp::is_remote(name) {
+                        Ok(name.to_owned())
+                    } else {
+                        Ok(built_in(name)?.name().into_owned())
+                    }
+                })
+                .collect::<Result<_, String>>()
         };
         Ok(Self { chosen: names.map(chosen).transpose()?, ..Self::default() })
     }
 
     fn includes(&self, name: &str) -> bool {
-        self.chosen.as_ref().is_none_or(|chosen| chosen.iter().any(|own| own == name))
+        let is_of_server = |own: &str| {
+            let rest = name.strip_prefix(own.trim_end_matches("__*"));
+            mcp::is_remote(own) && rest.is_some_and(|rest| rest.starts_with("__"))
+        };
+        self.chosen
+            .as_ref()
+            .is_none_or(|chosen| chosen.iter().any(|own| own == name || is_of_server(own)))
+    }
+
+    pub(super) fn needs_servers(&self) -> bool {
+        let needs = |name: &String| mcp::is_remote(name) || mcp::is_go_between(name);
+        !self.is_replay && self.chosen.as_ref().is_none_or(|chosen| chosen.iter().any(needs))
     }
 }
 
@@ -39,23 +59,30 @@ impl Offer {
 pub(super) enum Callable {
     /// Its place in the table.
     BuiltIn(usize),
+    Remote(Arc<RemoteTool>),
+    Login(Arc<mcp::Login>),
 }
 
 impl Callable {
     pub(super) fn name(&self) -> Cow<'static, str> {
         match self {
             Self::BuiltIn(index) => ALL[*index].name.into(),
+            _ => self.spec().name.clone().into(),
         }
     }
 
     pub(super) fn pace(&self) -> Pace {
         match self {
             Self::BuiltIn(index) => ALL[*index].pace,
+            _ => Pace::Alone,
         }
     }
 
     pub(super) fn respell(&self, input: JsonObject) -> JsonObject {
-        super::schema::respelled(input, &self.spec().input_schema)
+        match self {
+            Self::BuiltIn(_) => super::schema::respelled(input, &self.spec().input_schema),
+            _ => input,
+        }
     }
 
     pub(super) fn plan<'a>(
@@ -65,6 +92,8 @@ impl Callable {
     ) -> Result<Plan<'a>, ToolError> {
         match self {
             Self::BuiltIn(index) => (ALL[*index].plan)(input, cx),
+            Self::Remote(tool) => mcp::plan_call(tool.clone(), input, cx),
+            Self::Login(login) => Ok(login.plan(cx)),
         }
     }
 
@@ -72,12 +101,14 @@ impl Callable {
         static SPECS: [OnceLock<ToolSpec>; ALL.len()] = [const { OnceLock::new() }; ALL.len()];
         match self {
             Self::BuiltIn(index) => SPECS[*index].get_or_init(ALL[*index].spec),
+            Self::Remote(tool) => &tool.spec,
+            Self::Login(login) => &login.spec,
         }
     }
 }
 
 /// As a user may write it, in any case.
-fn built_in(name: &str) -> Result<Callable, String> {
+pub(super) fn built_in(name: &str) -> Result<Callable, String> {
     let index = ALL.iter().position(|tool| tool.name.eq_ignore_ascii_case(name));
     index.map(Callable::BuiltIn).ok_or_else(|| {
         let known = ALL.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
@@ -103,25 +134,24 @@ impl Toolbox {
     }
 
     pub(super) fn find(&self, name: &str) -> Option<Callable> {
+        if mcp::is_remote(name) {
+            return self.of_servers().into_iter().find(|tool| tool.spec().name == name);
+        }
         let index = ALL.iter().position(|tool| tool.name == name);
         index.filter(|&index| self.offers_built_in(index)).map(Callable::BuiltIn)
     }
 
-    /// Offered or not.
-    pub(super) fn named(&self, name: &str) -> Result<Callable, String> {
-        built_in(name)
-    }
-
     /// In the table's order whatever the user's, so that the same set gives the same request.
     pub(super) fn offered(&self) -> Vec<Callable> {
-        (0..ALL.len()).filter(|&index| self.offers_built_in(index)).map(Callable::BuiltIn).collect()
+        let built_in = (0..ALL.len()).filter(|&index| self.offers_built_in(index));
+        built_in.map(Callable::BuiltIn).chain(self.of_servers()).collect()
     }
 
     fn offers_built_in(&self, index: usize) -> bool {
         self.may_use(ALL[index].name) && (ALL[index].is_usable)(self)
     }
 
-    fn may_use(&self, name: &str) -> bool {
+    pub(super) fn may_use(&self, name: &str) -> bool {
         self.offer.includes(name) && self.agent_type.as_ref().is_none_or(|own| own.may_use(name))
     }
 }

@@ -7,7 +7,9 @@ use biu_events::{CallId, CallOutcome, Event, JsonObject, LogError, Preview, Tool
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Background, CallContext, Delegator, Offer, Plan, ToolError, capture, outcome_of};
+use super::{
+    Background, CallContext, Delegator, Offer, Plan, ToolError, capture, mcp, offer, outcome_of,
+};
 use crate::Environment;
 use crate::extensions::{AgentType, Extensions};
 use crate::hooks::{Hooks, Occasion};
@@ -133,12 +135,19 @@ impl Toolbox {
         name: &str,
         input: JsonObject,
     ) -> Result<Verdict, String> {
-        let tool = self.named(name)?;
-        match tool.plan(input, &self.context_without_call()) {
-            Ok(Plan { access, .. }) => {
-                Ok(self.gate.decide(&Action { tool: tool.name(), access }, None))
+        let cx = self.context_without_call();
+        // No server has to run for this.
+        let (tool, access) = match name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))
+        {
+            Some((server, _)) => (name.to_owned().into(), mcp::access(server, name, &input, &cx)),
+            None => {
+                let tool = offer::built_in(name)?;
+                (tool.name(), tool.plan(input, &cx).map(|plan| plan.access))
             }
-            Err(ToolError::Result(_, output)) => Err(format!("{}: {}", tool.name(), output.text)),
+        };
+        match access {
+            Ok(access) => Ok(self.gate.decide(&Action { tool, access }, None)),
+            Err(ToolError::Result(_, output)) => Err(format!("{tool}: {}", output.text)),
             Err(ToolError::Log(error)) => Err(error.to_string()),
         }
     }
@@ -152,7 +161,10 @@ impl Toolbox {
         });
         let (subject, diff) = plan.unwrap_or_default();
         let diff = crate::blocking(move || diff?()).await;
-        Preview { subject: subject.unwrap_or_else(|| call.arguments.clone()), diff }
+        let arguments = || {
+            call.input().map_or(call.arguments.clone(), |input| format!("{:#}", Value::from(input)))
+        };
+        Preview { subject: subject.unwrap_or_else(arguments), diff }
     }
 
     pub(super) fn context_without_call(self: &Arc<Self>) -> CallContext {

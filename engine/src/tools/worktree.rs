@@ -10,7 +10,6 @@ use super::{CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed};
 use crate::blocking;
 use crate::hooks::Occasion;
 use crate::permissions::Access;
-use crate::workspace::ObserveError;
 use crate::workspace::worktree::{self, Worktrees};
 
 #[derive(Deserialize, JsonSchema)]
@@ -100,11 +99,7 @@ async fn remove(path: Arc<Path>, discards: bool, cx: &CallContext) -> ToolResult
             )));
         }
     }
-    let watch =
-        cx.tools.watch(Some(&cx.call), None, &cx.cancel).await.map_err(|error| match error {
-            ObserveError::Log(error) => error.into(),
-            problem => failed(format!("Not removed: {problem}.")),
-        })?;
+    let watch = cx.watch(None).await?;
     let removed = with_git(cx, move |git| git.remove(&path)).await;
     watch.end().await?;
     removed.map(|()| String::new().into())

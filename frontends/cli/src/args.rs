@@ -10,7 +10,7 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::archive::{Sessions, Usage};
-use crate::extensions::{Plan, Plugin, Skill};
+use crate::extensions::{Mcp, Plan, Plugin, Skill};
 
 /// A coding agent for the terminal, whose work can be undone, resumed and audited
 #[derive(Parser)]
@@ -128,6 +128,9 @@ pub(crate) enum Command {
     /// Look into the permission rules
     #[command(subcommand)]
     Permissions(Permissions),
+    /// List and try MCP servers, and log in to them
+    #[command(subcommand)]
+    Mcp(Mcp),
     /// List, print and delete saved plans
     #[command(subcommand)]
     Plan(Plan),

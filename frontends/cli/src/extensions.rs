@@ -1,7 +1,17 @@
-//! The subcommands for plans, skills and plugins. Each stands for a slash command.
+//! The subcommands for MCP servers, plans, skills and plugins. Each stands for a slash command.
 
 use clap::Subcommand;
 use clap::builder::NonEmptyStringValueParser;
+
+#[derive(Subcommand)]
+pub(crate) enum Mcp {
+    /// Start each server, and list its tools
+    List,
+    /// Start one server, and print its handshake and tools
+    Probe(Named),
+    /// Log in to a server through the browser
+    Login(Named),
+}
 
 #[derive(Subcommand)]
 pub(crate) enum Plan {
@@ -69,6 +79,16 @@ pub(crate) enum Plugin {
 pub(crate) struct Named {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     name: String,
+}
+
+impl Mcp {
+    pub(crate) fn as_typed(&self) -> String {
+        match self {
+            Self::List => "/mcp list".to_owned(),
+            Self::Probe(Named { name }) => format!("/mcp probe {name}"),
+            Self::Login(Named { name }) => format!("/mcp login {name}"),
+        }
+    }
 }
 
 impl Plan {

@@ -62,6 +62,7 @@ async fn run(args: &Args) -> Exit {
         Some(Command::Permissions(Permissions::Explain { call })) => {
             answer(args, headless, || Ok(format!("/permissions explain {call}"))).await
         }
+        Some(Command::Mcp(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Plan(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Plugin(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Skill(command)) => answer(args, headless, || Ok(command.as_typed())).await,

@@ -8,8 +8,8 @@ use biu_events::{
     Update,
 };
 use biu_replay::{Change, Recording, Transcript};
-use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::answers::Answerer;
@@ -98,6 +98,8 @@ impl From<io::Error> for Broken {
 struct Run {
     handle: SessionHandle,
     updates: BoxStream<'static, Update>,
+    /// One that came before the reply to its request.
+    early: Option<Update>,
     policy: Policy,
     printer: Printer,
     answerer: Answerer,
@@ -120,6 +122,7 @@ impl Run {
         let run = Self {
             handle: handle.clone(),
             updates: handle.follow(status.last_seq.next()),
+            early: None,
             policy: options.policy,
             printer,
             answerer: Answerer::new(options.policy),
@@ -131,7 +134,7 @@ impl Run {
     }
 
     async fn submit(&mut self, op: Op) -> Ended {
-        let reply = match self.handle.op(op).await {
+        let reply = match self.request(op).await {
             Err(_) if self.stopping.is_cancelled() => {
                 self.printer.cancelled();
                 return Ok(Exit::Interrupted);
@@ -143,7 +146,6 @@ impl Run {
         let turn = match reply {
             Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn } => turn,
             Reply::Command(output) => {
-                self.tell_pending_notices();
                 self.printer.command(status.and_then(|status| status.session), &output);
                 output.failure.iter().for_each(|failure| self.printer.reason(failure));
                 return Ok(if output.failure.is_some() { Exit::Error } else { Exit::Done });
@@ -154,7 +156,9 @@ impl Run {
             self.printer.notice(&line);
         }
         loop {
-            let record = match self.updates.next().await {
+            let update =
+                if self.early.is_some() { self.early.take() } else { self.updates.next().await };
+            let record = match update {
                 Some(Update::Record(record)) => record,
                 Some(Update::Halted { message }) => return Err(closed(&message).into()),
                 Some(Update::StatusChanged { notices }) => {
@@ -215,19 +219,23 @@ impl Run {
         Ok(exit)
     }
 
-    /// Those that arose while a command ran.
-    fn tell_pending_notices(&mut self) {
-        let mut records = Vec::new();
-        while let Some(Some(update)) = self.updates.next().now_or_never() {
-            match update {
-                Update::StatusChanged { notices } => {
-                    notices.iter().for_each(|text| self.printer.notice(text))
-                }
-                other => records.push(other),
+    /// A slow command has notices on the way, such as where to log in. Records wait until it is done.
+    async fn request(&mut self, op: Op) -> Result<Reply, Refusal> {
+        let handle = self.handle.clone();
+        let mut replying = std::pin::pin!(handle.op(op));
+        loop {
+            tokio::select! {
+                biased;
+                Some(update) = self.updates.next(), if self.early.is_none() => match update {
+                    Update::StatusChanged { notices } => {
+                        notices.iter().for_each(|text| self.printer.notice(text));
+                        let _ = self.printer.flush().await;
+                    }
+                    other => self.early = Some(other),
+                },
+                reply = &mut replying => return reply,
             }
         }
-        let later = std::mem::replace(&mut self.updates, stream::empty().boxed());
-        self.updates = stream::iter(records).chain(later).boxed();
     }
 
     async fn respond(&mut self, record: &Record, inquiry: &Inquiry) -> io::Result<()> {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::RemoteTool;
 use super::failure::Failure;
+use super::{RemoteTool, names};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) enum State {
@@ -19,6 +19,17 @@ pub(crate) enum State {
 }
 
 impl State {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Disabled => "disabled",
+            Self::Untrusted => "untrusted",
+            Self::Starting => "starting",
+            Self::Ready => "ready",
+            Self::NeedsLogin => "needs login",
+            Self::Failed(_) => "failed",
+        }
+    }
+
     /// Why a server in this state has no connection.
     pub(super) fn failure(self) -> Failure {
         Failure::Other(match self {
@@ -53,4 +64,15 @@ pub(crate) struct ServerInfo {
     pub(crate) is_deferred: bool,
     pub(crate) tools: Vec<Arc<RemoteTool>>,
     pub(crate) warnings: Vec<String>,
+}
+
+impl ServerInfo {
+    /// Whether that is a name which one of its tools could have.
+    pub(crate) fn may_own(&self, tool: &str) -> bool {
+        tool.strip_prefix(&self.prefix).is_some_and(|rest| rest.starts_with("__"))
+    }
+
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        self.prefix == names::prefix(name)
+    }
 }

@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::server::Server;
-use super::{ServerConfig, ServerInfo, State, names};
+use super::{ServerConfig, ServerInfo, State};
 use crate::process::Supervisor;
 use crate::{Environment, lock};
 
@@ -136,8 +136,8 @@ impl Servers {
 
     /// A model knows a server by the spelling in its tools' names, so that will do too.
     pub(super) fn named(&self, name: &str) -> Result<Arc<Server>, String> {
-        let (all, prefix) = (self.all(), names::prefix(name));
-        let found = all.iter().find(|server| names::prefix(&server.config.name) == prefix);
+        let all = self.all();
+        let found = all.iter().find(|server| server.config.is_called(name));
         found.cloned().ok_or_else(|| {
             let names: Vec<_> =
                 all.iter().map(|server| server.shown(&server.config.name)).collect();

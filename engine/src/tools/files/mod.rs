@@ -4,7 +4,7 @@ mod attach;
 mod edit;
 mod glob;
 mod grep;
-mod image;
+pub(super) mod image;
 mod read;
 mod replacement;
 mod rewrite;

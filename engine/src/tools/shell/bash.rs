@@ -17,7 +17,7 @@ use crate::tools::capture::Capture;
 use crate::tools::{
     CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed, interrupted, outcome_of,
 };
-use crate::workspace::{ObserveError, Watch};
+use crate::workspace::Watch;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 const MAX_TIMEOUT_SECONDS: u64 = 600;
@@ -67,7 +67,9 @@ impl Bash {
 
     async fn run(self, may_write: bool, cx: &CallContext) -> ToolResult {
         let mut watch = match may_write {
-            true => Some(self.watch(cx).await?),
+            true => Some(
+                cx.watch((self.run_in_background != Some(true)).then(|| self.timeout())).await?,
+            ),
             false => None,
         };
         let result = self.run_where_possible(&mut watch, cx).await;
@@ -75,15 +77,6 @@ impl Bash {
             watch.end().await?;
         }
         result
-    }
-
-    async fn watch(&self, cx: &CallContext) -> Result<Watch, ToolError> {
-        let timeout = (self.run_in_background != Some(true)).then(|| self.timeout());
-        match cx.tools.watch(Some(&cx.call), timeout, &cx.cancel).await {
-            Ok(watch) => Ok(watch),
-            Err(ObserveError::Log(error)) => Err(error.into()),
-            Err(problem) => Err(refuse(problem.to_string(), cx)),
-        }
     }
 
     fn timeout(&self) -> Duration {
@@ -160,7 +153,7 @@ impl Bash {
         match sandbox.confine(launch, &bounds, env).await {
             Ok(suspicion) => Ok(Some(suspicion)),
             Err(problem) => {
-                Err(refuse(format!("the sandbox is on and cannot be enforced: {problem}"), cx))
+                Err(cx.refuse(format!("the sandbox is on and cannot be enforced: {problem}")))
             }
         }
     }
@@ -233,14 +226,6 @@ async fn run_to_end(
         }
     };
     Err(ToolError::Result(outcome, with_remark(output, &remark)))
-}
-
-/// The user is told too, as only they can mend it.
-fn refuse(message: String, cx: &CallContext) -> ToolError {
-    let text = format!("Not run: {message}.");
-    cx.journal()
-        .commit(Event::WarningRaised { message })
-        .map_or_else(ToolError::Log, |_| failed(text))
 }
 
 fn with_remark(mut output: ToolOutput, remark: &str) -> ToolOutput {

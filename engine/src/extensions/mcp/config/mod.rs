@@ -134,6 +134,12 @@ impl Configured {
     }
 }
 
+impl ServerConfig {
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        names::prefix(&self.name) == names::prefix(name)
+    }
+}
+
 fn is_absent(cause: &io::Error) -> bool {
     matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

@@ -1,0 +1,116 @@
+//! The tools of MCP servers, and biu's own that lead to them.
+
+mod call;
+mod resources;
+mod search;
+
+use std::sync::Arc;
+
+pub(super) use call::{Login, access, plan_call};
+pub(super) use resources::{GetMcpPrompt, ListMcpPrompts, ListMcpResources, ReadMcpResource};
+pub(super) use search::ToolSearch;
+
+use super::offer::Callable;
+use super::{Tool, Toolbox};
+use crate::extensions::mcp::{RemoteTool, ServerInfo, State};
+
+pub(super) fn is_remote(name: &str) -> bool {
+    name.starts_with("mcp__")
+}
+
+pub(super) fn is_go_between(name: &str) -> bool {
+    [
+        ToolSearch::NAME,
+        ListMcpResources::NAME,
+        ReadMcpResource::NAME,
+        ListMcpPrompts::NAME,
+        GetMcpPrompt::NAME,
+    ]
+    .contains(&name)
+}
+
+impl Toolbox {
+    pub(crate) fn start_servers(&self) {
+        if self.offer.needs_servers() {
+            self.extensions.mcp.start();
+        }
+    }
+
+    /// Tells the tools that are not on offer and need not be taken back, which would empty the
+    /// prompt cache: those of a server that is on its way, and logins that have been made.
+    pub(crate) fn lingering(&self) -> impl Fn(&str) -> bool {
+        let servers = self.servers();
+        move |name| {
+            let lingers = |server: &ServerInfo| match server.state {
+                State::Starting => server.may_own(name) || is_go_between(name),
+                _ => name == Login::name(server),
+            };
+            self.may_use(name) && servers.iter().any(lingers)
+        }
+    }
+
+    /// The deferred tools' names, and what the servers say of their use.
+    pub(crate) fn servers_inventory(&self) -> String {
+        let deferred: Vec<_> = self.deferred().iter().map(|tool| tool.spec.name.clone()).collect();
+        let deferred = (!deferred.is_empty())
+            .then(|| format!("Tools that ToolSearch loads: {}", deferred.join(", ")));
+        let in_use = self
+            .servers()
+            .into_iter()
+            .filter(|server| server.tools.iter().any(|tool| self.may_call(tool)));
+        let advice = in_use.filter_map(|server| {
+            Some(format!(
+                "The MCP server {} says of its tools:\n{}",
+                server.name, server.instructions?
+            ))
+        });
+        deferred.into_iter().chain(advice).collect::<Vec<_>>().join("\n\n")
+    }
+
+    pub(super) fn of_servers(&self) -> Vec<Callable> {
+        let mut offered = Vec::new();
+        for server in self.servers() {
+            let is_loaded = |tool: &RemoteTool| {
+                !self.defers(&server)
+                    || self.journal.conversation(|own| own.loaded_tools.contains(&tool.spec.name))
+            };
+            let tools = server.tools.iter().filter(|tool| self.may_call(tool) && is_loaded(tool));
+            offered.extend(tools.cloned().map(Callable::Remote));
+            let login = Login::of(&server).filter(|login| self.may_use(&login.spec.name));
+            offered.extend(login.map(|login| Callable::Login(login.into())));
+        }
+        offered
+    }
+
+    /// For a call of a server's tool that is not on offer.
+    pub(super) fn why_absent(&self, name: &str) -> Option<String> {
+        let server = self.servers().into_iter().find(|server| server.may_own(name))?;
+        if self.deferred().iter().any(|tool| tool.spec.name == name) {
+            return Some(format!(
+                "Not run: load it first, with the ToolSearch query select:{name}."
+            ));
+        }
+        let (server, state) =
+            (&server.name, Some(&server.state).filter(|state| **state != State::Ready)?);
+        Some(format!("Not run: the MCP server {server} is not connected ({}).", state.name()))
+    }
+
+    fn servers(&self) -> Vec<ServerInfo> {
+        self.extensions.mcp.servers.overview()
+    }
+
+    /// Loaded or not.
+    fn deferred(&self) -> Vec<Arc<RemoteTool>> {
+        let servers = self.servers().into_iter().filter(|server| self.defers(server));
+        servers.flat_map(|server| server.tools).filter(|tool| self.may_call(tool)).collect()
+    }
+
+    /// An agent that cannot load tools gets them at once.
+    fn defers(&self, server: &ServerInfo) -> bool {
+        server.is_deferred && self.may_use(ToolSearch::NAME)
+    }
+
+    fn may_call(&self, tool: &RemoteTool) -> bool {
+        self.may_use(&tool.full_name) || (self.is_main() && self.may_use(&tool.spec.name))
+    }
+}

@@ -1,0 +1,113 @@
+//! The servers' resources and prompts.
+
+use biu_events::JsonObject;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::call::result_of;
+use crate::permissions::Access;
+use crate::tools::{CallContext, Plan, Tool, ToolError, Toolbox};
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ListMcpResources {
+    server: Option<String>,
+}
+
+impl Tool for ListMcpResources {
+    const NAME: &str = "ListMcpResources";
+    const DESCRIPTION: &str = "List the resources of one MCP server, or of all.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.servers().iter().any(|server| server.has_resources)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Session, async move {
+            let servers = &cx.tools.extensions.mcp.servers;
+            result_of(servers.list_resources(named(&self.server), &cx.cancel).await, cx).await
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ReadMcpResource {
+    uri: String,
+    server: Option<String>,
+}
+
+impl Tool for ReadMcpResource {
+    const NAME: &str = "ReadMcpResource";
+    const DESCRIPTION: &str = "Read a resource of an MCP server.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        ListMcpResources::is_usable(tools)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Session, async move {
+            let servers = &cx.tools.extensions.mcp.servers;
+            result_of(
+                servers.read_resource(&self.uri, named(&self.server), cx, &cx.cancel).await,
+                cx,
+            )
+            .await
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ListMcpPrompts {
+    server: Option<String>,
+}
+
+impl Tool for ListMcpPrompts {
+    const NAME: &str = "ListMcpPrompts";
+    const DESCRIPTION: &str = "List the prompts of one MCP server, or of all.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        tools.servers().iter().any(|server| server.has_prompts)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Session, async move {
+            let servers = &cx.tools.extensions.mcp.servers;
+            result_of(servers.list_prompts(named(&self.server), &cx.cancel).await, cx).await
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct GetMcpPrompt {
+    name: String,
+    server: Option<String>,
+    /// Strings, by name
+    arguments: Option<JsonObject>,
+}
+
+impl Tool for GetMcpPrompt {
+    const NAME: &str = "GetMcpPrompt";
+    const DESCRIPTION: &str = "Get the text of an MCP server's prompt.";
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        ListMcpPrompts::is_usable(tools)
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Session, async move {
+            let (servers, arguments) =
+                (&cx.tools.extensions.mcp.servers, self.arguments.unwrap_or_default());
+            result_of(
+                servers
+                    .get_prompt(&self.name, named(&self.server), arguments, cx, &cx.cancel)
+                    .await,
+                cx,
+            )
+            .await
+        }))
+    }
+}
+
+/// Models write an empty string for a field that they mean to leave out.
+fn named(server: &Option<String>) -> Option<&str> {
+    server.as_deref().filter(|name| !name.is_empty())
+}

@@ -1,0 +1,136 @@
+use std::cmp::Reverse;
+
+use biu_events::{Event, ToolSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::is_remote;
+use crate::extensions::mcp::State;
+use crate::permissions::Access;
+use crate::tools::{CallContext, Pace, Plan, Tool, ToolError, Toolbox, failed};
+
+const DEFAULT_RESULTS: usize = 5;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct ToolSearch {
+    /// select:name,name, or a name's start, or words (+word must match)
+    query: String,
+    /// Default 5
+    max_results: Option<usize>,
+}
+
+impl Tool for ToolSearch {
+    const NAME: &str = "ToolSearch";
+    const DESCRIPTION: &str = "Load tools that you know only by name, so that you can call them.";
+    const PACE: Pace = Pace::Reading;
+
+    fn is_usable(tools: &Toolbox) -> bool {
+        let servers = tools.servers();
+        servers.iter().any(|server| {
+            server.is_deferred && !matches!(server.state, State::Disabled | State::Untrusted)
+        })
+    }
+
+    fn plan(self, cx: &CallContext) -> Result<Plan<'_>, ToolError> {
+        Ok(Plan::new(Access::Query(self.query.clone()), async move {
+            let deferred = cx.tools.deferred();
+            let all: Vec<_> = deferred.iter().map(|tool| &tool.spec).collect();
+            let limit = self.max_results.filter(|&limit| limit > 0).unwrap_or(DEFAULT_RESULTS);
+            let (found, remark) = select(self.query.trim(), &all, limit);
+            if found.is_empty() {
+                return Err(failed(format!("Nothing was loaded. {remark}")));
+            }
+            let names = found.iter().map(|tool| tool.name.clone()).collect();
+            cx.journal().commit(Event::ToolsLoaded { names })?;
+            let lines: String = found.iter().map(|tool| format!("{}\n", json!(tool))).collect();
+            Ok(format!("{lines}You can call these now. {remark}").trim_end().to_owned().into())
+        }))
+    }
+}
+
+/// With a remark on what is left out.
+fn select<'a>(query: &str, all: &[&'a ToolSpec], limit: usize) -> (Vec<&'a ToolSpec>, String) {
+    let named = |name: &str| all.iter().copied().find(|tool| tool.name.eq_ignore_ascii_case(name));
+    if let Some(list) = query.strip_prefix("select:") {
+        let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let unknown = names.clone().filter(|name| named(name).is_none());
+        let remark = unknown.map(|name| format!("No deferred tool is called {name}. ")).collect();
+        return (names.filter_map(named).collect(), remark);
+    }
+    let query = query.to_lowercase();
+    let mut found: Vec<_> = match named(&query) {
+        Some(tool) => vec![tool],
+        None if is_remote(&query) && !query.contains(' ') => {
+            let starts = |tool: &&ToolSpec| {
+                tool.name.to_lowercase().starts_with(query.trim_end_matches('*'))
+            };
+            all.iter().copied().filter(starts).collect()
+        }
+        None => {
+            let mut scored: Vec<_> =
+                all.iter().filter_map(|&tool| Some((score(tool, &query)?, tool))).collect();
+            scored.sort_by_key(|(score, _)| Reverse(*score));
+            scored.into_iter().map(|(_, tool)| tool).collect()
+        }
+    };
+    let remark = match found.len() {
+        0 => "No deferred tool matches.".to_owned(),
+        count if count > limit => {
+            format!("{} more match; raise max_results for them.", count - limit)
+        }
+        _ => String::new(),
+    };
+    found.truncate(limit);
+    (found, remark)
+}
+
+/// The words in its name, then those in its description.
+fn score(tool: &ToolSpec, query: &str) -> Option<(usize, usize)> {
+    let (name, description) = (tool.name.to_lowercase(), tool.description.to_lowercase());
+    let mut hits = (0, 0);
+    for word in query.split_whitespace() {
+        let bare = word.trim_start_matches('+');
+        match (name.contains(bare), description.contains(bare)) {
+            (true, _) => hits.0 += 1,
+            (_, true) => hits.1 += 1,
+            _ if bare != word => return None,
+            _ => {}
+        }
+    }
+    Some(hits).filter(|hits| *hits != (0, 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_query_selects_its_tools() {
+        let tool = |name: &str, description: &str| ToolSpec {
+            name: format!("mcp__{name}"),
+            description: description.to_owned(),
+            input_schema: json!({}),
+        };
+        let tools = [
+            tool("chat__post", "Comment on a ticket"),
+            tool("tracker__comment", "Adds a note"),
+            tool("tracker__comments", "Lists notes"),
+        ];
+        for (query, expected) in [
+            (
+                "select:mcp__tracker__comments, mcp__chat__post, mcp__none",
+                "tracker__comments chat__post",
+            ),
+            ("mcp__tracker__comment", "tracker__comment"),
+            ("mcp__tracker", "tracker__comment tracker__comments"),
+            ("Ticket comment", "tracker__comment tracker__comments"),
+            ("+ticket comment", "chat__post"),
+            ("nothing", ""),
+        ] {
+            let (found, _) = select(query, &tools.each_ref(), 2);
+            let names: Vec<_> = found.iter().map(|tool| &tool.name["mcp__".len()..]).collect();
+            assert_eq!(names.join(" "), expected, "{query}");
+        }
+    }
+}
