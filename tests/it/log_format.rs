@@ -114,7 +114,7 @@ fn fixture_logs(project: &str) -> Vec<std::path::PathBuf> {
 #[test]
 fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
     let mut types = BTreeSet::new();
-    for log in ["-tmp-sample", "-tmp-guarded", "-tmp-undone", "-tmp-attached"]
+    for log in ["-tmp-sample", "-tmp-guarded", "-tmp-undone", "-tmp-attached", "-tmp-extended"]
         .into_iter()
         .flat_map(fixture_logs)
     {
@@ -175,4 +175,19 @@ fn the_files_manifests_and_ledger_of_format_1_open_whole() {
     assert_has(&world.model.last().text, &["is now a link to the draft", "Go on."]);
     assert_lacks(&world.model.last().text, "detour");
     assert_has(&world.sessions(&["list"]), &["Links"]);
+}
+
+#[test]
+fn the_style_plan_and_subagents_of_format_1_come_back() {
+    let world = World::new();
+    world.sh(&format!("cp -R '{FORMAT_1}'/* ~/.biu"));
+    let tip =
+        fixture_logs("-tmp-extended").pop().unwrap().file_stem().unwrap().display().to_string();
+    assert_has(&world.ask("/output-style", &["--resume", &tip]).stdout, &["concise (current)"]);
+    assert_has(&world.ask("/plan diff", &["--resume", &tip]).stdout, &["No drift"]);
+    world.ask("Go on.", &["--resume", &tip]);
+    assert_has(
+        &world.model.last().text,
+        &["[Explore] It is empty.", "Which one? → Red", "No findings."],
+    );
 }

@@ -89,7 +89,7 @@ impl App {
             status_line: None,
             commands: commands::of_the_screen().into(),
             feed: Feed::new(&status, Scrollback::default()),
-            editor: Editor::default(),
+            editor: Editor::with_hint("Ask anything.  / commands  @ files  ! shell"),
             history: History::new(options.folder.join("history.jsonl"), project, options.is_logged),
             completions: Completions::default(),
             picker: None,

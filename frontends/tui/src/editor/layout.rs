@@ -12,7 +12,6 @@ use crate::theme::{DIM, Look, PLAIN, Role};
 const PROMPT_WIDTH: usize = 2;
 /// Only this much to each side of the cursor is laid out, so a draft's size costs no time.
 const REACH: usize = 4096;
-const HINT: &str = "Ask anything.  / commands  @ files  ! shell";
 
 /// A grapheme, or at the end of a line the place after the last one.
 struct Piece {
@@ -40,7 +39,7 @@ impl Editor {
                 if piece.is_fold { look.style(Role::Accent) } else { PLAIN }
             };
             let text = pieces.iter().map(|piece| Span::styled(piece.shown.clone(), style(piece)));
-            let hint = self.is_empty().then(|| span(HINT, DIM));
+            let hint = self.is_empty().then(|| span(self.hint, DIM));
             std::iter::once(span(lead, look.style(role).bold())).chain(text).chain(hint).collect()
         };
         let shown = rows.iter().enumerate().skip(first).take(height).map(draw).collect();

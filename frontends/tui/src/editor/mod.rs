@@ -27,6 +27,8 @@ pub(crate) struct Editor {
     killed: String,
     /// Earlier texts, each with its cursor.
     undos: Vec<(String, usize)>,
+    /// Shown while it is empty.
+    hint: &'static str,
 }
 
 struct Fold {
@@ -35,6 +37,10 @@ struct Fold {
 }
 
 impl Editor {
+    pub(crate) fn with_hint(hint: &'static str) -> Self {
+        Self { hint, ..Self::default() }
+    }
+
     /// With each folded paste as one character, so that nothing in one counts as typed.
     pub(crate) fn typed(&self) -> &str {
         &self.text
@@ -62,7 +68,7 @@ impl Editor {
     /// Returns the whole text, and forgets all of it.
     pub(crate) fn take(&mut self) -> String {
         let whole = self.whole();
-        *self = Self::default();
+        *self = Self::with_hint(self.hint);
         whole
     }
 

@@ -44,6 +44,8 @@ impl Heading {
                 .trim_start_matches(['#', ' '])
                 .to_owned();
         }
+        // Its result repeats each question.
+        subject.retain(|_| call.name != "AskUserQuestion");
         let is_own_path =
             !["Bash", USERS_SHELL].contains(&&*call.name) && Path::new(&subject).starts_with(cwd);
         let subject = if is_own_path { shown(subject.as_ref(), cwd) } else { subject };
