@@ -12,6 +12,7 @@ mod handle;
 mod headless;
 mod hooks;
 mod log_format;
+mod mcp;
 mod memory;
 mod plans;
 mod plugins;

@@ -39,6 +39,10 @@ impl Answer {
         Self { status, headers: String::new(), chunks: vec![body.into()], ending: Ending::Whole }
     }
 
+    pub(crate) fn json(status: u16, body: serde_json::Value) -> Self {
+        Self::new(status, body.to_string()).header("content-type", "application/json")
+    }
+
     pub(crate) fn header(mut self, name: &str, value: &str) -> Self {
         self.headers += &format!("{name}: {value}\r\n");
         self

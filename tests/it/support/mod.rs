@@ -1,6 +1,7 @@
 mod conversation;
 mod frontend;
 mod http;
+mod mcp;
 mod model;
 mod reply;
 mod terminal;
@@ -11,12 +12,13 @@ use std::time::{Duration, Instant};
 
 pub(crate) use conversation::{OLDER_ID, Tree};
 pub(crate) use frontend::Frontend;
-pub(crate) use http::{Answer, Server};
-pub(crate) use model::{Api, Model};
+pub(crate) use http::{Answer, Asked, Server};
+pub(crate) use mcp::{Era, McpServer, merged, remote};
+pub(crate) use model::{Api, Model, Sent};
 pub(crate) use reply::{Fault, Reply, bash, call, create, delegate, read, say};
 pub(crate) use terminal::Terminal;
 pub(crate) use validate::check as check_request;
-pub(crate) use world::{ALLOW, Done, MODEL, World};
+pub(crate) use world::{ALLOW, Done, MODEL, Running, World};
 
 /// Only a bound for tests that would otherwise hang.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);

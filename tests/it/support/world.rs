@@ -220,6 +220,11 @@ impl World {
     pub(crate) fn records(&self, kind: &str) -> Vec<Value> {
         of_type(&self.read(self.log()), kind)
     }
+
+    /// Those of every log, as each resume writes a new one.
+    pub(crate) fn all_records(&self, kind: &str) -> Vec<Value> {
+        self.logs().iter().flat_map(|log| of_type(&self.read(log), kind)).collect()
+    }
 }
 
 impl Done {

@@ -3,6 +3,7 @@
 mod commands;
 mod extensions;
 mod first_run;
+mod mcp;
 mod permissions;
 mod screen;
 mod turns;
