@@ -15,6 +15,8 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpError, StreamableHttpPostResponse,
 };
 use sse_stream::Sse;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
 use crate::extensions::mcp::config::Remote;
 use crate::extensions::mcp::failure::Failure;
@@ -22,6 +24,8 @@ use crate::extensions::mcp::oauth::Account;
 use crate::{blocking, http};
 
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+/// Some servers hold back the head of a stream until they have something to say.
+const STREAM_WAIT: Duration = Duration::from_secs(1);
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -31,6 +35,8 @@ pub(in crate::extensions::mcp) struct Client {
     http: reqwest::Client,
     /// Absent if the configuration has an `Authorization` header.
     account: Option<Account>,
+    /// The session whose stream need not be waited for any more.
+    listened_to: watch::Sender<Option<Arc<str>>>,
 }
 
 /// `rmcp`'s own limit on a message is the same as [`super::MAX_MESSAGE_BYTES`].
@@ -45,10 +51,20 @@ pub(in crate::extensions::mcp) async fn open(
     let mut config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str())
         .custom_headers(remote.headers.clone());
     config.retry_config = Arc::new(backoff);
-    Ok(StreamableHttpClientTransport::with_client(Client { http, account }, config))
+    let client = Client { http, account, listened_to: watch::Sender::default() };
+    Ok(StreamableHttpClientTransport::with_client(client, config))
 }
 
 impl Client {
+    /// A server of the older era may put a call's question on the session's own stream, and drops
+    /// it if the call has overtaken the request that opens that stream.
+    async fn wait_for_stream(&self, session: &Option<Arc<str>>) {
+        let mut listened_to = self.listened_to.subscribe();
+        if timeout(STREAM_WAIT, listened_to.wait_for(|it| it == session)).await.is_err() {
+            self.listened_to.send_replace(session.clone());
+        }
+    }
+
     /// A request that met a 401 was not carried out, so it is safe to send it once more.
     async fn authorized<T, F: Future<Output = Result<T, Error>>>(
         &self,
@@ -106,6 +122,11 @@ impl StreamableHttpClient for Client {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
+        let is_call =
+            matches!(&message, JsonRpcMessage::Request(it) if it.request.method() == "tools/call");
+        if is_call && session.is_some() {
+            self.wait_for_stream(&session).await;
+        }
         let post = |token| {
             let (uri, session) = (uri.clone(), session.clone());
             self.http.post_message(uri, message.clone(), session, token, headers.clone())
@@ -148,6 +169,8 @@ impl StreamableHttpClient for Client {
             let (uri, session) = (uri.clone(), session.clone());
             self.http.get_stream(uri, session, last_event.clone(), token, headers.clone())
         };
-        self.authorized(get).await
+        let stream = self.authorized(get).await;
+        self.listened_to.send_replace(session);
+        stream
     }
 }
