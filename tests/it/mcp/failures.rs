@@ -6,11 +6,19 @@ use super::*;
 
 #[test]
 fn one_that_never_answers_is_named_and_the_others_work() {
-    let mute = json!({"command": "sleep", "args": ["600"]});
+    let mute = json!({"command": "sleep", "args": ["600"], "defer_tools": true});
     let world = World::new().with_servers(json!({"mute": mute, "x": McpServer::start().stdio()}));
-    world.model.script([remote("echo")]);
+    world.model.script([
+        remote("echo"),
+        call("ToolSearch", json!({"query": "mute"})),
+        call("mcp__mute__any", json!({})),
+    ]);
     assert_has(&world.ask("Go.", &[ALLOW]).stderr, &["mute is still starting"]);
-    assert_eq!(world.model.last().results()[0].0, "echo got {}");
+    let results = world.model.last().results();
+    assert_eq!(results[0].0, "echo got {}");
+    results[1..]
+        .iter()
+        .for_each(|(text, _)| assert_has(text, &["mute is not connected (starting)"]));
 }
 
 #[test]

@@ -29,6 +29,10 @@ pub(super) fn is_go_between(name: &str) -> bool {
     .contains(&name)
 }
 
+fn not_connected(server: &str, state: &str) -> String {
+    format!("The MCP server {server} is not connected ({state}).")
+}
+
 impl Toolbox {
     pub(crate) fn start_servers(&self) {
         if self.offer.needs_servers() {
@@ -92,7 +96,7 @@ impl Toolbox {
         }
         let (server, state) =
             (&server.name, Some(&server.state).filter(|state| **state != State::Ready)?);
-        Some(format!("Not run: the MCP server {server} is not connected ({}).", state.name()))
+        Some(format!("Not run. {}", not_connected(server, state.name())))
     }
 
     fn servers(&self) -> Vec<ServerInfo> {

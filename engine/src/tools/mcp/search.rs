@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::is_remote;
+use super::{is_remote, not_connected};
 use crate::extensions::mcp::State;
 use crate::permissions::Access;
 use crate::tools::{CallContext, Pace, Plan, Tool, ToolError, Toolbox, failed};
@@ -39,7 +39,8 @@ impl Tool for ToolSearch {
             let limit = self.max_results.filter(|&limit| limit > 0).unwrap_or(DEFAULT_RESULTS);
             let (found, remark) = select(self.query.trim(), &all, limit);
             if found.is_empty() {
-                return Err(failed(format!("Nothing was loaded. {remark}")));
+                let absent = absent_servers(&cx.tools);
+                return Err(failed(format!("Nothing was loaded. {remark}{absent}")));
             }
             let names = found.iter().map(|tool| tool.name.clone()).collect();
             cx.journal().commit(Event::ToolsLoaded { names })?;
@@ -47,6 +48,12 @@ impl Tool for ToolSearch {
             Ok(format!("{lines}You can call these now. {remark}").trim_end().to_owned().into())
         }))
     }
+}
+
+/// Without this, the model would conclude that their tools do not exist.
+fn absent_servers(tools: &Toolbox) -> String {
+    let unready = tools.extensions.mcp.unready().into_iter();
+    unready.map(|(name, state)| format!("\n{}", not_connected(&name, &state))).collect()
 }
 
 /// With a remark on what is left out.
