@@ -4,10 +4,13 @@
 use std::fs;
 use std::time::Duration;
 
-use crate::support::{Terminal, World, say};
+use crate::support::{McpServer, Terminal, World, say};
 use crate::{median, time};
 
 const STARTS: usize = 21;
+const SERVERS: usize = 5;
+/// For the servers of the run before to end.
+const CLEAN_UP: Duration = Duration::from_millis(300);
 const IDLE: Duration = Duration::from_secs(5);
 const PARAGRAPH: &str = "Some **bold** words and `code` in a sentence that runs on until it must be wrapped at least once.\n\n- an item \n";
 const PARAGRAPHS: usize = 500;
@@ -15,19 +18,9 @@ const REPLIES: usize = 40;
 
 pub(crate) fn run() {
     let world = World::new();
-    let start = |_| {
-        let mut terminal = None;
-        let ready = time(|| {
-            let terminal = terminal.insert(world.repl(&[]));
-            terminal.send("ж");
-            terminal.expect("ж");
-        });
-        (ready, terminal.unwrap())
-    };
-    let times: Vec<_> = (0..STARTS).map(start).map(|(ready, _)| ready).collect();
-    println!("\n{:.1} ms until a typed key is shown", median(&times));
+    compare_starts(&world);
 
-    let (_, mut terminal) = start(0);
+    let (_, mut terminal) = start(&world);
     std::thread::sleep(Duration::from_millis(100));
     let (written, busy) = (terminal.written().len(), processor_time(&terminal));
     std::thread::sleep(IDLE);
@@ -52,6 +45,30 @@ pub(crate) fn run() {
     );
     let long = cost_of_a_piece(&world, &mut terminal, 20 * PARAGRAPHS, REPLIES);
     println!("{:.1} µs a piece in a reply that is 20 times as long", median(&[long]) * 1e3);
+}
+
+/// The runs alternate, so that a change in the machine's load meets both alike.
+fn compare_starts(without_servers: &World) {
+    let servers = (0..SERVERS).map(|number| (format!("s{number}"), McpServer::start().stdio()));
+    let with_servers = World::new().with_servers(servers.collect());
+    let time_of = |world| {
+        std::thread::sleep(CLEAN_UP);
+        start(world).0
+    };
+    let (without, with): (Vec<_>, Vec<_>) =
+        (0..STARTS).map(|_| (time_of(without_servers), time_of(&with_servers))).unzip();
+    println!("\n{:.1} ms until a typed key is shown", median(&without));
+    println!("{:.1} ms with {SERVERS} MCP servers", median(&with));
+}
+
+fn start(world: &World) -> (Duration, Terminal) {
+    let mut terminal = None;
+    let ready = time(|| {
+        let terminal = terminal.insert(world.repl(&[]));
+        terminal.send("ж");
+        terminal.expect("ж");
+    });
+    (ready, terminal.unwrap())
 }
 
 /// The context is cleared after each reply, so that only the transcript grows.
