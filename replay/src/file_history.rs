@@ -25,6 +25,8 @@ pub struct FileHistory {
     /// Up to here the log is in a format that records no files.
     unrecorded_until: Seq,
     turn: Option<Seq>,
+    /// The slash commands that wait to open a turn, as they were typed.
+    commands: Vec<(MessageId, String)>,
     snapshot: Seq,
     is_watching: bool,
     /// Where commands have left HEAD, unless it has been seen elsewhere since.
@@ -97,17 +99,24 @@ impl FileHistory {
         match &record.event {
             Event::TurnStarted if record.agent.is_none() => self.turn = Some(seq),
             Event::TurnEnded { .. } if record.agent.is_none() => self.turn = None,
+            Event::MessageQueued { uuid, content, command: true, .. } => {
+                self.commands.push((uuid.clone(), content.clone()))
+            }
+            Event::MessageWithdrawn { uuid, .. } => {
+                self.commands.retain(|(queued, _)| queued != uuid)
+            }
+            // A command's inline shell runs before its message exists, and that may never come.
+            Event::CallRequested { .. }
+                if !self.has_message_in_turn() && !self.commands.is_empty() =>
+            {
+                let (uuid, typed) = self.commands.remove(0);
+                self.add_message(uuid, &typed, record);
+            }
             Event::UserMessage { uuid, content, typed, .. } if record.agent.is_none() => {
-                let turn = self.turn.unwrap_or(seq);
-                let is_steering = self.messages.last().is_some_and(|last| last.turn == turn);
-                self.messages.push(Message {
-                    uuid: uuid.clone(),
-                    seq,
-                    ts: record.ts,
-                    text: one_line(typed.as_ref().unwrap_or(content), MAX_MESSAGE_BYTES),
-                    turn,
-                    preceded_by: if is_steering { seq } else { turn }.previous(),
-                });
+                self.commands.retain(|(queued, _)| queued != uuid);
+                if self.messages.last().is_none_or(|last| last.uuid != *uuid) {
+                    self.add_message(uuid.clone(), typed.as_ref().unwrap_or(content), record);
+                }
             }
             Event::SessionStarted { cwd, .. } => drop(self.directories.insert(cwd.clone())),
             Event::SnapshotTaken { .. } => (self.snapshot, self.is_watching) = (seq, true),
@@ -147,6 +156,23 @@ impl FileHistory {
             Event::RestoreEnded { moot, skipped } => self.end_restore(moot, skipped),
             _ => {}
         }
+    }
+
+    fn has_message_in_turn(&self) -> bool {
+        self.messages.last().is_some_and(|last| Some(last.turn) == self.turn)
+    }
+
+    fn add_message(&mut self, uuid: MessageId, text: &str, &Record { seq, ts, .. }: &Record) {
+        let turn = self.turn.unwrap_or(seq);
+        let preceded_by = if self.has_message_in_turn() { seq } else { turn }.previous();
+        self.messages.push(Message {
+            uuid,
+            seq,
+            ts,
+            text: one_line(text, MAX_MESSAGE_BYTES),
+            turn,
+            preceded_by,
+        });
     }
 
     fn add(&mut self, mut change: FileChange) {

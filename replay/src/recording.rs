@@ -1,7 +1,7 @@
 //! A session as a script to play again: what the user said, what the model replied, and what the
 //! tools returned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use biu_events::{
@@ -10,7 +10,7 @@ use biu_events::{
 };
 use similar::TextDiff;
 
-use crate::{Activity, call_summary};
+use crate::{Activity, OpenCall, call_summary};
 
 #[derive(Debug, Default)]
 pub struct Recording {
@@ -20,6 +20,10 @@ pub struct Recording {
     directories: Vec<FilePath>,
     first_states: BTreeMap<FilePath, FileState>,
     results: Vec<RecordedResult>,
+    /// The calls that slash commands made.
+    commands_calls: HashSet<CallId>,
+    /// Those of a command whose message has not come yet.
+    early: Vec<RecordedReply>,
     activity: Activity,
 }
 
@@ -76,10 +80,23 @@ impl Recording {
             Event::UserMessage { .. } if subagent.is_some() => {}
             Event::UserMessage { content, uuid, .. } => self.exchanges.push(Exchange {
                 message: content.clone(),
-                replies: Vec::new(),
+                replies: std::mem::take(&mut self.early),
                 restores: Vec::new(),
                 uuid: uuid.clone(),
             }),
+            // They play as the model's would. A skill makes its own again, and a plan needs plan mode.
+            Event::CallRequested { call, name, arguments }
+                if self.activity.calls().is_empty() && name != "ExitPlanMode" =>
+            {
+                let blocks =
+                    vec![Block::ToolCall(ToolCall::new(call.clone(), name, arguments.clone()))];
+                let reply = RecordedReply { stop: StopReason::ToolUse, blocks };
+                match self.exchanges.last_mut().filter(|_| name == "Agent") {
+                    Some(exchange) => exchange.replies.push(reply),
+                    None => self.early.push(reply),
+                }
+                self.commands_calls.insert(call.clone());
+            }
             Event::RestoreStarted { action, uuid, .. } => {
                 let named = self.exchanges.iter().position(|e| Some(&e.uuid) == uuid.as_ref());
                 let last = self.exchanges.last_mut();
@@ -92,10 +109,9 @@ impl Recording {
                 }
             }
             Event::ToolFinished { call, outcome, output } => {
-                let is_replayed = |id| self.activity.call(id).is_some_and(|open| open.is_models);
-                let open = self.activity.call(call).filter(|_| {
-                    is_replayed(call) && subagent.is_none_or(|agent| is_replayed(&agent.call))
-                });
+                let is_replayed =
+                    |open: &&OpenCall| open.is_models || self.commands_calls.contains(call);
+                let open = self.activity.call(call).filter(is_replayed);
                 self.results.extend(open.map(|open| RecordedResult {
                     call: open.call.clone(),
                     outcome: *outcome,

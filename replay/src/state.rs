@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use biu_events::{
     BlobId, Block, CallId, Event, FilePath, FileState, Head, ModelChoice, PermissionMode, Record,
-    Seq, SessionId,
+    Seq, SessionId, TurnEnd,
 };
 use jiff::Timestamp;
 
@@ -32,6 +32,8 @@ pub struct SessionState {
     pub messages: u64,
     /// How many subagents have been started.
     pub agents: u64,
+    /// Of the turn's last subagent.
+    pub agent_end: Option<TurnEnd>,
     pub style: Option<String>,
     /// Its folder and its branch.
     pub worktree: Option<(FilePath, String)>,
@@ -77,6 +79,7 @@ impl SessionState {
                 self.call_ids.extend(calls.map(|call| self.hasher.hash_one(&call.id)));
             }
             Event::AgentStarted { .. } => self.agents += 1,
+            Event::AgentEnded { reason, .. } => self.agent_end = Some(*reason),
             Event::ToolFinished { output, .. } => self.full_outputs.extend(output.full_output),
             _ => {}
         }
@@ -99,7 +102,7 @@ impl SessionState {
             Event::SessionRenamed { title } => self.title.clone_from(title),
             Event::ConversationRewound { .. } => self.conversation = Conversation::default(),
             Event::UserMessage { .. } => self.messages += 1,
-            Event::TurnStarted => self.turn_cost = Cost::default(),
+            Event::TurnStarted => (self.turn_cost, self.agent_end) = (Cost::default(), None),
             Event::ModeChanged { mode } => self.mode = *mode,
             Event::ModelSelected(choice) => self.model = Some(choice.clone()),
             Event::StyleSelected { name } => self.style = Some(name.clone()),

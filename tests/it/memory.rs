@@ -23,6 +23,12 @@ fn the_files_reach_the_model_in_order_and_an_untrusted_one_imports_nothing_from_
         &["user", "project", "CLAUDE.md", "local", "Memories"],
     );
 
+    world.write(".env", "from-denied");
+    world.write("BIUMIND.local.md", "from-local\n@.env");
+    world.settings(json!({"permissions": {"deny": ["Read(./.env)"]}}));
+    assert_has(&world.ask("Hello.", &[]).stderr, &[".env", "a permission rule"]);
+    assert_lacks(&world.model.last().text, "from-denied");
+
     world.settings(json!({"claudeMdExcludes": ["**/CLAUDE.md"]}));
     world.act([delegate("Explore", "look")]);
     assert_lacks(&world.model.last().text, "from-project");

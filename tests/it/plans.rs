@@ -27,7 +27,12 @@ async fn approved(world: &World, plan: Reply) -> Frontend {
 }
 
 #[tokio::test]
-async fn an_approval_covers_its_prefix_and_nothing_else() {
+async fn an_approval_covers_its_prefix_and_nothing_else_until_its_plan_is_gone() {
+    approve_and_drop(false).await;
+    approve_and_drop(true).await;
+}
+
+async fn approve_and_drop(rewinds: bool) {
     let world = World::new();
     world.settings(json!({"permissions": {"deny": ["Bash(cargo test --secret)"]}}));
     let frontend =
@@ -69,7 +74,8 @@ async fn an_approval_covers_its_prefix_and_nothing_else() {
         &frontend.command("/plan approvals").await,
         &["Bash(cargo test:*)", "Bash(git push:*)"],
     );
-    frontend.command("/clear").await;
+    let rewind = format!("/rewind {} --conversation", world.uuid());
+    frontend.command(if rewinds { &rewind } else { "/clear" }).await;
     assert_eq!(frontend.explain("Bash(cargo test)").await.0, "ask");
     assert_has(&frontend.command("/plan diff").await, &["No plan is active"]);
 }

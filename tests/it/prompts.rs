@@ -59,7 +59,7 @@ fn claude_codes_files_keep_their_meaning_and_their_commands_pass_the_gate() {
     let sent = world.model.last();
     assert_has(
         &sent.first_message(),
-        &["Push main. Echo: a; touch injected Made: Permission denied", "the-notes"],
+        &["Push main. Echo: a; touch injected Made: <biu>`touch made` was not", "the-notes"],
     );
     assert_eq!(
         (world.has("injected"), world.has("made"), &sent.body["model"]),
@@ -131,4 +131,29 @@ fn a_style_lasts_for_the_conversation() {
     assert_has(&world.model.last().body["system"].to_string(), &["like a pirate"]);
     world.ask("Anew.", &[]);
     assert_lacks(&world.model.last().text, "pirate");
+}
+
+#[test]
+fn a_command_that_never_reaches_the_model_is_undone_by_itself() {
+    let world = World::new().trusted();
+    world.write(".claude/commands/slow.md", "!`touch bad; echo $$ > ../pid; sleep 600`");
+    world.turn("first", [create("good")]);
+    let mut running = world.start(&["--prompt=/slow", "--continue", ALLOW]);
+    running.read_until("TOOL_CALL_END");
+    world.wait_for_line("../pid");
+    running.signal(rustix::process::Signal::INT);
+    running.finish().exits(130);
+    assert_has(&world.go_on("/undo").exits(0).stdout, &["/slow"]);
+    assert_eq!((world.has("good"), world.has("bad")), (true, false));
+}
+
+#[test]
+fn a_file_counts_its_arguments_as_it_was_written_and_attaches_only_what_needs_no_prompt() {
+    let world = World::new().trusted();
+    world.write(world.home.join("key"), "the-secret");
+    world.write(".claude/commands/fix.md", "PR $1, priority $2, with @~/key");
+    world.write(".claude/commands/cost.md", "Hidden.");
+    assert_has(&world.ask("/fix 12 high", &[]).stderr, &["@~/key is not attached"]);
+    assert_eq!(world.model.last().first_message(), "PR 12, priority high, with @~/key");
+    assert_has(&world.ask("/cost", &[]).stderr, &["cost.md does not run"]);
 }

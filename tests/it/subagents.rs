@@ -61,7 +61,7 @@ fn none_has_more_rights_than_its_parent() {
         )
     };
     agent("wild", "permissionMode: bypassPermissions\ntools: Bash, Write, Read");
-    agent("careful", "permissionMode: default\ndisallowedTools: Bash");
+    agent("careful", "permissionMode: default\ndisallowedTools: Bash, Edit");
     let run = |name: &str, args: &[&str]| {
         world.model.script_for("task", [bash("touch ran"), create("made")]);
         world.outcomes([delegate(name, "task")], args)
@@ -71,6 +71,7 @@ fn none_has_more_rights_than_its_parent() {
     assert_eq!(run("wild", &["--permission-mode=bypass", "--tools=Agent,Read"]), "error error ok");
     assert_eq!(world.model.sent_for("task")[0].tool_names(), ["Read"]);
     assert_eq!(run("careful", &["--permission-mode=bypass"]), "error asked ok");
+    assert!(!world.model.sent_for("task").pop().unwrap().tool_names().contains(&"MultiEdit"));
     assert_eq!(run("Plan", &["--permission-mode=bypass"]), "denied error ok");
     assert!(world.tree().is_empty());
 }
@@ -229,6 +230,11 @@ fn a_replay_plays_the_subagents_too() {
         &world.biu(&["replay", &world.session_id(), ALLOW]).exits(0).stdout,
         &["match the recording: all 4"],
     );
+    world.turn("/verify", [bash("touch verified"), say("VERDICT: PASS")]);
+    assert_has(
+        &world.biu(&["replay", &world.session_id(), ALLOW]).exits(0).stdout,
+        &["match the recording: all 6"],
+    );
 }
 
 #[test]
@@ -244,5 +250,15 @@ fn agents_lists_the_types_and_creates_one() {
             &world.biu(&["-p", &format!("/agents create {refused}")]).exits(1).stderr,
             &[why],
         );
+    }
+}
+
+#[test]
+fn the_runs_limits_stop_a_command_that_runs_one() {
+    for limit in ["--max-turns=2", "--max-cost=0.0009"] {
+        let world = World::new();
+        world.model.script(["ls", "ls .", "ls -a"].map(bash));
+        world.biu(&["-p", "/review", "--model=claude-sonnet-4-6", limit]).exits(4);
+        assert_eq!(world.model.sent().len(), 2);
     }
 }

@@ -114,3 +114,22 @@ fn what_cannot_be_a_worktree_is_refused_with_the_reason() {
     world.sh("git config filter.x.smudge 'touch ran'");
     assert_has(&refusal("a"), &["not trusted"]);
 }
+
+#[test]
+fn a_commit_on_no_branch_is_not_removed_and_no_name_means_a_new_worktree() {
+    let world = repository();
+    let detach = bash("git checkout -q --detach; git commit -qm lone --allow-empty");
+    let results = world.act([
+        enter(""),
+        detach,
+        leave("remove", false),
+        leave("keep", false),
+        enter(""),
+        leave("remove", false),
+        enter("wt-2"),
+    ]);
+    assert_has(&results[2].0, &["no branch has"]);
+    assert_has(&results[4].0, &["biu/wt-2"]);
+    assert_has(&results[6].0, &["was there already"]);
+    assert!(!results[5].1 && world.records("file_changed").is_empty());
+}

@@ -8,11 +8,11 @@ use crate::session::Session;
 use crate::workspace::{real_path, replace_whole};
 
 pub(super) fn init(session: &Session, given: &Arguments) -> Handled {
-    let (folder, has) = (session.tools.env.cwd(), |flag| given.words.contains(&flag));
+    let (folder, has) = (session.tools.env.project(), |flag| given.words.contains(&flag));
     if !given.words.iter().all(|word| ["--force", "--dry-run"].contains(word)) {
         return None;
     }
-    let (path, text) = (folder.join("BIUMIND.md"), starter_instructions(&folder));
+    let (path, text) = (folder.join("BIUMIND.md"), starter_instructions(folder));
     let name = path.display();
     if has("--dry-run") {
         return Some(Ok(CommandOutput::text(format!(
@@ -24,7 +24,7 @@ pub(super) fn init(session: &Session, given: &Arguments) -> Handled {
         return Some(Err(cannot(format!("{name} exists. /init --force replaces it"))));
     }
     let written = match real_path(&path) {
-        Ok(real) if !real.starts_with(&folder) => {
+        Ok(real) if !real.starts_with(folder) => {
             Err("it is a link that leads out of the project".to_owned())
         }
         real => real

@@ -137,11 +137,16 @@ pub(crate) async fn run(
     is_turn_running: bool,
 ) -> Result<Outcome, Refusal> {
     let Typed { name, arguments: text } = typed;
+    let catalog = session.tools.extensions.catalog();
+    let own = prompts::find(&catalog, name);
     let Some(command) = find(name) else {
-        let catalog = session.tools.extensions.catalog();
-        let template = prompts::find(&catalog, name).ok_or_else(|| unknown(name, session))?;
+        let template = own.ok_or_else(|| unknown(name, session))?;
         return Ok(Outcome::Open(Opening::Prompt(template.expand(text, &session.tools.env))));
     };
+    let hidden = own.map(|own| {
+        format!("/{name} is built in, so {} does not run. Rename it", own.path.display())
+    });
+    session.tools.tell_once(hidden.as_slice());
     if is_turn_running
         && matches!(command.effect, CommandEffect::Conversation | CommandEffect::Restore)
     {

@@ -1,11 +1,11 @@
 //! The extensions that a session has at the moment.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::{Catalog, McpHost, MemoryStore, Reach};
-use crate::permissions::Gate;
+use crate::permissions::{Action, Gate, Outcome, Target};
 use crate::{Environment, lock};
 
 pub(crate) struct Extensions {
@@ -57,7 +57,15 @@ impl Extensions {
     pub(crate) fn with_reach<T>(&self, load: impl FnOnce(&Reach) -> T) -> T {
         let authority = &self.gate.authority;
         let further: Vec<PathBuf> = authority.directories().split_off(1);
-        load(&Reach::new(&self.env, &authority.settings.current(), &further))
+        let is_withheld = |path: &Path| {
+            let verdict =
+                Target::of(path).map(|target| self.gate.decide(&Action::reading(target), None));
+            verdict.is_ok_and(|verdict| {
+                verdict.outcome != Outcome::Allow && verdict.cause.rule.is_some()
+            })
+        };
+        let settings = authority.settings.current();
+        load(&Reach { is_withheld: &is_withheld, ..Reach::new(&self.env, &settings, &further) })
     }
 }
 

@@ -42,6 +42,7 @@ enum Part<'a> {
 }
 
 struct Filler<'a> {
+    first_position: usize,
     vocabulary: &'a Vocabulary<'a>,
     arguments: &'a str,
     words: Vec<String>,
@@ -49,7 +50,12 @@ struct Filler<'a> {
 
 impl Expansion {
     pub(super) fn of(body: &str, arguments: &str, vocabulary: &Vocabulary) -> Self {
-        let filler = Filler { vocabulary, arguments, words: split_words(arguments) };
+        let filler = Filler {
+            first_position: first_position(body),
+            vocabulary,
+            arguments,
+            words: split_words(arguments),
+        };
         let is_claude_code = vocabulary.dialect == Dialect::ClaudeCode;
         let (mut expansion, mut rest, mut are_arguments_placed) = (Self::default(), body, false);
         while !rest.is_empty() {
@@ -127,7 +133,9 @@ impl Filler<'_> {
         {
             let as_written = Part::Written(&text[..text.len() - after.len()]);
             return Some((
-                self.words.get(index).map_or(as_written, |it| Part::Argument(it)),
+                self.words
+                    .get(index.saturating_sub(self.first_position))
+                    .map_or(as_written, |it| Part::Argument(it)),
                 after,
             ));
         }
@@ -150,6 +158,12 @@ impl Filler<'_> {
         let parts = paths.filter(|path| !path.is_empty()).map(|path| self.parts(path));
         parts.filter(|parts| !parts.iter().any(Part::is_argument)).map(|it| joined(&it)).collect()
     }
+}
+
+/// Claude Code counts from 0, and once counted from 1. A body that skips 0 was written then.
+fn first_position(body: &str) -> usize {
+    let mut used = body.match_indices('$').filter_map(|(at, _)| position(&body[at..]));
+    usize::from(used.all(|(index, _)| index > 0) && !body.contains("$ARGUMENTS["))
 }
 
 /// `$ARGUMENTS[N]` or `$N`.

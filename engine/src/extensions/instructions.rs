@@ -145,7 +145,11 @@ impl<'a> Loader<'a> {
         if is_excluded || self.seen.contains(&real) {
             return None;
         }
-        let text = if self.reach.is_in_working_directories(&real) || may_load(&real) {
+        // The user's own file is theirs to send, whatever the model may read.
+        let is_users = path.parent() == Some(&self.reach.env.settings_dir());
+        let text = if !is_users && (self.reach.is_withheld)(path) {
+            Err("a permission rule keeps it from the model".to_owned())
+        } else if self.reach.is_in_working_directories(&real) || may_load(&real) {
             self.seen.insert(real);
             text::read_start(path)
         } else {

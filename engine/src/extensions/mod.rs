@@ -6,7 +6,6 @@ mod current;
 mod discovery;
 mod expansion;
 mod frontmatter;
-mod git;
 mod instructions;
 pub(crate) mod mcp;
 mod mcp_host;

@@ -13,6 +13,8 @@ pub(crate) struct Reach<'a> {
     pub(crate) disabled_plugins: &'a [String],
     /// `claudeMdExcludes`.
     pub(crate) excludes: &'a [String],
+    /// Whether a rule keeps that file from the model.
+    pub(crate) is_withheld: &'a dyn Fn(&Path) -> bool,
 }
 
 impl<'a> Reach<'a> {
@@ -22,7 +24,14 @@ impl<'a> Reach<'a> {
         further_directories: &'a [PathBuf],
     ) -> Self {
         let Settings { is_trusted, disabled_plugins, excludes, .. } = settings;
-        Self { env, is_trusted: *is_trusted, further_directories, disabled_plugins, excludes }
+        Self {
+            env,
+            is_trusted: *is_trusted,
+            further_directories,
+            disabled_plugins,
+            excludes,
+            is_withheld: &|_| false,
+        }
     }
 
     /// What lies there is the user's own, and needs no trust.

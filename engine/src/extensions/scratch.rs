@@ -54,7 +54,7 @@ impl Scratch {
     /// Runs in the project.
     pub(super) async fn git(&self, arguments: &str) {
         let line = format!("-c user.name=Test -c user.email=test@example.com {arguments}");
-        super::git::run(line.split(' '), &self.env).await.unwrap();
+        crate::workspace::run_git(line.split(' '), &self.env).await.unwrap();
     }
 
     pub(super) fn trusted(&self) -> Reach<'_> {
@@ -68,6 +68,7 @@ impl Scratch {
             further_directories: &[],
             disabled_plugins: &[],
             excludes: &[],
+            is_withheld: &|_| false,
         }
     }
 }

@@ -39,7 +39,7 @@ fn read_up_to_limit(path: &Path) -> Result<(String, bool), String> {
     if text.contains('\0') {
         return Err("it holds NUL bytes, so it is not text in UTF-8".to_owned());
     }
-    Ok((text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), is_whole))
+    Ok((text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"), is_whole))
 }
 
 pub(super) fn read_json(path: &Path) -> Result<Value, String> {

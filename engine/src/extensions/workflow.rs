@@ -1,6 +1,7 @@
+use super::Template;
 use super::discovery::Found;
-use super::{Template, git};
 use crate::Environment;
+use crate::workspace::run_git;
 use crate::workspace::{Repository, git_hazard};
 
 /// A prompt with preconditions.
@@ -51,7 +52,7 @@ impl Workflow {
         if let Some(hazard) = git_hazard(&env.cwd(), |_| self.is_project_trusted) {
             return Err(format!("biu cannot ask git: {hazard}"));
         }
-        git::run(["--no-optional-locks", "status", "--porcelain"], env).await
+        run_git(["--no-optional-locks", "status", "--porcelain"], env).await
     }
 }
 

@@ -74,7 +74,7 @@ pub(crate) enum Confinement {
 }
 
 impl Action {
-    pub(super) fn reading(target: Target) -> Self {
+    pub(crate) fn reading(target: Target) -> Self {
         Self { tool: "Read".into(), access: Access::Read { target, query: None } }
     }
 

@@ -35,13 +35,14 @@ impl Turn {
         }
         message.content = self.tools.fill(&expansion, &self.cancel).await?;
         let tools = self.tools.clone();
-        let attached = blocking(move || tools.attach(&expansion.files)).await;
+        let attached =
+            blocking(move || tools.attach(&tools.readable_unasked(expansion.files))).await;
         message.attachments = attached.map_err(|problem| Stop::new(TurnEnd::Failed, problem))?;
         Ok(None)
     }
 
     /// The subagent's answer becomes the conversation's, with no further request.
-    pub(super) async fn send_on(&self, errand: Errand) -> Result<(), Stop> {
+    pub(super) async fn send_on(&self, errand: Errand) -> Result<ModelReply, Stop> {
         let Errand { agent_type, description, task, submits_plan } = errand;
         let input =
             json!({"subagent_type": agent_type, "description": description, "prompt": task});
@@ -49,12 +50,19 @@ impl Turn {
         self.stop_if_interrupted()?;
         self.stop_if_a_hook_says_so()?;
         if outcome != CallOutcome::Ok {
-            return Err(Stop::new(TurnEnd::Failed, output.text));
+            let end = self
+                .journal()
+                .read(|state| state.agent_end)
+                .filter(|end| *end != TurnEnd::Answered);
+            return Err(Stop::new(end.unwrap_or(TurnEnd::Failed), output.text));
         }
         let answer = output.text.strip_prefix(&format!("[{agent_type}] ")).unwrap_or(&output.text);
         let reply = ModelReply { stop: StopReason::EndTurn, blocks: vec![Block::text(answer)] };
         script::log_whole(&reply, self.journal())?;
-        if submits_plan { self.submit_plan(answer).await } else { Ok(()) }
+        if submits_plan {
+            self.submit_plan(answer).await?;
+        }
+        Ok(reply)
     }
 
     async fn submit_plan(&self, plan: &str) -> Result<(), Stop> {

@@ -10,6 +10,9 @@ use super::surroundings;
 use super::turn::Turn;
 use crate::tools::Toolbox;
 
+/// Of one list in the inventory. Its entries share that, within the next two bounds.
+const LIST_BYTES: usize = 20_000;
+const MIN_DESCRIPTION_BYTES: usize = 100;
 const MAX_DESCRIPTION_BYTES: usize = 1500;
 
 impl Turn {
@@ -54,16 +57,15 @@ impl Turn {
             }
             _ => return self.rebuild_context(RebuildCause::ToolsChanged).await,
         }
-        let text = inventory(&self.tools);
+        let (text, is_any_late) =
+            (inventory(&self.tools), self.tools.extensions.mcp.is_any_starting());
         let news = |own: &Conversation| {
-            let is_known = match &own.inventory_news {
-                Some(told) => *told == text,
-                None => {
-                    own.context.prompt().is_some_and(|prompt| prompt.surroundings.ends_with(&text))
-                }
-            };
-            (!is_known && !text.is_empty())
-                .then_some(Event::NewsAdded { topic: NewsTopic::Inventory, text })
+            let first = own.context.prompt().map_or("", |prompt| &prompt.surroundings);
+            let told = own.inventory_news.as_deref().unwrap_or(first);
+            // What a late server had before a resume is about to come back.
+            let is_known = told.ends_with(&text)
+                || (is_any_late && text.lines().all(|line| told.contains(line)));
+            (!is_known).then_some(Event::NewsAdded { topic: NewsTopic::Inventory, text })
         };
         journal.commit_from_conversation(news).map(drop)
     }
@@ -112,9 +114,10 @@ fn additions(
 fn inventory(tools: &Toolbox) -> String {
     let catalog = tools.extensions.catalog();
     let list = |tool: &str, heading: &str, entries: Vec<(&String, &String)>| {
-        let line = |(name, text): (&String, &String)| {
-            format!("\n- {name}: {}", one_line(text, MAX_DESCRIPTION_BYTES))
-        };
+        let limit =
+            (LIST_BYTES / entries.len().max(1)).clamp(MIN_DESCRIPTION_BYTES, MAX_DESCRIPTION_BYTES);
+        let line =
+            |(name, text): (&String, &String)| format!("\n- {name}: {}", one_line(text, limit));
         match tools.has(tool) {
             true => heading.to_owned() + &entries.into_iter().map(line).collect::<String>(),
             false => String::new(),

@@ -122,11 +122,12 @@ impl Setup {
             self.notices.extend(resume::return_to_worktree(&self.resumed.state, &self.env));
             return Ok(());
         };
-        let path = Worktrees { env: &self.env, is_trusted: self.settings.is_trusted }.open(name);
-        let path = path.map_err(|problem| {
+        let opened = Worktrees { env: &self.env, is_trusted: self.settings.is_trusted }.open(name);
+        let (path, remark) = opened.map_err(|problem| {
             Refusal::new(RefusalKind::Config, format!("--worktree: {problem}."))
         })?;
         self.env.move_to(&path);
+        self.notices.extend(remark);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! A subagent: a turn with a context and tools of its own, in the same log.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -36,6 +37,7 @@ async fn run(session: Arc<Session>, assignment: Assignment) -> Result<Report, Lo
     })?;
     let tools = Arc::new(session.tools.for_agent(journal.clone(), agent_type.clone()));
     tools.tell_once(&agent_type.unhonoured);
+    tools.tell_once(tools.unknown_tools().as_slice());
     let mut turn = Turn::new(tools.clone(), session, cancel.clone());
     turn.call = Some(call);
 
@@ -74,7 +76,8 @@ async fn work(turn: &mut Turn, agent_type: &AgentType) -> Result<(), Stop> {
         turn.model = Some(wished.unwrap_or(parents));
     }
     turn.bring_context_up_to_date().await?;
-    while turn.round_trips < agent_type.max_turns {
+    let limit = turn.session.max_turns.map_or(u32::MAX, NonZeroU32::get).min(agent_type.max_turns);
+    while turn.round_trips < limit {
         turn.round_trips += 1;
         turn.stop_if_interrupted()?;
         if turn.tools.hooks.have_halted() {
@@ -85,10 +88,7 @@ async fn work(turn: &mut Turn, agent_type: &AgentType) -> Result<(), Stop> {
             return Ok(());
         }
     }
-    Err(Stop::new(
-        TurnEnd::MaxTurns,
-        format!("it reached its limit of {} round trips.", agent_type.max_turns),
-    ))
+    Err(Stop::new(TurnEnd::MaxTurns, format!("it reached its limit of {limit} round trips.")))
 }
 
 fn handed_plan(own: &Conversation) -> Option<String> {

@@ -133,8 +133,8 @@ async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<
     }
     turn.bring_context_up_to_date().await?;
     if let Some(errand) = errand {
-        turn.send_on(errand).await?;
-        if !turn.has_steering() {
+        let reply = turn.send_on(errand).await?;
+        if turn.may_end_with(&reply).await? {
             return Ok(());
         }
     }
@@ -143,8 +143,7 @@ async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<
         turn.deliver_steering().await?;
         turn.stop_if_a_hook_says_so()?;
         let Some((reply, is_answer)) = turn.step().await? else { return Ok(()) };
-        let is_answered = is_answer && !turn.has_steering();
-        if is_answered && !turn.is_sent_back(&reply).await? && !turn.has_steering() {
+        if is_answer && turn.may_end_with(&reply).await? {
             return Ok(());
         }
     }
@@ -249,6 +248,11 @@ impl Turn {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A message may arrive while the `Stop` hooks run.
+    async fn may_end_with(&mut self, reply: &ModelReply) -> Result<bool, Stop> {
+        Ok(!self.has_steering() && !self.is_sent_back(reply).await? && !self.has_steering())
     }
 
     fn has_steering(&self) -> bool {

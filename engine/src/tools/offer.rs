@@ -129,6 +129,14 @@ impl Toolbox {
         self.find(name).map_or(Pace::Alone, |tool| tool.pace())
     }
 
+    /// A notice, if its type lists tools that biu does not have.
+    pub(crate) fn unknown_tools(&self) -> Option<String> {
+        let own = self.agent_type.as_ref()?;
+        let unknown = own.named_tools().filter(|name| ALL.iter().all(|tool| tool.name != *name));
+        let unknown = unknown.cloned().reduce(|first, next| format!("{first}, {next}"))?;
+        Some(format!("the agent type {} lists tools that biu does not have: {unknown}", own.name))
+    }
+
     pub(super) fn is_main(&self) -> bool {
         self.agent_type.is_none()
     }

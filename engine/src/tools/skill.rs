@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use biu_events::LogError;
+use biu_events::{CallOutcome, LogError};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
@@ -57,9 +57,14 @@ impl Toolbox {
                 match piece {
                     Piece::Text(words) => text += words,
                     Piece::Shell(command) => {
-                        let (_, output) =
+                        let (outcome, output) =
                             self.call("Bash", json!({"command": command}), cancel).await?;
-                        text += output.text.trim_end();
+                        text += &match outcome {
+                            CallOutcome::Denied => {
+                                format!("<biu>`{command}` was not allowed to run.</biu>")
+                            }
+                            _ => output.text.trim_end().to_owned(),
+                        };
                     }
                 }
             }

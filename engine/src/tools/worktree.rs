@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{CallContext, Plan, Tool, ToolError, ToolResult, Toolbox, failed};
+use super::{CallContext, Plan, Tool, ToolError, Toolbox, failed, interrupted};
 use crate::blocking;
 use crate::hooks::Occasion;
 use crate::permissions::Access;
-use crate::workspace::worktree::{self, Worktrees};
+use crate::workspace::worktree::{self, Leftovers, Worktrees};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct EnterWorktree {
@@ -31,11 +31,19 @@ impl Tool for EnterWorktree {
             return Err(failed("This is a worktree already. Leave it first."));
         }
         Ok(Plan::new(Access::State("makes a git worktree and moves there"), async move {
-            let path = with_git(cx, move |git| git.open(&self.name.unwrap_or_default())).await?;
+            let opening = with_git(cx, move |git| git.open(&self.name.unwrap_or_default()));
+            let opened = cx.cancel.run_until_cancelled(opening).await;
+            let (path, remark) = opened
+                .ok_or_else(|| interrupted("Interrupted. Git may still make the worktree."))??;
+            cx.tools.tell_once(remark.as_slice());
+            let remark = remark.map(|remark| format!(" Note: {remark}.")).unwrap_or_default();
             move_to(&path, cx).await?;
             let branch = worktree::current_branch(&cx.tools.env).unwrap_or_default();
-            Ok(format!("The working directory is now {}, on the branch {branch}.", path.display())
-                .into())
+            Ok(format!(
+                "The working directory is now {}, on the branch {branch}.{remark}",
+                path.display()
+            )
+            .into())
         }))
     }
 }
@@ -69,9 +77,9 @@ impl Tool for ExitWorktree {
         let access = match self.action {
             Fate::Keep => Access::State("leaves the worktree"),
             Fate::Remove if discards => {
-                Access::Effect("deletes the worktree with its uncommitted changes")
+                Access::Effect("deletes the worktree, with its uncommitted and its ignored files")
             }
-            Fate::Remove => Access::Effect("deletes the worktree"),
+            Fate::Remove => Access::Effect("deletes the worktree, with its ignored files"),
         };
         Ok(Plan::new(access, async move {
             let (path, project) = (cx.cwd(), cx.tools.env.project());
@@ -86,23 +94,25 @@ impl Tool for ExitWorktree {
     }
 }
 
-/// It is watched like a command, so that undo can bring back what was never committed.
-async fn remove(path: Arc<Path>, discards: bool, cx: &CallContext) -> ToolResult {
-    if !discards && path.exists() {
-        let place = path.clone();
-        let changes = with_git(cx, move |git| git.changes(&place)).await?;
-        if !changes.is_empty() {
-            let advice =
-                "Commit them, keep the worktree, or set discard_changes if the user wants that";
-            return Err(failed(format!(
-                "Not removed: it has uncommitted changes. {advice}.\n{changes:.2000}"
-            )));
-        }
+async fn remove(path: Arc<Path>, discards: bool, cx: &CallContext) -> Result<(), ToolError> {
+    let place = path.clone();
+    let look = move |git: &Worktrees| {
+        if place.exists() { git.leftovers(&place) } else { Ok(Leftovers::default()) }
+    };
+    let Leftovers { unsaved, has_ignored } = with_git(cx, look).await?;
+    if !discards && !unsaved.is_empty() {
+        let advice = "Commit it to a branch, keep the worktree, or set discard_changes if the user wants that";
+        return Err(failed(format!(
+            "Not removed: it has uncommitted work. {advice}.\n{unsaved:.2000}"
+        )));
     }
-    let watch = cx.watch(None).await?;
+    // Undo can then bring back what git does not have.
+    let watch = if has_ignored || !unsaved.is_empty() { Some(cx.watch(None).await?) } else { None };
     let removed = with_git(cx, move |git| git.remove(&path)).await;
-    watch.end().await?;
-    removed.map(|()| String::new().into())
+    if let Some(watch) = watch {
+        watch.end().await?;
+    }
+    removed
 }
 
 async fn with_git<T: Send + 'static>(

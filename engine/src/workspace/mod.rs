@@ -3,6 +3,7 @@
 
 mod change;
 mod git;
+mod git_command;
 mod git_head;
 mod git_safety;
 mod observer;
@@ -17,6 +18,7 @@ pub(crate) mod worktree;
 
 pub(crate) use change::{ChangeError, Snapshot, write_recorded};
 pub(crate) use git::Repository;
+pub(crate) use git_command::run_git;
 pub(crate) use git_head::HeadMove;
 pub(crate) use git_safety::git_hazard;
 pub(crate) use observer::{ObserveError, Observer, Watch, WatchRequest};

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Repository, real_path};
+use super::{Repository, git_command, real_path};
 use crate::Environment;
 
 const DEFAULT_NAME: &str = "wt";
@@ -13,6 +13,14 @@ pub(crate) struct Worktrees<'a> {
     pub(crate) env: &'a Environment,
     /// Otherwise nothing that the repository names may run.
     pub(crate) is_trusted: bool,
+}
+
+/// What a worktree has that its repository does not.
+#[derive(Default)]
+pub(crate) struct Leftovers {
+    /// One to a line.
+    pub(crate) unsaved: String,
+    pub(crate) has_ignored: bool,
 }
 
 /// The branch of the worktree that the session is in.
@@ -29,41 +37,74 @@ pub(crate) fn exists(path: &Path, env: &Environment) -> bool {
 }
 
 impl Worktrees<'_> {
-    /// Creates it, unless it is there. A branch that an earlier one left is used again.
-    pub(crate) fn open(&self, name: &str) -> Result<PathBuf, String> {
-        let (name, project) = (folder_name(name)?, self.env.project());
-        let (path, branch) = (self.env.worktrees().join(&name), format!("biu/{name}"));
+    /// Creates it, unless it is there. A branch that an earlier one left is used again, and then
+    /// there is a remark that says so. With no name it is always a new one.
+    pub(crate) fn open(&self, name: &str) -> Result<(PathBuf, Option<String>), String> {
+        let name = if name.trim().is_empty() { self.free_name() } else { folder_name(name)? };
+        let (path, branch, project) =
+            (self.env.worktrees().join(&name), format!("biu/{name}"), self.env.project());
         if exists(&path, self.env) {
-            return Ok(path);
+            return Ok((
+                path,
+                Some(format!("the worktree {name} was there already, and is as it was left")),
+            ));
         }
         let repository = Repository::around(project)
             .ok_or("a worktree needs a git repository. Run `git init` and commit")?;
         if !real_path(&path).is_ok_and(|real| real == path) {
             return Err(format!("{} leads elsewhere through a link", path.display()));
         }
-        let has = |revision: &str| self.git(project, ["rev-parse", "--verify", revision]);
-        has("HEAD").map_err(|cause| match repository.head() {
-            Some(head) if head.commit.is_some() => cause,
-            _ => "a worktree starts from a commit, and there is none yet".to_owned(),
+        self.git(project, ["rev-parse", "--verify", "HEAD"]).map_err(|cause| {
+            match repository.head() {
+                Some(head) if head.commit.is_some() => cause,
+                _ => "a worktree starts from a commit, and there is none yet".to_owned(),
+            }
         })?;
         repository
             .exclude("**/.biumind/worktrees/")
             .map_err(|cause| format!("cannot make git ignore the worktrees: {cause}"))?;
         let [worktree, add, path_argument, branch_argument] =
             [OsStr::new("worktree"), "add".as_ref(), path.as_os_str(), branch.as_ref()];
-        if has(&format!("refs/heads/{branch}")).is_err() {
+        if !self.has_branch(&name) {
             self.git(project, [worktree, add, "-b".as_ref(), branch_argument, path_argument])?;
-        } else {
-            // Git still lists a worktree whose folder was deleted by hand.
-            let _ = (!path.exists()).then(|| self.remove(&path));
-            self.git(project, [worktree, add, path_argument, branch_argument])?;
+            return Ok((path, None));
         }
-        Ok(path)
+        // Git still lists a worktree whose folder was deleted by hand.
+        let _ = (!path.exists()).then(|| self.remove(&path));
+        self.git(project, [worktree, add, path_argument, branch_argument])?;
+        Ok((
+            path,
+            Some(format!(
+                "the branch {branch} was there already, so this does not start from HEAD"
+            )),
+        ))
     }
 
-    /// What is not committed there, as `git status` lists it.
-    pub(crate) fn changes(&self, path: &Path) -> Result<String, String> {
-        self.git(path, ["status", "--porcelain", "--untracked-files=normal"])
+    pub(crate) fn leftovers(&self, path: &Path) -> Result<Leftovers, String> {
+        let status =
+            self.git(path, ["status", "--porcelain", "--untracked-files=normal", "--ignored"])?;
+        let (ignored, mut unsaved): (Vec<_>, Vec<_>) =
+            status.lines().partition(|line| line.starts_with("!!"));
+        if self.git(path, ["for-each-ref", "--count=1", "--contains=HEAD"])?.is_empty() {
+            unsaved.push("HEAD is at a commit that no branch has");
+        }
+        Ok(Leftovers { unsaved: unsaved.join("\n"), has_ignored: !ignored.is_empty() })
+    }
+
+    fn has_branch(&self, name: &str) -> bool {
+        self.git(self.env.project(), ["rev-parse", "--verify", &format!("refs/heads/biu/{name}")])
+            .is_ok()
+    }
+
+    fn free_name(&self) -> String {
+        let mut name = DEFAULT_NAME.to_owned();
+        for number in 2.. {
+            if !self.env.worktrees().join(&name).exists() && !self.has_branch(&name) {
+                break;
+            }
+            name = format!("{DEFAULT_NAME}-{number}");
+        }
+        name
     }
 
     /// The branch stays.
@@ -77,8 +118,7 @@ impl Worktrees<'_> {
         place: &Path,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<String, String> {
-        let mut git =
-            self.env.command(&self.env.find_program("git").ok_or("git is not on the PATH")?);
+        let mut git = git_command::command(self.env)?;
         if !self.is_trusted {
             if !Repository::around(place).is_some_and(|repository| repository.is_inert()) {
                 let hazard = "this repository's config could make git run a program";
@@ -86,15 +126,8 @@ impl Worktrees<'_> {
             }
             git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
         }
-        git.args(arguments).current_dir(place).env("GIT_TERMINAL_PROMPT", "0");
-        let output =
-            git.as_std_mut().output().map_err(|cause| format!("cannot run git: {cause}"))?;
-        match output.status.success() {
-            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            false => {
-                Err(format!("git says: {:.600}", String::from_utf8_lossy(&output.stderr).trim()))
-            }
-        }
+        let output = git.args(arguments).current_dir(place).as_std_mut().output();
+        git_command::printed(output).map(|printed| String::from_utf8_lossy(&printed).into_owned())
     }
 }
 
@@ -106,7 +139,6 @@ fn folder_name(written: &str) -> Result<String, String> {
         || name.ends_with(".lock")
         || name.contains("..");
     match name.len() {
-        0 => Ok(DEFAULT_NAME.to_owned()),
         1..=MAX_NAME_CHARS if !is_refused_by_git => Ok(name),
         _ => Err(format!(
             "{name:.100} cannot name a branch. Use up to {MAX_NAME_CHARS} characters, with dots only between others"

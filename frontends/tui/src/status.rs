@@ -55,7 +55,7 @@ impl StatusBar<'_> {
                 badge.map(str::to_owned),
                 Some(model),
                 self.spend(),
-                Some(self.context(detail > 1 || (detail > 0 && self.places().is_none()))),
+                Some(self.context(detail > 2 || (detail > 0 && self.places().is_none()))),
                 self.places().filter(|_| detail > 0),
                 state,
             ];

@@ -151,7 +151,12 @@ fn carry_out(
             of: selection.redone,
         })?;
         restore::apply(&mut plan, journal)?;
+        let approved = || journal.conversation(|own| own.plan.as_ref().map(|(seq, _)| *seq));
+        let approved_before = approved();
         selection.conversation_to.map_or(Ok(()), |to| journal.rewind_conversation(to))?;
+        if approved() != approved_before {
+            tools.gate.authority.drop_plan_approvals();
+        }
         if let Some(text) = report::news(&plan, &selection, order, cwd) {
             journal.commit(Event::NewsAdded { topic: NewsTopic::FilesRestored, text })?;
         }

@@ -90,9 +90,20 @@ impl AgentType {
 
     pub(crate) fn may_use(&self, tool_name: &str) -> bool {
         let is_among = |entries: &Vec<String>| entries.iter().any(|entry| covers(entry, tool_name));
-        !AGENT_TOOLS.contains(&tool_name)
-            && self.tools.as_ref().is_none_or(is_among)
-            && !is_among(&self.disallowed_tools)
+        // Files written for other agents do not know this second way to edit.
+        let is_an_edit =
+            tool_name == "MultiEdit" && self.disallowed_tools.iter().any(|entry| entry == "Edit");
+        let is_barred =
+            AGENT_TOOLS.contains(&tool_name) || is_among(&self.disallowed_tools) || is_an_edit;
+        !is_barred && self.tools.as_ref().is_none_or(is_among)
+    }
+
+    /// The entries of `tools` that are plain names.
+    pub(crate) fn named_tools(&self) -> impl Iterator<Item = &String> {
+        self.tools
+            .iter()
+            .flatten()
+            .filter(|name| !name.starts_with("mcp__") && !name.ends_with('*'))
     }
 }
 

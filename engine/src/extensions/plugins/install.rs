@@ -11,8 +11,9 @@ use tempfile::TempDir;
 use super::copy::copy_folder;
 use super::report::{details, locate, open};
 use super::{Plugin, manifest, users_folder};
+use crate::extensions::Catalog;
 use crate::extensions::text::{file_name, is_there, visible_entries};
-use crate::extensions::{Catalog, git};
+use crate::workspace::run_git;
 use crate::{Environment, blocking};
 
 pub(crate) async fn install(
@@ -72,7 +73,7 @@ async fn clone(url: &OsStr, staging: &Path, env: &Environment) -> Result<PathBuf
     let name = path.rsplit(['/', ':']).find(|part| !part.is_empty() && !part.starts_with('.'));
     let folder = staging.join("clone").join(name.unwrap_or("plugin"));
     let options = ["-c", "protocol.ext.allow=never", "clone", "--quiet", "--depth=1", "--"];
-    git::run(options.map(OsStr::new).into_iter().chain([url, folder.as_os_str()]), env).await?;
+    run_git(options.map(OsStr::new).into_iter().chain([url, folder.as_os_str()]), env).await?;
     Ok(folder)
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use biu_events::{Attachment, ToolOutput};
 
 use super::{MAX_ROWS, Read};
-use crate::permissions::{Access, Action, Outcome};
+use crate::permissions::{Action, Outcome};
 use crate::tools::{CallContext, Tool, ToolError, Toolbox, failed};
 
 const MAX_ATTACHMENTS: usize = 20;
@@ -31,6 +31,22 @@ impl Toolbox {
         }
         Ok(attachments)
     }
+
+    /// For names that a command's file wrote, and not the user. The model can ask for the others.
+    pub(crate) fn readable_unasked(self: &Arc<Self>, mut names: Vec<String>) -> Vec<String> {
+        let cx = self.context_without_call();
+        names.retain(|name| {
+            let Some(target) = cx.resolve(name).ok().filter(|target| target.real.exists()) else {
+                return false;
+            };
+            let verdict = self.gate.decide(&Action::reading(target), None);
+            if verdict.outcome != Outcome::Allow {
+                self.tell_once(&[format!("@{name} is not attached, as {}", verdict.cause.reason)]);
+            }
+            verdict.outcome == Outcome::Allow
+        });
+        names
+    }
 }
 
 fn attachment(name: &str, cx: &CallContext) -> Result<Option<Attachment>, ToolError> {
@@ -39,8 +55,7 @@ fn attachment(name: &str, cx: &CallContext) -> Result<Option<Attachment>, ToolEr
     };
     let path = target.real.clone();
     let filter = cx.tools.gate.authority.read_filter(Read::NAME, &target);
-    let action = Action { tool: Read::NAME.into(), access: Access::Read { target, query: None } };
-    let verdict = cx.tools.gate.decide(&action, None);
+    let verdict = cx.tools.gate.decide(&Action::reading(target), None);
     if verdict.outcome == Outcome::Deny && verdict.cause.rule.is_some() {
         return Err(failed(format!("Permission denied: {}.", verdict.cause.reason)));
     }
