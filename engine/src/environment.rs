@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use biu_events::{BlobStore, SessionStore};
 
-use crate::lock;
+use crate::{Build, lock};
 
 /// What biu takes from the process that it runs in.
 #[derive(Debug, Clone)]
@@ -16,6 +16,7 @@ pub struct Environment {
     /// Shared with its clones, so that the whole session moves at once.
     cwd: Arc<Mutex<Arc<Path>>>,
     variables: HashMap<OsString, OsString>,
+    build: Build,
 }
 
 impl Environment {
@@ -28,7 +29,13 @@ impl Environment {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         let project = cwd.canonicalize()?;
         let cwd = Arc::new(Mutex::new(project.as_path().into()));
-        Ok(Self { home, project, cwd, variables: variables.collect() })
+        Ok(Self {
+            home,
+            project,
+            cwd,
+            variables: variables.collect(),
+            build: Build::new("unknown", "unknown"),
+        })
     }
 
     pub fn of_this_process() -> io::Result<Self> {
@@ -38,6 +45,19 @@ impl Environment {
             let message = format!("cannot use the current folder: {cause}. Change to another.");
             io::Error::new(cause.kind(), message)
         })
+    }
+
+    pub fn with_build(self, build: Build) -> Self {
+        Self { build, ..self }
+    }
+
+    pub(crate) fn build(&self) -> Build {
+        self.build
+    }
+
+    /// Those whose name and value are text.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()))
     }
 
     /// As if biu had been started there. It no longer moves with its clones.

@@ -3,9 +3,13 @@
 //! This crate knows no frontend and never prints: all that it has to say goes through a
 //! [`biu_events::SessionHandle`].
 
+mod account;
 mod archive;
+mod browser;
+mod build;
 mod commands;
 mod config;
+mod diagnosis;
 mod environment;
 mod extensions;
 mod first_run;
@@ -23,15 +27,21 @@ mod sandbox;
 mod session;
 mod settings;
 mod tools;
+mod upkeep;
 mod workspace;
 
+pub use account::*;
 pub use archive::{Archive, OutputError, Scope};
 pub use biu_replay::{ExportFormat, ExportOptions};
+pub use build::Build;
+pub use commands::built_in_commands;
 pub use config::{RouteFlags, RouteMode};
+pub use diagnosis::*;
 pub use environment::Environment;
 pub use first_run::{FirstRun, NewProvider};
 pub use ledger::{Bucket, UsageQuery, UsageRow};
 pub use session::{Playback, PlaybackPlace, Resume, SessionOptions, open};
+pub use upkeep::*;
 
 /// Runs file work off the async thread. A panic in it goes on in the caller.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -60,4 +70,10 @@ fn one_or_many(value: &serde_json::Value) -> &[serde_json::Value] {
         serde_json::Value::Null => &[],
         one => std::slice::from_ref(one),
     }
+}
+
+/// Enough of a long secret to tell it from another, and nothing of a short one.
+fn masked(secret: &str) -> String {
+    let end = secret.get(secret.len().saturating_sub(4)..).filter(|_| secret.len() >= 24);
+    format!("****{}", end.unwrap_or_default())
 }

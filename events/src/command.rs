@@ -11,12 +11,18 @@ pub struct CommandInfo {
     pub arguments: String,
     pub help: String,
     pub effect: CommandEffect,
+    /// Its heading in a list.
+    pub group: String,
     /// Where a command that is not built in comes from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
 }
 
 impl CommandInfo {
+    pub fn synopsis(&self) -> String {
+        format!("/{} {}", self.name, self.arguments).trim_end().to_owned()
+    }
+
     /// Its help, after its source if it has one.
     pub fn described(&self) -> String {
         self.source.as_ref().map_or(self.help.clone(), |source| format!("[{source}] {}", self.help))
@@ -43,6 +49,10 @@ pub enum CommandEffect {
     Extensions,
     /// Whatever a message to the model can.
     Prompt,
+    /// The git repository, its remote, or GitHub.
+    Repository,
+    /// biu's own binary, login or telemetry.
+    Installation,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -29,6 +29,7 @@ pub use context::{CallResult, Context, Item, Origin, Prompt, Step, result_text};
 pub use conversation::{BYTES_PER_TOKEN, Conversation, Measurement};
 pub use cost::{Cost, ModelCost, Spend};
 pub use drift::Drift;
+pub use export::redact::text as redacted;
 pub use export::{Export, ExportFormat, ExportOptions, Overview};
 pub use file_history::{FileChange, FileHistory, Message, Restore};
 pub use passages::{Call, CallEnd, Passage, Passages, Voice};

@@ -1,10 +1,12 @@
 //! Tests of the real binary, and of the session handle, against a scripted model server.
 
+mod account;
 mod archive;
 mod commands;
 mod compaction;
 mod config;
 mod cost;
+mod diagnosis;
 mod editing;
 mod export;
 mod gate;
@@ -32,6 +34,7 @@ mod tui;
 mod undo;
 mod undo_limits;
 mod undo_property;
+mod upkeep;
 mod verdicts;
 mod web_fetch;
 mod web_search;

@@ -77,8 +77,8 @@ fn overview(session: &Session) -> CommandOutput {
 
 pub(super) fn remember(session: &Session, given: &Arguments) -> Handled {
     let (kind, text) = match given.words[..] {
-        [] | ["-t" | "--type"] | ["-t" | "--type", _] => return None,
-        ["-t" | "--type", kind, ..] => (kind.parse(), given.after_words(2)),
+        [] | ["-t"] | ["-t", _] => return None,
+        ["-t", kind, ..] => (kind.parse(), given.after_words(2)),
         _ => (Ok(MemoryKind::default()), given.text),
     };
     Some(kind.map_err(usage).and_then(|kind| save(session, kind, text)))

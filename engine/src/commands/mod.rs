@@ -1,8 +1,10 @@
 //! Slash commands. One table serves every frontend: a new command is a handler and a row.
 
+mod account;
 mod agents;
 mod context;
 mod cost;
+mod diagnosis;
 mod directories;
 mod export;
 mod mcp;
@@ -20,12 +22,13 @@ mod table;
 mod tasks;
 mod todo;
 mod trust;
+mod upkeep;
 
 use std::path::Path;
 
 use biu_events::{CommandEffect, CommandInfo, CommandOutput, Record, Refusal, RefusalKind};
 use futures::future::BoxFuture;
-use table::COMMANDS;
+use table::GROUPS;
 
 use crate::extensions::Expansion;
 use crate::session::Session;
@@ -49,6 +52,8 @@ enum Handler {
     Slow(Handle<CommandOutput>),
     /// It may need the model, and then runs as a turn that can be followed and interrupted.
     Turn(Handle<Outcome>),
+    /// The frontend carries it out, if it has a screen.
+    Screen,
 }
 
 pub(crate) enum Outcome {
@@ -84,6 +89,16 @@ type Handled = Option<CommandResult>;
 pub(crate) struct Typed<'a> {
     name: &'a str,
     arguments: &'a str,
+}
+
+impl Command {
+    /// So that a wrong flag is never taken for a title, a model or a task.
+    fn lacks_flag(&self, word: &str) -> bool {
+        let flag = word.split('=').next().unwrap_or_default();
+        let is_flag =
+            flag.starts_with('-') && flag.trim_start_matches('-').starts_with(char::is_alphabetic);
+        is_flag && !self.arguments.split([' ', '[', ']', '|']).any(|known| known == flag)
+    }
 }
 
 impl<'a> Typed<'a> {
@@ -158,8 +173,12 @@ pub(crate) async fn run(
     }
     let given = Arguments { text, words: text.split_whitespace().collect() };
     let handled = match command.handler {
+        _ if given.words.first().is_some_and(|word| command.lacks_flag(word)) => None,
         Handler::Output(handle) | Handler::Slow(handle) => {
             handle(session, &given).await.map(|output| output.map(Outcome::Output))
+        }
+        Handler::Screen => {
+            Some(Err(usage(format!("/{name} works only in the terminal interface."))))
         }
         Handler::Turn(handle) => handle(session, &given).await,
     };
@@ -168,19 +187,27 @@ pub(crate) async fn run(
     })
 }
 
-/// The built-in ones, then the user's commands and skills.
-pub(crate) fn table(session: &Session) -> Vec<CommandInfo> {
-    let info = |command: &Command| CommandInfo {
+/// The slash commands that every session has.
+pub fn built_in_commands() -> Vec<CommandInfo> {
+    let info = |group: &str, command: &Command| CommandInfo {
         name: command.name.to_owned(),
         arguments: command.arguments.to_owned(),
         help: command.help.to_owned(),
         effect: command.effect,
+        group: group.to_owned(),
         source: None,
     };
-    let own = prompts::table(&session.tools.extensions.catalog());
-    COMMANDS
+    GROUPS
         .iter()
-        .map(info)
+        .flat_map(|(group, commands)| commands.iter().map(|command| info(group, command)))
+        .collect()
+}
+
+/// The built-in ones, then the user's commands and skills.
+pub(crate) fn table(session: &Session) -> Vec<CommandInfo> {
+    let own = prompts::table(&session.tools.extensions.catalog());
+    built_in_commands()
+        .into_iter()
         .chain(own.into_iter().filter(|own| find(&own.name).is_none()))
         .collect()
 }
@@ -189,7 +216,9 @@ impl<'a> Arguments<'a> {
     /// The words as a shell would split them. A lone apostrophe is part of its word.
     fn quoted_words(&self) -> Vec<String> {
         // A shell would take `#` for the start of a comment.
-        let split = shlex::split(self.text).filter(|_| self.text.contains(['"', '\'', '\\']));
+        let split = shlex::split(&self.text.replace('#', "\0"))
+            .filter(|_| self.text.contains(['"', '\'', '\\']));
+        let split = split.map(|words| words.iter().map(|word| word.replace('\0', "#")).collect());
         split.unwrap_or_else(|| self.words.iter().map(|&word| word.to_owned()).collect())
     }
 
@@ -211,23 +240,28 @@ fn unquoted(path: &str) -> &str {
         .unwrap_or(path)
 }
 
-fn help(session: &Session) -> CommandOutput {
-    let row = |command: CommandInfo| {
-        vec![
-            format!("/{} {}", command.name, command.arguments).trim_end().to_owned(),
-            command.described(),
-        ]
-    };
-    CommandOutput::table(table(session).into_iter().map(row).collect())
+fn help(session: &Session, given: &Arguments) -> Handled {
+    let (mut commands, name) = (table(session), given.text.trim_start_matches('/'));
+    commands.retain(|command| name.is_empty() || command.name.eq_ignore_ascii_case(name));
+    let groups = commands.chunk_by(|a, b| a.group == b.group);
+    let output = groups.fold(CommandOutput::default(), |output, group| {
+        let rows = group.iter().map(|command| row([&command.synopsis(), &command.described()]));
+        let gap = if output.sections.is_empty() { "" } else { "\n" };
+        output.with_text(format!("{gap}{}", group[0].group)).with_table(rows.collect())
+    });
+    Some(if commands.is_empty() { Err(unknown(name, session)) } else { Ok(output) })
 }
 
 fn find(name: &str) -> Option<&'static Command> {
-    COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
+    GROUPS
+        .iter()
+        .flat_map(|(_, commands)| *commands)
+        .find(|command| command.name.eq_ignore_ascii_case(name))
 }
 
 fn unknown(name: &str, session: &Session) -> Refusal {
     const MAX_TYPOS: usize = 2;
-    let name = &name[..name.len().min(64)];
+    let name = &name[..name.floor_char_boundary(64)];
     let distances =
         table(session).into_iter().map(|c| (strsim::osa_distance(&c.name, name), c.name));
     let nearest = distances.min().filter(|(distance, _)| *distance <= MAX_TYPOS);

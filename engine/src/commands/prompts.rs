@@ -19,6 +19,7 @@ pub(super) fn table(catalog: &Catalog) -> Vec<CommandInfo> {
         arguments: template.argument_hint.clone(),
         help: template.description.clone(),
         effect: CommandEffect::Prompt,
+        group: "Your commands and skills".to_owned(),
         source: Some(format!("{}{kind}", template.source)),
     };
     let skills = catalog

@@ -31,6 +31,10 @@ pub(crate) struct Config {
     pub(crate) compaction: Compaction,
     pub(crate) models: BTreeMap<String, ModelFacts>,
     pub(crate) permissions: PermissionsTable,
+    pub(crate) auth: AuthTable,
+    pub(crate) update: Address,
+    pub(crate) feedback: Address,
+    pub(crate) telemetry: TelemetryTable,
     pub(crate) search: Search,
     /// Read later, since a malformed one is only skipped.
     pub(crate) mcp_servers: Vec<toml::Value>,
@@ -67,6 +71,37 @@ impl Default for Compaction {
 fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
     let percent = u64::deserialize(input).ok().filter(|percent| (1..=100).contains(percent));
     percent.ok_or_else(|| serde::de::Error::custom("at_percent is a whole number from 1 to 100"))
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct AuthTable {
+    #[serde(deserialize_with = "filled")]
+    pub(crate) authorize_url: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    pub(crate) token_url: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    pub(crate) revoke_url: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    pub(crate) client_id: Option<String>,
+    #[serde(deserialize_with = "filled")]
+    pub(crate) manual_redirect: Option<String>,
+    pub(crate) scopes: Option<Vec<String>>,
+    pub(crate) callback_port: u16,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Address {
+    #[serde(deserialize_with = "filled")]
+    pub(crate) url: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct TelemetryTable {
+    #[serde(deserialize_with = "filled")]
+    pub(crate) endpoint: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

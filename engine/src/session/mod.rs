@@ -93,6 +93,8 @@ pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle,
 pub(crate) struct Session {
     pub(crate) journal: Journal,
     pub(crate) tools: Arc<Toolbox>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) route_flags: RouteFlags,
     replies: Replies,
     pub(crate) system_prompt: SystemPrompt,
     max_turns: Option<NonZeroU32>,

@@ -111,6 +111,8 @@ impl Setup {
             max_turns: options.max_turns,
             budget: Budget::new(options.max_cost),
             compaction: config.compaction,
+            config,
+            route_flags: options.route.clone(),
             is_resumed: options.resume.is_some().into(),
             has_started: AtomicBool::new(false),
         });

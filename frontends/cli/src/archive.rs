@@ -175,7 +175,7 @@ impl Usage {
     }
 }
 
-fn print(output: &CommandOutput, out: &mut dyn Write) -> Result<(), OutputError> {
+pub(crate) fn print(output: &CommandOutput, out: &mut dyn Write) -> Result<(), OutputError> {
     Ok(out.write_all(render(output).as_bytes())?)
 }
 
@@ -183,7 +183,10 @@ fn print_json(value: serde_json::Value, out: &mut dyn Write) -> Result<(), Outpu
     Ok(writeln!(out, "{value:#}")?)
 }
 
-fn finish(written: Result<(), OutputError>, out: &mut dyn Write) -> Result<Exit, Refusal> {
+pub(crate) fn finish(
+    written: Result<(), OutputError>,
+    out: &mut dyn Write,
+) -> Result<Exit, Refusal> {
     match written.and_then(|()| Ok(out.flush()?)) {
         // A reader such as `head` has seen enough.
         Err(OutputError::Write(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => {

@@ -11,6 +11,7 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, V
 
 use crate::archive::{Sessions, Usage};
 use crate::extensions::{Mcp, Plan, Plugin, Skill};
+use crate::{account, diagnosis, upkeep};
 
 /// A coding agent for the terminal, whose work can be undone, resumed and audited
 #[derive(Parser)]
@@ -145,6 +146,12 @@ pub(crate) enum Command {
     Sessions(Sessions),
     /// Show the tokens and dollars of all sessions; takes --model and --json
     Usage(Usage),
+    #[command(flatten)]
+    Account(account::Command),
+    #[command(flatten)]
+    Diagnosis(diagnosis::Command),
+    #[command(flatten)]
+    Upkeep(upkeep::Command),
 }
 
 #[derive(Subcommand)]

@@ -1,24 +1,28 @@
 //! The binary: it parses arguments and joins a session to a frontend.
 
+mod account;
 mod archive;
 mod args;
 mod demo;
+mod diagnosis;
 mod extensions;
 mod prompt;
 mod repl;
 mod setup;
+mod upkeep;
 
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use args::{Args, Command, Permissions};
-use biu_engine::{Archive, Environment, Playback, PlaybackPlace};
+use biu_engine::{Archive, Build, Environment, Playback, PlaybackPlace};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Format, Headless, Policy, notice};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
+const BUILD: Build = Build::new(env!("BIU_COMMIT"), env!("BIU_BUILD_DATE"));
 /// File work that was interrupted gets this long to let go of its temporary files.
 const SHUTDOWN_WAIT: Duration = Duration::from_millis(500);
 
@@ -66,6 +70,9 @@ async fn run(args: &Args) -> Exit {
         Some(Command::Plan(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Plugin(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Skill(command)) => answer(args, headless, || Ok(command.as_typed())).await,
+        Some(Command::Account(command)) => command.run(args, headless).await,
+        Some(Command::Diagnosis(command)) => command.run(args, headless).await,
+        Some(Command::Upkeep(command)) => command.run(args, headless).await,
         Some(Command::Replay { session, here }) => replay(args, headless, session, *here).await,
         Some(Command::Demo) => {
             let is_watched = repl::has_terminal() && !args.is_headless();
@@ -106,5 +113,7 @@ fn archive() -> Result<Archive, Refusal> {
 }
 
 fn environment() -> Result<Environment, Refusal> {
-    Environment::of_this_process().map_err(|cause| Refusal::new(RefusalKind::Config, cause))
+    let env =
+        Environment::of_this_process().map_err(|cause| Refusal::new(RefusalKind::Config, cause))?;
+    Ok(env.with_build(BUILD))
 }

@@ -174,11 +174,7 @@ impl Completions {
 }
 
 fn usage(command: &CommandInfo) -> Option<String> {
-    (!command.arguments.is_empty()).then(|| synopsis(command))
-}
-
-pub(crate) fn synopsis(command: &CommandInfo) -> String {
-    format!("/{} {}", command.name, command.arguments).trim_end().to_owned()
+    (!command.arguments.is_empty()).then(|| command.synopsis())
 }
 
 /// Those of a usage that are typed as they stand, such as `--force` and `today`.

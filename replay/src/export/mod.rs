@@ -4,7 +4,7 @@
 mod json;
 mod markdown;
 mod messages;
-mod redact;
+pub(crate) mod redact;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

@@ -32,7 +32,7 @@ static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(|pattern: String| Regex::new(&pattern).expect("the patterns are valid"))
 });
 
-pub(super) fn text(text: &str) -> String {
+pub fn text(text: &str) -> String {
     let masked = |found: &Captures| {
         let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next());
         let secret = secret.unwrap_or(whole).range();

@@ -1,7 +1,6 @@
 //! The MCP client. It knows nothing of the log, the gate or biu's own tools, and no type of `rmcp`
 //! leaves it.
 
-mod browser;
 mod config;
 mod connection;
 mod content;

@@ -4,9 +4,10 @@ use futures::future::BoxFuture;
 use reqwest::Url;
 use serde_json::{Value, json};
 
+use super::capped;
 use super::form::{Field, Form};
-use super::{browser, capped};
 use crate::Environment;
+use crate::browser;
 
 const MAX_MESSAGE_BYTES: usize = 4000;
 const MAX_TRIES: usize = 3;

@@ -7,7 +7,7 @@ use biu_events::{CommandEffect, CommandInfo, CommandOutput, Delivery, Op, Query}
 use biu_headless::Exit;
 
 use super::{App, Asked, Errand};
-use crate::completion::{mentions, synopsis};
+use crate::completion::mentions;
 use crate::markdown::{code_blocks, credits};
 use crate::text::counted;
 use crate::theme::Theme;
@@ -29,23 +29,9 @@ const KEYS: [(&str, &str); 12] = [
     ("!command", "Run a command yourself; the model sees its output"),
 ];
 
-pub(super) fn of_the_screen() -> [CommandInfo; 3] {
-    let command = |name: &str, arguments: &str, help: &str| CommandInfo {
-        name: name.to_owned(),
-        arguments: arguments.to_owned(),
-        help: help.to_owned(),
-        effect: CommandEffect::None,
-        source: None,
-    };
-    [
-        command(
-            "copy",
-            "[code|<text>]",
-            "Copy the last reply, its code, or its part with that text",
-        ),
-        command("theme", "[dark|light|system|credits]", "Switch the colours"),
-        command("quit", "", "Leave biu"),
-    ]
+pub(super) fn with_keys(help: CommandOutput) -> CommandOutput {
+    let keys = KEYS.map(|(key, effect)| vec![key.to_owned(), effect.to_owned()]);
+    help.with_text("\nKeys").with_table(keys.into())
 }
 
 pub(super) fn stored_theme(folder: &Path) -> Theme {
@@ -94,7 +80,10 @@ impl App {
             ("/resume", "") => return self.requests.query(Query::Sessions, Asked::Picker),
             ("/model", "") => return self.requests.query(Query::Models, Asked::Picker),
             ("/rewind", "") => return self.requests.op(submit, Asked::Picker),
-            ("/help", "") => Ok(self.help()),
+            ("/help", "") => {
+                self.feed.scrollback.add(Cell::typed(text));
+                return self.requests.op(submit, Asked::Help);
+            }
             ("/theme", name) => self.switch_theme(name),
             ("/copy", part) => self.copy(part),
             (name, _) => {
@@ -115,23 +104,11 @@ impl App {
             .add(output.map_or_else(|problem| Cell::Note(Tone::Error, problem), Cell::Output));
     }
 
-    pub(super) fn take_commands(&mut self, mut table: Vec<CommandInfo>) {
-        let own = of_the_screen();
-        table.retain(|command| own.iter().all(|own| own.name != command.name));
-        let built_in = table.iter().take_while(|command| command.source.is_none()).count();
-        table.splice(built_in..built_in, own);
+    pub(super) fn take_commands(&mut self, table: Vec<CommandInfo>) {
         if table != self.commands {
             self.commands = table;
             self.completions.refresh(&self.commands);
         }
-    }
-
-    fn help(&self) -> CommandOutput {
-        let row = |command: &CommandInfo| vec![synopsis(command), command.described()];
-        let keys = KEYS.map(|(key, effect)| vec![key.to_owned(), effect.to_owned()]);
-        CommandOutput::table(self.commands.iter().map(row).collect())
-            .with_text("")
-            .with_table(keys.into())
     }
 
     fn switch_theme(&mut self, name: &str) -> Result<CommandOutput, String> {

@@ -87,7 +87,7 @@ impl App {
             terminal: Terminal::open().map_err(lost_terminal)?,
             theme: commands::stored_theme(&options.folder),
             status_line: None,
-            commands: commands::of_the_screen().into(),
+            commands: Vec::new(),
             feed: Feed::new(&status, Scrollback::default()),
             editor: Editor::with_hint("Ask anything.  / commands  @ files  ! shell"),
             history: History::new(options.folder.join("history.jsonl"), project, options.is_logged),

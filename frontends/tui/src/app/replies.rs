@@ -11,6 +11,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 
 use super::App;
+use super::commands::with_keys;
 use crate::completion::Word;
 use crate::permission::PermissionBox;
 use crate::picker::Picker;
@@ -23,6 +24,7 @@ pub(super) enum Asked {
     /// With what was typed, if that is not shown yet.
     Command(Option<String>),
     Palette,
+    Help,
     /// Only a failure is worth showing.
     Quietly,
     Refresh(Gauge),
@@ -150,6 +152,7 @@ impl App {
                 }
                 self.feed.scrollback.add(Cell::Whole(whole));
             }
+            (Asked::Help, Ok(Reply::Command(help))) => self.print_output(with_keys(help))?,
             (Asked::Command(_), Ok(Reply::Command(output))) => self.print_output(output)?,
             (_, Ok(Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn })) => {
                 self.script.iter_mut().for_each(|script| script.awaited = turn);

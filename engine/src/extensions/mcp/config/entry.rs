@@ -13,7 +13,8 @@ use serde_json::Value;
 use super::Source;
 use super::variables::{Expander, Secrets};
 use crate::Environment;
-use crate::extensions::mcp::{State, browser};
+use crate::browser;
+use crate::extensions::mcp::State;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 300.0;
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;

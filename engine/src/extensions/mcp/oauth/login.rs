@@ -11,8 +11,9 @@ use serde_json::json;
 
 use super::callback::{Callback, parameter};
 use super::grant::{Grant, Tokens, add_scopes};
+use crate::browser;
 use crate::extensions::mcp::config::{OAuth, Remote};
-use crate::extensions::mcp::{browser, items};
+use crate::extensions::mcp::items;
 use crate::{Environment, blocking, http};
 
 pub(super) async fn run(

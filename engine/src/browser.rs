@@ -10,12 +10,12 @@ use crate::{Environment, blocking};
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
 /// Any other scheme would let a server start a program of its choice.
-pub(super) fn is_web_page(url: &Url) -> bool {
+pub(crate) fn is_web_page(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
 
 /// A failure goes unreported, as the user is always shown the URL too.
-pub(super) async fn open(url: &Url, env: &Environment) {
+pub(crate) async fn open(url: &Url, env: &Environment) {
     if is_web_page(url) {
         let (url, env) = (url.clone(), env.clone());
         blocking(move || launch(&url, &env)).await;

@@ -1,0 +1,1 @@
+//! `/doctor`, `/env`, `/ide` and `/onboarding`.

@@ -1,0 +1,3 @@
+use crate::commands::Command;
+
+pub(super) const COMMANDS: &[Command] = &[];

@@ -1,0 +1,1 @@
+//! `/upgrade`, `/install`, `/release-notes`, `/feedback` and `/telemetry`.

@@ -1,0 +1,1 @@
+//! What biu can find out about its own set-up.

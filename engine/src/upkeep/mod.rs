@@ -1,0 +1,1 @@
+//! Updates, feedback and telemetry.
