@@ -28,6 +28,7 @@ mod session;
 mod settings;
 mod tools;
 mod upkeep;
+mod vcs;
 mod workspace;
 
 pub use account::*;

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    AgentId, Attachment, BlobId, Block, CallId, ChangeOrigin, DecidedBy, Decision, FilePath,
-    FileState, Head, Inquiry, MessageId, ModelChoice, PermissionMode, PermissionPrompt,
+    AgentId, Attachment, BlobId, Block, CallId, ChangeOrigin, CommandOutput, DecidedBy, Decision,
+    FilePath, FileState, Head, Inquiry, MessageId, ModelChoice, PermissionMode, PermissionPrompt,
     RequestSettings, RestoreAction, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec,
     Usage,
 };
@@ -139,6 +139,13 @@ pub enum Event {
         call: CallId,
         command: String,
     },
+    /// A slash command that runs as a turn of its own, and stays out of the conversation.
+    CommandStarted {
+        typed: String,
+    },
+    CommandFinished {
+        output: CommandOutput,
+    },
     /// A call that a slash command or a skill makes. It passes the gate like one of the model's.
     CallRequested {
         call: CallId,
@@ -238,7 +245,8 @@ pub enum Event {
     },
     QuestionAsked(Inquiry),
     QuestionAnswered {
-        call: CallId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<CallId>,
         /// One list for each question. Absent if the user gave none.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         answers: Option<Vec<Vec<String>>>,
@@ -365,6 +373,8 @@ pub enum RebuildCause {
     Cleared,
     /// A conversation of its own, in which a part of the main one is summarised.
     Summary,
+    /// One in which a commit message or the like is written.
+    Draft,
     #[serde(other)]
     Other,
 }
@@ -385,6 +395,7 @@ pub enum NewsTopic {
     /// What a summary must not lose: the plan, the task list and the running commands.
     OpenWork,
     SummaryWanted,
+    DraftWanted,
     /// What the user's own shell command printed.
     Shell,
     /// The skills, agent types and deferred tools.

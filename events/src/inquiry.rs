@@ -1,4 +1,4 @@
-//! Questions to the user, from the model or from a server.
+//! Questions to the user, from the model, a server or a command.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,9 @@ use crate::CallId;
 /// Like a permission prompt, it is named by its record's sequence number.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inquiry {
-    pub call: CallId,
+    /// Absent when a slash command asks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<CallId>,
     /// The MCP server that asks. Absent when the model does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
@@ -30,6 +32,9 @@ pub struct Question {
     /// What an empty answer stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default: Option<String>,
+    /// The default is a text for the user to edit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_draft: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -38,6 +38,6 @@ pub use search::{Hit, Search};
 pub use state::{OpenSnapshot, SessionState};
 pub use stats::{Stats, ToolStats};
 pub use tasks::{Task, Tasks};
-pub use text::{inert, one_line, shown, some_of};
+pub use text::{inert, one_line, render, shown, some_of};
 pub use timeline::Timeline;
 pub use transcript::{Change, Transcript};

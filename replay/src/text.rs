@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use biu_events::{CommandOutput, Section};
+
 /// Shows control characters, and those that reorder text, as escapes.
 pub fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -54,6 +56,34 @@ pub fn some_of<'a>(paths: impl IntoIterator<Item = &'a Path>, limit: usize, cwd:
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),
     }
+}
+
+/// As lines of text, with the columns of a table aligned.
+pub fn render(output: &CommandOutput) -> String {
+    let sections = output.sections.iter().map(|section| match section {
+        Section::Text { text } => format!("{text}\n"),
+        Section::Table { rows } => aligned(rows),
+        _ => String::new(),
+    });
+    sections.collect()
+}
+
+fn aligned(rows: &[Vec<String>]) -> String {
+    let width = |column| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell: &String| cell.chars().count())
+            .max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let padded = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count())));
+        format!("{}\n", padded.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 #[cfg(test)]

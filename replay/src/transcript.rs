@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use biu_events::{
-    Attachment, CallOutcome, ChangeOrigin, Event, FilePath, FileState, Inquiry, PermissionPrompt,
-    RebuildCause, Record, RestoreAction, StopReason, Todo, ToolCall, ToolOutput, TurnEnd,
-    Withdrawal,
+    Attachment, CallOutcome, ChangeOrigin, CommandOutput, Event, FilePath, FileState, Inquiry,
+    PermissionPrompt, RebuildCause, Record, RestoreAction, StopReason, Todo, ToolCall, ToolOutput,
+    TurnEnd, Withdrawal,
 };
 
 use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage};
@@ -47,6 +47,9 @@ pub enum Change<'a> {
         call: ToolCall,
         prompt: &'a PermissionPrompt,
     },
+    /// A slash command that runs as a turn.
+    Typed(&'a str),
+    Printed(&'a CommandOutput),
     Questioned(&'a Inquiry),
     CallEnded {
         call: ToolCall,
@@ -105,6 +108,8 @@ impl Transcript {
                 let message = self.activity.queued(uuid).cloned();
                 message.map(|message| Change::Withdrawn { message, cause: *cause })
             }
+            Event::CommandStarted { typed } => Some(Change::Typed(typed)),
+            Event::CommandFinished { output } => Some(Change::Printed(output)),
             Event::QuestionAsked(inquiry) => Some(Change::Questioned(inquiry)),
             Event::TodosUpdated { todos } if record.agent.is_none() => Some(Change::Planned(todos)),
             Event::WorktreeEntered { path, branch } => Some(Change::Moved(Some((path, branch)))),

@@ -114,9 +114,9 @@ fn fixture_logs(project: &str) -> Vec<std::path::PathBuf> {
 #[test]
 fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
     let mut types = BTreeSet::new();
-    for log in ["-tmp-sample", "-tmp-guarded", "-tmp-undone", "-tmp-attached", "-tmp-extended"]
-        .into_iter()
-        .flat_map(fixture_logs)
+    let projects = fs::read_dir(Path::new(FORMAT_1).join("sessions")).unwrap();
+    for log in
+        projects.flat_map(|project| fixture_logs(project.unwrap().file_name().to_str().unwrap()))
     {
         for line in fs::read_to_string(log).unwrap().lines() {
             let stored: Value = serde_json::from_str(line).unwrap();

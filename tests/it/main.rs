@@ -10,6 +10,7 @@ mod diagnosis;
 mod editing;
 mod export;
 mod gate;
+mod git;
 mod handle;
 mod headless;
 mod hooks;

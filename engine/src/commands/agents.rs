@@ -3,6 +3,7 @@
 use biu_events::{CommandOutput, Refusal};
 use biu_replay::one_line;
 
+use super::flags::Flags;
 use super::{Arguments, CommandResult, Errand, Handled, Opening, Outcome, cannot, row, usage};
 use crate::extensions::{AgentScope, create_agent};
 use crate::session::Session;
@@ -11,9 +12,10 @@ const MAX_DESCRIPTION_BYTES: usize = 80;
 const USUAL_SCOPE: &str = "this branch's changes, committed or not";
 
 pub(super) fn agents(session: &Session, given: &Arguments) -> Handled {
-    match given.words[..] {
-        [] | ["list"] => Some(Ok(list(session))),
-        ["create", name, ..] if !name.starts_with("--") => create(session, name, &given.words[2..]),
+    let flags = given.flags(&["--force"], &["--scope", "--from"])?;
+    match &flags.words[..] {
+        _ if matches!(given.words[..], [] | ["list"]) => Some(Ok(list(session))),
+        [verb, name] if verb == "create" => Some(create(session, name, &flags)),
         _ => None,
     }
 }
@@ -30,29 +32,16 @@ fn list(session: &Session) -> CommandOutput {
     })
 }
 
-fn create(session: &Session, name: &str, options: &[&str]) -> Handled {
-    let (mut scope, mut preset, mut is_forced) = (None, None, false);
-    let mut words = options.iter().flat_map(|word| word.splitn(2, '='));
-    while let Some(word) = words.next() {
-        match word {
-            "--scope" => scope = Some(words.next()?),
-            "--from" => preset = Some(words.next()?),
-            "--force" => is_forced = true,
-            _ => return None,
-        }
-    }
-    let write = || -> CommandResult {
-        let scope = scope.map_or(Ok(AgentScope::User), str::parse).map_err(usage)?;
-        let preset = preset.map(str::parse).transpose().map_err(usage)?;
-        let path =
-            create_agent(name, scope, preset, is_forced, &session.tools.env).map_err(cannot)?;
-        session.refresh_extensions();
-        Ok(CommandOutput::text(format!(
-            "Wrote {}. Edit its description and its prompt.",
-            path.display()
-        )))
-    };
-    Some(write())
+fn create(session: &Session, name: &str, flags: &Flags) -> CommandResult {
+    let scope = flags.value("--scope").map_or(Ok(AgentScope::User), str::parse).map_err(usage)?;
+    let preset = flags.value("--from").map(str::parse).transpose().map_err(usage)?;
+    let path = create_agent(name, scope, preset, flags.has("--force"), &session.tools.env)
+        .map_err(cannot)?;
+    session.refresh_extensions();
+    Ok(CommandOutput::text(format!(
+        "Wrote {}. Edit its description and its prompt.",
+        path.display()
+    )))
 }
 
 pub(super) fn review(given: &Arguments) -> Option<Result<Outcome, Refusal>> {

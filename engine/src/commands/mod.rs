@@ -7,6 +7,8 @@ mod cost;
 mod diagnosis;
 mod directories;
 mod export;
+mod flags;
+mod git;
 mod mcp;
 mod memory;
 mod model;
@@ -28,6 +30,7 @@ use std::path::Path;
 
 use biu_events::{CommandEffect, CommandInfo, CommandOutput, Record, Refusal, RefusalKind};
 use futures::future::BoxFuture;
+pub(crate) use git::Job;
 use table::GROUPS;
 
 use crate::extensions::Expansion;
@@ -60,6 +63,7 @@ pub(crate) enum Outcome {
     Output(CommandOutput),
     Compact { focus: String },
     Open(Opening),
+    Job(Job),
 }
 
 /// What a command makes of the turn that it opens.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::{Catalog, McpHost, MemoryStore, Reach};
-use crate::permissions::{Action, Gate, Outcome, Target};
+use crate::permissions::Gate;
 use crate::{Environment, lock};
 
 pub(crate) struct Extensions {
@@ -57,13 +57,7 @@ impl Extensions {
     pub(crate) fn with_reach<T>(&self, load: impl FnOnce(&Reach) -> T) -> T {
         let authority = &self.gate.authority;
         let further: Vec<PathBuf> = authority.directories().split_off(1);
-        let is_withheld = |path: &Path| {
-            let verdict =
-                Target::of(path).map(|target| self.gate.decide(&Action::reading(target), None));
-            verdict.is_ok_and(|verdict| {
-                verdict.outcome != Outcome::Allow && verdict.cause.rule.is_some()
-            })
-        };
+        let is_withheld = |path: &Path| self.gate.withholds(path);
         let settings = authority.settings.current();
         load(&Reach { is_withheld: &is_withheld, ..Reach::new(&self.env, &settings, &further) })
     }

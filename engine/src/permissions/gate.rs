@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::policy::Novelty;
-use super::{Action, Authority, Cause, Outcome, Verdict, grant};
+use super::{Action, Authority, Cause, Outcome, Target, Verdict, grant};
 use crate::journal::Journal;
 use crate::lock;
 
@@ -72,6 +72,13 @@ impl Gate {
 
     pub(crate) fn decide(&self, action: &Action, hook: Option<&(Outcome, String)>) -> Verdict {
         self.authority.decide(action, self.limit, hook, &|path| self.is_pointed_to(path))
+    }
+
+    /// Whether a rule keeps that file from the model, where there is no call to ask about.
+    pub(crate) fn withholds(&self, path: &Path) -> bool {
+        let verdict = Target::of(path).map(|target| self.decide(&Action::reading(target), None));
+        verdict
+            .is_ok_and(|verdict| verdict.outcome != Outcome::Allow && verdict.cause.rule.is_some())
     }
 
     /// What lies in these real folders is read without asking.

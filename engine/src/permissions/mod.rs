@@ -23,3 +23,4 @@ pub(crate) use gate::{Denial, Gate, Ruling};
 pub(crate) use policy::{Cause, Outcome, Verdict};
 pub(crate) use read_filter::ReadFilter;
 pub(crate) use rules::{Coverage, Rule, RuleText, Rules};
+pub(crate) use sensitive::has_sensitive_name;

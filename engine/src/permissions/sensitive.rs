@@ -23,7 +23,7 @@ pub(super) fn is_sensitive(target: &Target, guarded: &[PathBuf]) -> bool {
     has_sensitive_name(&target.real) || has_sensitive_name(&target.named) || is_guarded()
 }
 
-fn has_sensitive_name(path: &Path) -> bool {
+pub(crate) fn has_sensitive_name(path: &Path) -> bool {
     // Some file systems ignore case.
     let path = path.to_string_lossy().to_lowercase().replace("/.biumind/worktrees/", "/");
     let name = path.rsplit('/').next().unwrap_or_default();

@@ -91,7 +91,7 @@ impl Actor {
                 message.attachments = attached;
                 self.send(message).await
             }
-            Request::Op(Op::RunShell { command }) => self.run_shell(command),
+            Request::Op(Op::RunShell { command }) => self.run_alone(Work::Shell { command }),
             Request::Op(Op::Withdraw { uuid }) => self.withdraw(uuid),
             Request::Op(Op::Interrupt) => {
                 self.turn.as_ref().ok_or_else(|| stale("no turn is in progress"))?.cancel.cancel();
@@ -120,6 +120,7 @@ impl Actor {
         match commands::run(&self.session, typed, self.turn.is_some()).await? {
             Outcome::Output(output) => Ok(Reply::Command(output)),
             Outcome::Compact { focus } => self.compact(focus).await,
+            Outcome::Job(job) => self.run_alone(Work::Job { typed: text.trim().to_owned(), job }),
             // It may choose the model or run commands, which only the start of a turn can.
             Outcome::Open(_) => {
                 let mut command = message(text.trim().to_owned(), Delivery::AfterTurn);
@@ -150,13 +151,13 @@ impl Actor {
         self.start_turn(message)
     }
 
-    fn run_shell(&mut self, command: String) -> Result<Reply, Refusal> {
+    fn run_alone(&mut self, work: Work) -> Result<Reply, Refusal> {
         if self.turn.is_some() {
-            let message = "a command of yours must wait until the turn has ended.";
+            let message = "that command must wait until the turn has ended.";
             return Err(Refusal::new(RefusalKind::Busy, message));
         }
         let turn = self.journal().begin_turn()?;
-        self.spawn_turn(turn, Work::Shell { command });
+        self.spawn_turn(turn, work);
         Ok(Reply::WorkStarted { turn })
     }
 

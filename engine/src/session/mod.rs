@@ -5,6 +5,7 @@ mod budget;
 mod calls;
 mod command;
 mod compaction;
+mod desk;
 mod hooks;
 mod instructions;
 mod models;
@@ -30,12 +31,14 @@ use std::sync::atomic::AtomicBool;
 
 use biu_events::{MessageId, PermissionMode, Refusal, RefusalKind, SessionHandle};
 use budget::Budget;
+pub(crate) use desk::Desk;
 pub(crate) use instructions::SystemPrompt;
 pub(crate) use models::Models;
 pub use playback::{Playback, PlaybackPlace};
 pub use resume::Resume;
 use script::Script;
 use setup::Setup;
+pub(crate) use turn::Stop;
 
 use crate::config::{Compaction, Config, ConfigError};
 use crate::hooks::StatusLine;

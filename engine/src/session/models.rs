@@ -245,20 +245,12 @@ impl Models {
         self.has_refused_appended_tools.store(true, Ordering::Relaxed);
     }
 
-    /// `own` is the model of one turn or subagent, which does not become the conversation's.
     pub(super) async fn next_request(
         &self,
         journal: &Journal,
-        own: Option<&ModelChoice>,
+        choice: ModelChoice,
     ) -> Result<RequestSettings, Refusal> {
         let route = &self.client().await?.route;
-        let choice = match own {
-            Some(own) => own.clone(),
-            None => {
-                let choice = self.current(journal).await?;
-                self.select(choice.clone(), journal).map(|()| choice)?
-            }
-        };
         let has_added_tools = journal.conversation(|own| !own.context.added_tools().is_empty());
         let facts = self.facts(&choice.model);
         Ok(RequestSettings {

@@ -33,17 +33,22 @@ impl<E: Into<Stop>> From<E> for Unanswered {
 }
 
 impl Turn {
-    /// Sends its own context, or else that of a `summary`.
+    /// Sends its own context, or else one that runs `beside` it.
     pub(super) async fn ask(
         &self,
         models: &Models,
-        summary: Option<&Journal>,
+        beside: Option<&Journal>,
     ) -> Result<ModelReply, Unanswered> {
-        let (journal, client) = (summary.unwrap_or(self.journal()), models.client().await?);
+        let (journal, client) = (beside.unwrap_or(self.journal()), models.client().await?);
         let mut retries = 0;
         loop {
             self.stop_if_interrupted()?;
-            let settings = models.next_request(journal, self.model.as_ref()).await?;
+            let choice = self.model_choice(models).await?;
+            // The model of one turn or subagent does not become the conversation's.
+            if self.model.is_none() {
+                models.select(choice.clone(), &self.session.journal)?;
+            }
+            let settings = models.next_request(journal, choice).await?;
             // OpenRouter says what each request cost.
             let is_priced = models.facts(&settings.choice.model).is_priced()
                 || settings.dialect == Dialect::OpenRouter;
@@ -58,7 +63,7 @@ impl Turn {
             if let Some(wait) = wait {
                 retries += 1;
                 self.cancel.run_until_cancelled(sleep(wait)).await;
-            } else if summary.is_some() || !self.mend(&error, settings, models).await? {
+            } else if beside.is_some() || !self.mend(&error, settings, models).await? {
                 let message = retry::explain(&error, &client.route, retries);
                 return Err(Unanswered::Refused { failure: error.failure, message });
             }

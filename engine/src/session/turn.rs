@@ -12,7 +12,8 @@ use super::calls::FailureWatch;
 use super::compaction::Tries;
 use super::hooks::Admission;
 use super::request::Unanswered;
-use super::{Models, Replies, Session};
+use super::{Desk, Models, Replies, Session};
+use crate::commands::Job;
 use crate::journal::Journal;
 use crate::providers::{Failure, ModelReply};
 use crate::tools::Toolbox;
@@ -22,7 +23,7 @@ const MAX_CONTINUATIONS: u32 = 3;
 
 /// Why a turn ends without an answer.
 #[derive(Debug)]
-pub(super) struct Stop {
+pub(crate) struct Stop {
     pub(super) reason: TurnEnd,
     pub(super) message: Option<String>,
 }
@@ -72,6 +73,10 @@ pub(super) enum Work {
     Compact {
         focus: String,
     },
+    Job {
+        typed: String,
+        job: Job,
+    },
     /// The user's own.
     Shell {
         command: String,
@@ -88,6 +93,8 @@ pub(super) async fn run(
         Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
         Work::Compact { focus } => compact(&turn, &focus).await,
         Work::Shell { command } => run_shell(&turn, command).await,
+        // It is no part of the conversation, which is all that hooks follow.
+        Work::Job { typed, job } => return Desk::new(&turn).carry_out(typed, job).await,
     };
     if let Err(stop) = &ended {
         turn.announce_failure(stop).await;

@@ -98,7 +98,7 @@ fn are_distinct<'a>(mut texts: impl Iterator<Item = &'a String>) -> bool {
 }
 
 async fn ask(questions: Vec<Question>, cx: &CallContext) -> ToolResult {
-    let (call, message) = (cx.call.clone(), String::new());
+    let (call, message) = (Some(cx.call.clone()), String::new());
     let inquiry = Inquiry { call, server: None, message, questions: questions.clone() };
     match cx.ask(inquiry).await? {
         Some(answers) => {

@@ -62,6 +62,7 @@ impl Printer {
                     self.end_line();
                 }
             }
+            Change::Printed(output) => self.text(&render(output)),
             Change::Discarded if self.is_terminal => self.end_line(),
             Change::TurnEnded { .. } => self.end_line(),
             Change::UserSaid { text, .. } if is_narrated => self.text(&format!("\n> {text}\n\n")),
@@ -94,7 +95,6 @@ impl Printer {
     }
 
     pub(crate) fn command(&mut self, session: Option<SessionId>, output: &CommandOutput) {
-        let text = render(output);
         for section in
             output.sections.iter().filter(|_| self.is_terminal && self.format != Format::Json)
         {
@@ -103,10 +103,10 @@ impl Printer {
             }
         }
         if self.format != Format::Json {
-            return self.text(&text);
+            return self.text(&render(output));
         }
         let thread_id = session.map(|id| id.to_string()).unwrap_or_default();
-        AgUi::new(thread_id).command_run(output, &text).iter().for_each(|event| self.json(event));
+        AgUi::new(thread_id).command_run(output).iter().for_each(|event| self.json(event));
     }
 
     /// A command that a replay types.

@@ -35,6 +35,7 @@ fn in_words(question: &Question) -> String {
         text += format!("\n  {number}: {}  {}", option.label, option.description).trim_end();
     }
     let empty = match &question.default {
+        Some(draft) if question.is_draft => format!("takes this:\n{draft}"),
         Some(default) => format!("takes {default}"),
         None if question.is_optional => "leaves it out".to_owned(),
         None => "cancels".to_owned(),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use biu_events::{
-    CallOutcome, Event, FilePath, Inquiry, MessageId, Record, RestoreAction, Seq, Status,
-    StopReason, Todo, TodoStatus, ToolCall, TurnEnd, Withdrawal,
+    CallOutcome, Event, FilePath, Inquiry, MessageId, RebuildCause, Record, RestoreAction, Seq,
+    Status, StopReason, Todo, TodoStatus, ToolCall, TurnEnd, Withdrawal,
 };
 use biu_replay::{Change, QueuedMessage, Subagent, Transcript, call_subject, shown, some_of};
 
@@ -50,6 +50,7 @@ pub(crate) enum Phase {
     Streaming,
     Working,
     Compacting,
+    Drafting,
     Retrying(Instant),
 }
 
@@ -153,7 +154,11 @@ impl Feed {
                 let agent = self.transcript.activity().subagent_of(record);
                 agent.into_iter().for_each(|agent| self.running.settle(&agent.call));
             }
-            Event::QuestionAnswered { .. } => self.inquiry = None,
+            Event::ContextRebuilt { cause: RebuildCause::Draft, .. } => self.enter(Phase::Drafting),
+            Event::QuestionAnswered { .. } => {
+                self.inquiry = None;
+                self.enter(Phase::Working);
+            }
             Event::PermissionDecided { call, .. } | Event::ToolFinished { call, .. } => {
                 self.question.take_if(|question| question.call.id == *call);
             }
@@ -192,6 +197,8 @@ impl Feed {
                 let asker = subagent.map(|agent| format!("{} ({})", agent.id, agent.agent_type));
                 self.question = Some(Question { seq, call, prompt: prompt.clone(), asker })
             }
+            Change::Typed(text) => self.scrollback.add(Cell::typed(text)),
+            Change::Printed(output) => self.scrollback.add(Cell::Output(output.clone())),
             Change::Questioned(inquiry) => self.inquiry = Some((seq, inquiry.clone())),
             Change::CallEnded { call, outcome, output, elapsed } => {
                 let tally = self.running.end(&call.id);

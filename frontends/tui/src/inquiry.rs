@@ -1,4 +1,4 @@
-//! The box in which the user answers the model's questions, or a server's, one at a time.
+//! The box in which the user answers questions, one at a time, or edits a draft.
 
 use std::time::Instant;
 
@@ -58,15 +58,16 @@ impl InquiryBox {
         self.arms_at.is_none()
     }
 
-    pub(crate) fn paste(&mut self, text: &str) {
-        if self.question().takes_text {
+    /// Where the user's own answer is written, if the question takes one.
+    pub(crate) fn editor(&mut self) -> Option<&mut Editor> {
+        self.question().takes_text.then(|| {
             self.chosen = self.question().options.len();
-            self.text.paste(text);
-        }
+            &mut self.text
+        })
     }
 
     /// Returns the op that ends it.
-    pub(crate) fn press(&mut self, key: KeyEvent) -> Option<Op> {
+    pub(crate) fn press(&mut self, key: KeyEvent, look: Look) -> Option<Op> {
         use KeyCode::{BackTab, Char, Down, Enter, Esc, Tab, Up};
         let Question { options, is_multiple, takes_text, .. } = self.question();
         let (count, is_multiple, takes_text) = (options.len(), *is_multiple, *takes_text);
@@ -81,6 +82,9 @@ impl InquiryBox {
             (BackTab, _) => {
                 self.answers.pop();
                 self.begin_question();
+            }
+            (Up | Down, _) if count == 0 => {
+                self.text.move_by_rows(if key.code == Up { -1 } else { 1 }, look);
             }
             (Up, _) => self.chosen = menu::step(self.chosen, -1, rows),
             (Down | Tab, _) => self.chosen = menu::step(self.chosen, 1, rows),
@@ -105,9 +109,11 @@ impl InquiryBox {
     }
 
     fn begin_question(&mut self) {
-        let Question { options, default, .. } = self.question();
+        let Question { options, default, is_draft, .. } = self.question();
+        let draft = default.clone().filter(|_| *is_draft);
         let usual = options.iter().position(|option| Some(&option.label) == default.as_ref());
         (self.chosen, self.ticked, self.text) = (usual.unwrap_or(0), Vec::new(), Editor::default());
+        draft.inspect(|draft| self.text.replace(draft));
     }
 
     fn toggle(&mut self) {
@@ -121,6 +127,9 @@ impl InquiryBox {
         let question = self.question();
         let label = |&index: &usize| Some(question.options.get(index)?.label.clone());
         let own = Some(self.text.whole().trim().to_owned()).filter(|text| !text.is_empty());
+        if question.is_draft && own.is_none() {
+            return Some(Op::Respond { prompt: self.seq, answers: None });
+        }
         let mut answer = Vec::new();
         if question.is_multiple {
             answer.extend(self.ticked.iter().filter_map(label).chain(own.clone()));
@@ -170,7 +179,8 @@ impl InquiryBox {
                 rows.extend(more.take(PREVIEW_ROWS.min(height.saturating_sub(rows.len() + 1))));
             }
             None => {
-                let (own, (column, row)) = self.text.rows(MIN_MENU_ROWS, look);
+                let (own, (column, row)) =
+                    self.text.rows(if question.is_draft { room } else { MIN_MENU_ROWS }, look);
                 cursor = (column, rows.len() + row);
                 rows.extend(own);
             }
@@ -201,6 +211,10 @@ impl InquiryBox {
 
     fn keys(&self) -> String {
         let question = self.question();
+        if question.is_draft {
+            return "  enter goes ahead · ctrl-j new line · ctrl-g $EDITOR · esc drops it"
+                .to_owned();
+        }
         let empty = match &question.default {
             Some(default) => Some(format!("empty means {}", fit(default, 30))),
             None => question.is_optional.then(|| "may stay empty".to_owned()),

@@ -11,7 +11,7 @@ use biu_events::{
 pub use event::{AgUiEvent, Attributed, Outcome, Totals};
 use serde_json::{Value, json};
 
-use crate::{Activity, Cost};
+use crate::{Activity, Cost, render};
 
 const PROTOCOL_VERSION: &str = "1.0";
 
@@ -72,12 +72,11 @@ impl AgUi {
         }
     }
 
-    /// The whole run of a slash command, which `text` renders for people.
-    pub fn command_run(mut self, output: &CommandOutput, text: &str) -> Vec<AgUiEvent> {
+    /// The whole run of a slash command that needs no turn.
+    pub fn command_run(mut self, output: &CommandOutput) -> Vec<AgUiEvent> {
         self.start_run("command".to_owned());
         self.reply.id = "command-output".to_owned();
-        self.custom("biu.command", json!(output));
-        self.text(text);
+        self.command_output(output);
         match &output.failure {
             Some(failure) => self.end_run(TurnEnd::Failed, Some(failure)),
             None => self.end_run(TurnEnd::Answered, None),
@@ -114,6 +113,7 @@ impl AgUi {
                 self.call(&ToolCall::new(call.clone(), name, arguments.clone()));
             }
             Event::AgentEnded { reason, message } => self.end_subagent(*reason, message.as_deref()),
+            Event::CommandFinished { output } => self.command_output(output),
             Event::QuestionAsked(inquiry) => self.custom("biu.question", json!(inquiry)),
             Event::PlanApproved { plan, approvals } => {
                 self.custom("biu.plan", json!({"plan": plan, "approvals": approvals}));
@@ -180,6 +180,14 @@ impl AgUi {
                 AgUiEvent::RunError { message, code: code.to_owned(), totals }
             }
         });
+    }
+
+    fn command_output(&mut self, output: &CommandOutput) {
+        self.custom("biu.command", json!(output));
+        let text = render(output);
+        if !text.is_empty() {
+            self.text(&text);
+        }
     }
 
     fn end_subagent(&mut self, reason: TurnEnd, message: Option<&str>) {

@@ -16,7 +16,7 @@ pub(crate) use http::{Answer, Asked, Server};
 pub(crate) use mcp::{Era, McpServer, merged, remote};
 pub(crate) use model::{Api, Model, Sent};
 pub(crate) use reply::{Fault, Reply, bash, call, create, delegate, read, say};
-pub(crate) use terminal::Terminal;
+pub(crate) use terminal::{BOX_WAIT, Terminal};
 pub(crate) use validate::check as check_request;
 pub(crate) use world::{ALLOW, Done, MODEL, Running, World};
 

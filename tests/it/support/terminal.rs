@@ -14,7 +14,7 @@ use super::{PATIENCE, World};
 /// Keys that come closer together than a few milliseconds count as a paste.
 const KEY_GAP: Duration = Duration::from_millis(40);
 /// Longer than the permission box ignores keys.
-const BOX_WAIT: Duration = Duration::from_millis(700);
+pub(crate) const BOX_WAIT: Duration = Duration::from_millis(700);
 
 pub(crate) struct Terminal {
     master: Box<dyn MasterPty + Send>,

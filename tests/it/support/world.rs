@@ -184,7 +184,11 @@ impl World {
 
     /// Starts a `--json` turn.
     pub(crate) fn start(&self, args: &[&str]) -> Running {
-        let mut command = self.command(&[&["--json", "--prompt", "Do it."], args].concat());
+        self.start_with("Do it.", args)
+    }
+
+    pub(crate) fn start_with(&self, prompt: &str, args: &[&str]) -> Running {
+        let mut command = self.command(&[&["--json", "--prompt", prompt], args].concat());
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

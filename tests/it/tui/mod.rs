@@ -1,6 +1,7 @@
 //! The terminal interface, in a pseudo-terminal.
 
 mod commands;
+mod drafts;
 mod extensions;
 mod first_run;
 mod mcp;

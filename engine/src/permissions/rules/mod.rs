@@ -74,6 +74,10 @@ impl Rules {
         rules.iter().map(|rule| &**rule).find(|rule| is_it(rule))
     }
 
+    pub(crate) fn has_any_against(&self) -> bool {
+        self.forbidding().next().is_some()
+    }
+
     pub(super) fn forbidding(&self) -> impl Iterator<Item = &Arc<Rule>> {
         self.deny.iter().chain(&self.ask)
     }

@@ -130,7 +130,7 @@ impl Turn {
         Err(Stop::new(TurnEnd::Failed, message))
     }
 
-    async fn window(&self, models: &Models) -> Result<Option<u64>, Refusal> {
+    pub(super) async fn window(&self, models: &Models) -> Result<Option<u64>, Refusal> {
         Ok(models.facts(&self.model_choice(models).await?.model).context)
     }
 

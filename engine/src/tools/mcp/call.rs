@@ -82,7 +82,8 @@ impl Asker for CallContext {
         &self,
         Elicitation { server, message, fields }: Elicitation,
     ) -> BoxFuture<'_, Option<Vec<Vec<String>>>> {
-        let (call, questions) = (self.call.clone(), fields.into_iter().map(question).collect());
+        let (call, questions) =
+            (Some(self.call.clone()), fields.into_iter().map(question).collect());
         let inquiry = Inquiry { call, server: Some(server), message, questions };
         // If the log is full, the call's result fails next, and says so.
         CallContext::ask(self, inquiry).map(|answers| answers.ok().flatten()).boxed()
@@ -106,6 +107,7 @@ fn question(
         takes_text,
         is_optional,
         default,
+        is_draft: false,
     }
 }
 

@@ -89,7 +89,9 @@ impl App {
             (name, _) => {
                 // A message may start with a path such as /tmp, and is then shown as a message.
                 let known = self.commands.iter().find(|command| command.name == name[1..]);
-                let is_plain = known.is_some_and(|command| command.effect != CommandEffect::Prompt);
+                let is_plain = known.is_some_and(|command| {
+                    !matches!(command.effect, CommandEffect::Prompt | CommandEffect::Repository)
+                });
                 if is_plain {
                     self.feed.scrollback.add(Cell::typed(text));
                 }

@@ -24,6 +24,7 @@ impl App {
             self.editor.press(KeyCode::Char(held).into());
             self.after_typing(at);
         }
+        let look = self.look();
         match input {
             Input::Resized => self.terminal.screen.note_resize(),
             Input::Focused(is_focused) => self.is_watched = is_focused,
@@ -39,14 +40,16 @@ impl App {
                 if let Some(open) = self.inquiry.as_mut()
                     && open.takes_input(at) =>
             {
-                open.paste(&text)
+                open.editor().into_iter().for_each(|editor| editor.paste(&text))
             }
             Input::Key(key)
                 if !is_for_the_terminal(key)
                     && let Some(open) = self.inquiry.as_mut()
                     && open.takes_input(at) =>
             {
-                open.press(key).into_iter().for_each(|op| self.requests.op(op, Asked::Quietly));
+                open.press(key, look)
+                    .into_iter()
+                    .for_each(|op| self.requests.op(op, Asked::Quietly));
             }
             Input::Paste(text) => {
                 match &mut self.picker {
@@ -250,5 +253,5 @@ impl App {
 }
 
 fn is_for_the_terminal(key: KeyEvent) -> bool {
-    matches!((key.code, key.modifiers), (KeyCode::Char('l' | 'o' | 'z'), CTRL))
+    matches!((key.code, key.modifiers), (KeyCode::Char('g' | 'l' | 'o' | 'z'), CTRL))
 }

@@ -301,7 +301,7 @@ impl App {
         suspensions: &mut tokio::signal::unix::Signal,
     ) -> Option<Exit> {
         self.terminal.lend();
-        let draft = self.editor.whole();
+        let draft = self.editor_in_use().whole();
         let mut editing = std::pin::pin!(edit_outside(&draft));
         let edited = loop {
             tokio::select! {
@@ -314,10 +314,15 @@ impl App {
             }
         };
         match edited {
-            Ok(text) => self.editor.replace(&text),
+            Ok(text) => self.editor_in_use().replace(&text),
             Err(cause) => self.feed.note(Tone::Error, &format!("the draft is as it was: {cause}")),
         }
         None
+    }
+
+    fn editor_in_use(&mut self) -> &mut Editor {
+        let question = self.inquiry.as_mut().filter(|open| open.is_armed());
+        question.and_then(InquiryBox::editor).unwrap_or(&mut self.editor)
     }
 
     /// What the closing itself logs is shown too. The terminal may be gone by now.

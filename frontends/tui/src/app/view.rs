@@ -137,6 +137,7 @@ impl App {
                 )
             }
             (Phase::Compacting, _) => "Compacting".to_owned(),
+            (Phase::Drafting, _) => "Drafting".to_owned(),
             (_, Some(task)) => fit(task, look.width / 2),
             (Phase::Thinking, _) => "Thinking".to_owned(),
             (Phase::Streaming, _) => "Writing".to_owned(),

@@ -1,0 +1,160 @@
+//! `/pr`.
+
+use biu_events::{CommandOutput, Refusal};
+
+use super::{Kind, changes, history, job};
+use crate::commands::flags::Flags;
+use crate::commands::{Arguments, Outcome};
+use crate::session::{Desk, Session, Stop};
+use crate::vcs::{Git, GitHub, first_lines, refusal};
+
+const REQUEST: &str = "Write the pull request for these commits. The first line is its title, of at \
+    most 72 characters. After a blank line comes its body in Markdown: what changes and why, and \
+    what a reviewer should look at. Follow the template if there is one. Claim no test that the \
+    material does not show.";
+const TEMPLATES: [&str; 3] = [
+    ".github/pull_request_template.md",
+    ".github/PULL_REQUEST_TEMPLATE.md",
+    "docs/pull_request_template.md",
+];
+const USUAL_BASES: [&str; 4] = ["main", "master", "trunk", "develop"];
+
+/// Where a pull request goes from and to.
+struct Way {
+    branch: String,
+    remote: String,
+    base: String,
+    base_commit: String,
+}
+
+pub(in crate::commands) async fn pull_request(
+    session: &Session,
+    given: &Arguments<'_>,
+) -> Option<Result<Outcome, Refusal>> {
+    let flags = given.flags(&["--dry-run", "--no-push", "--draft"], &["--base", "--title"]);
+    Some(job(session, Kind::PullRequest, flags.filter(|flags| flags.words.is_empty())?).await)
+}
+
+pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<CommandOutput, Stop> {
+    let (way, pushes) = (Way::find(git, flags.value("--base")).await?, !flags.has("--no-push"));
+    let Way { branch, remote, base, .. } = &way;
+    let is_dirty = git.maybe(&["status", "--porcelain", "--untracked-files=no"]).await.is_some();
+    let remark = if is_dirty { "\nChanges that are not committed are no part of it." } else { "" };
+    if flags.has("--dry-run") {
+        let (text, push) =
+            (draft(git, &way, flags, desk).await?, format!("push {branch} to {remote}, and "));
+        let push = if pushes { &push } else { "" };
+        return Ok(CommandOutput::text(
+            format!("Would {push}open a pull request into {base}:\n\n{text}\n{remark}").trim_end(),
+        ));
+    }
+    let github = GitHub::new(git)?;
+    if let Some(url) = github.open_request().await? {
+        let pushed = if pushes { way.push(git).await? } else { String::new() };
+        return Ok(CommandOutput::text(format!(
+            "{pushed}Its pull request is open already: {url}{remark}"
+        )));
+    }
+    let question = format!("From {branch} into {base}. The first line is the title.{remark}");
+    let Some(text) =
+        desk.edited("Pull request", &question, draft(git, &way, flags, desk).await?).await?
+    else {
+        return Ok(CommandOutput::text("Nothing was pushed or opened."));
+    };
+    let (title, body) = title_and_body(&text);
+    let pushed = if pushes { way.push(git).await? } else { String::new() };
+    let mut create = vec!["pr", "create", "--base", base, "--title", title, "--body-file", "-"];
+    create.extend(flags.has("--draft").then_some("--draft"));
+    // Without this gh would want to push.
+    create.extend(["--head", branch].into_iter().filter(|_| !pushes));
+    match github.run(&create, body).await {
+        Ok(url) => Ok(CommandOutput::text(format!("{pushed}Opened {url}{remark}"))),
+        Err(problem) => Err(refusal(format!("{problem}\n{pushed}The text was:\n\n{text}")).into()),
+    }
+}
+
+async fn draft(git: &Git, way: &Way, flags: &Flags, desk: &Desk<'_>) -> Result<String, Stop> {
+    let commits = history(git, &format!("{}..HEAD", way.base_commit)).await?;
+    let diff = changes(git, &format!("{}...HEAD", way.base_commit), desk).await?;
+    let mut template = None;
+    for path in TEMPLATES {
+        template = template.or(git.maybe(&["cat-file", "blob", &format!("HEAD:{path}")]).await);
+    }
+    let material = |room: usize| {
+        let template = template
+            .iter()
+            .map(|text| format!("The template:\n{}\n\n", first_lines(text, room / 8)));
+        let (template, commits) = (template.collect::<String>(), first_lines(&commits, room / 4));
+        format!(
+            "{template}The commits of {}:\n{commits}\n\nThe change:\n{}",
+            way.branch,
+            diff.excerpt(room * 5 / 8)
+        )
+    };
+    let text = desk.draft(REQUEST, material).await?;
+    let (title, body) = title_and_body(&text);
+    let title = title.trim_start_matches("# ").trim_start_matches("Title:").trim();
+    Ok(format!("{}\n\n{body}", flags.value("--title").unwrap_or(title)).trim().to_owned())
+}
+
+fn title_and_body(text: &str) -> (&str, &str) {
+    let (title, body) = text.split_once('\n').unwrap_or((text, ""));
+    (title.trim(), body.trim())
+}
+
+impl Way {
+    async fn find(git: &Git, base: Option<&str>) -> Result<Self, Refusal> {
+        let branch = git.branch().await.ok_or_else(|| {
+            refusal("HEAD is on no branch. Make one with `git switch -c <name>`.")
+        })?;
+        let remote = git.remote_for(&branch).await?;
+        let default =
+            git.maybe(&["symbolic-ref", "--quiet", &format!("refs/remotes/{remote}/HEAD")]).await;
+        let default = default
+            .as_deref()
+            .and_then(|name| name.strip_prefix(&format!("refs/remotes/{remote}/")));
+        let named = base.map(|base| base.strip_prefix(&format!("{remote}/")).unwrap_or(base));
+        let candidates = named
+            .map_or_else(|| default.into_iter().chain(USUAL_BASES).collect(), |named| vec![named]);
+        for base in candidates {
+            let there = git.commit(&format!("refs/remotes/{remote}/{base}")).await;
+            let Some(base_commit) = there.or(git.commit(&format!("refs/heads/{base}")).await)
+            else {
+                continue;
+            };
+            if base == branch {
+                return Err(refusal(format!(
+                    "{branch} is the base branch itself. Move your commits to another with `git switch -c <name>`."
+                )));
+            }
+            if git.maybe(&["rev-list", "-1", &format!("{base_commit}..HEAD"), "--"]).await.is_none()
+            {
+                return Err(refusal(format!(
+                    "{branch} has no commit that {base} lacks. /commit makes one."
+                )));
+            }
+            return Ok(Self { branch, remote, base: base.to_owned(), base_commit });
+        }
+        Err(refusal(match named {
+            Some(base) => format!(
+                "there is no branch {base:?} here. Run `git fetch`, or name another with --base."
+            ),
+            None => "the base branch is not known. Name it with --base.".to_owned(),
+        }))
+    }
+
+    /// Under its own name, whatever branch it follows. Returns a sentence that says so.
+    async fn push(&self, git: &Git) -> Result<String, Refusal> {
+        let Self { branch, remote, .. } = self;
+        git.text(&[
+            "push",
+            "--quiet",
+            "--set-upstream",
+            "--",
+            remote,
+            &format!("refs/heads/{branch}:refs/heads/{branch}"),
+        ])
+        .await?;
+        Ok(format!("Pushed {branch} to {remote}. "))
+    }
+}
