@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use biu_events::{BlobStore, SessionStore};
 
+use crate::upkeep::telemetry::Tally;
 use crate::{Build, lock};
 
 /// What biu takes from the process that it runs in.
@@ -15,8 +16,11 @@ pub struct Environment {
     project: PathBuf,
     /// Shared with its clones, so that the whole session moves at once.
     cwd: Arc<Mutex<Arc<Path>>>,
-    variables: HashMap<OsString, OsString>,
+    variables: Arc<HashMap<OsString, OsString>>,
+    /// The variables before any settings were added to them.
+    inherited: Arc<HashMap<OsString, OsString>>,
     build: Build,
+    tally: Arc<Tally>,
 }
 
 impl Environment {
@@ -27,14 +31,17 @@ impl Environment {
         variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> io::Result<Self> {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        let variables = Arc::new(variables.collect());
         let project = cwd.canonicalize()?;
         let cwd = Arc::new(Mutex::new(project.as_path().into()));
         Ok(Self {
             home,
             project,
             cwd,
-            variables: variables.collect(),
+            inherited: Arc::clone(&variables),
+            variables,
             build: Build::new("unknown", "unknown"),
+            tally: Arc::default(),
         })
     }
 
@@ -55,6 +62,11 @@ impl Environment {
         self.build
     }
 
+    /// Shared with its clones.
+    pub(crate) fn tally(&self) -> &Arc<Tally> {
+        &self.tally
+    }
+
     /// Those whose name and value are text.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
         self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()))
@@ -70,7 +82,8 @@ impl Environment {
     }
 
     pub(crate) fn with_variables(mut self, more: &BTreeMap<String, String>) -> Self {
-        self.variables.extend(more.iter().map(|(name, value)| (name.into(), value.into())));
+        let more = more.iter().map(|(name, value)| (name.into(), value.into()));
+        Arc::make_mut(&mut self.variables).extend(more);
         self
     }
 
@@ -97,6 +110,11 @@ impl Environment {
         self.raw_var(name).map(str::trim).filter(|value| !value.is_empty())
     }
 
+    /// Like [`Self::var`], but no settings can set it.
+    pub(crate) fn inherited_var(&self, name: &str) -> Option<&str> {
+        Some(self.inherited.get(OsStr::new(name))?.to_str()?.trim()).filter(|v| !v.is_empty())
+    }
+
     pub(crate) fn raw_var(&self, name: &str) -> Option<&str> {
         self.variables.get(OsStr::new(name))?.to_str()
     }
@@ -116,7 +134,7 @@ impl Environment {
     /// A command that starts in this directory, with these variables and no input.
     pub(crate) fn command(&self, program: &Path) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(program);
-        command.env_clear().envs(&self.variables).env("PWD", &*self.cwd()).current_dir(self.cwd());
+        command.env_clear().envs(&*self.variables).env("PWD", &*self.cwd()).current_dir(self.cwd());
         command.stdin(std::process::Stdio::null());
         command
     }

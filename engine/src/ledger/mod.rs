@@ -9,6 +9,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use biu_events::{Entry, Event, LogReader, Seq, SessionId, Usage, create_private_dir};
@@ -19,11 +20,13 @@ pub(crate) use report::{days_ago, usage_table};
 use serde::{Deserialize, Serialize};
 
 use crate::Environment;
+use crate::upkeep::telemetry::Tally;
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
     path: PathBuf,
     markers: PathBuf,
+    tally: Arc<Tally>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +68,7 @@ pub(crate) struct OpenBill {
 impl OpenBill {
     /// If this fails the marker stays, and the turn is billed later.
     pub(crate) fn settle(self, costs: &[ModelCost]) -> Result<(), LedgerError> {
+        self.ledger.tally.add_turn(costs);
         let elapsed_ms = self.started.elapsed().as_millis() as u64;
         let written = self.ledger.append(&self.turn, costs, Timestamp::now(), elapsed_ms);
         written.map_err(|cause| self.ledger.error(cause))?;
@@ -77,7 +81,11 @@ impl OpenBill {
 
 impl Ledger {
     pub(crate) fn new(env: &Environment) -> Self {
-        Self { path: env.data_dir().join("usage.jsonl"), markers: env.data_dir().join("unbilled") }
+        Self {
+            path: env.data_dir().join("usage.jsonl"),
+            markers: env.data_dir().join("unbilled"),
+            tally: env.tally().clone(),
+        }
     }
 
     pub(crate) fn open_bill(&self, log: &Path, turn: Seq) -> OpenBill {
@@ -168,18 +176,23 @@ impl Ledger {
         if text.is_empty() {
             return Ok(());
         }
-        let mut file =
-            OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&self.path)?;
-        let mut last = [b'\n'];
-        file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-        // A torn line must not spoil the next.
-        text.splice(..0, (last != [b'\n']).then_some(b'\n'));
-        file.write_all(&text)
+        append_lines(&self.path, text)
     }
 
     fn error(&self, cause: io::Error) -> LedgerError {
         LedgerError { path: self.path.clone(), cause }
     }
+}
+
+/// In one write, to a file that is its owner's alone.
+pub(crate) fn append_lines(path: &Path, mut text: Vec<u8>) -> io::Result<()> {
+    let mut file =
+        OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let mut last = [b'\n'];
+    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+    // A torn line must not spoil the next.
+    text.splice(..0, (last != [b'\n']).then_some(b'\n'));
+    file.write_all(&text)
 }
 
 /// With the times of the turn's first record and its last.

@@ -13,10 +13,11 @@ mod upkeep;
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use args::{Args, Command, Permissions};
-use biu_engine::{Archive, Build, Environment, Playback, PlaybackPlace};
+use biu_engine::{Archive, Build, Environment, Playback, PlaybackPlace, RunEnd};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Format, Headless, Policy, notice};
 use rustix::process::Signal;
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
 }
 
 async fn run(args: &Args) -> Exit {
+    let started = Instant::now();
     // Once this is caught, a file size limit gives an error to report, where it would have killed.
     let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
     let format = match args.command {
@@ -79,10 +81,17 @@ async fn run(args: &Args) -> Exit {
             demo::run((!is_watched).then(|| Headless::new(format, Policy::Allow))).await
         }
     };
-    match ended {
-        Ok(exit) => exit,
-        Err(refusal) => headless.refuse(&refusal).await,
+    let (exit, refusal) = match ended {
+        Ok(exit) => (exit, None),
+        Err(refusal) => (headless.refuse(&refusal).await, Some(refusal.kind)),
+    };
+    if let Ok(env) = environment() {
+        let mut end = RunEnd::default();
+        (end.exit_code, end.duration, end.refusal) = (exit as u8, started.elapsed(), refusal);
+        end.config = args.session_options().config;
+        end.record(&env, upkeep::subcommand_name).await;
     }
+    exit
 }
 
 async fn answer(
@@ -112,8 +121,11 @@ fn archive() -> Result<Archive, Refusal> {
     environment().map(Archive::new)
 }
 
+/// Clones of one, so that the whole process adds to the same counts.
 fn environment() -> Result<Environment, Refusal> {
-    let env =
-        Environment::of_this_process().map_err(|cause| Refusal::new(RefusalKind::Config, cause))?;
-    Ok(env.with_build(BUILD))
+    static ENVIRONMENT: LazyLock<Result<Environment, Refusal>> = LazyLock::new(|| {
+        let env = Environment::of_this_process().map(|env| env.with_build(BUILD));
+        env.map_err(|cause| Refusal::new(RefusalKind::Config, cause))
+    });
+    ENVIRONMENT.clone()
 }
