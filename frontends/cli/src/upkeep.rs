@@ -22,7 +22,7 @@ pub(crate) enum Command {
 pub(crate) enum Upgrade {
     /// Look for a release, and install nothing
     Check,
-    /// Have no notice of a version
+    /// Silence the notice about a version
     Skip {
         /// The latest known, if left out
         #[arg(value_name = "VERSION", value_parser = one_word)]

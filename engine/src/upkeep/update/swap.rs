@@ -44,7 +44,8 @@ pub(super) async fn install(
         return Ok(Done::AlreadyThere);
     }
     remove_leftovers(folder);
-    let staged = staging().tempfile_in(folder).map_err(unwritable)?;
+    // The whole error would name a temporary file that never was.
+    let staged = staging().tempfile_in(folder).map_err(|cause| unwritable(cause.kind().into()))?;
     tell(format!("downloading biu {}", release.version));
     let (archive, old) = (release.download().await?, binary.to_owned());
     let staged = blocking(move || unpack(&archive, staged, &old)).await.map_err(|cause| {
