@@ -18,6 +18,7 @@ use crate::blocking;
 use crate::commands::{self, Outcome};
 use crate::journal::Journal;
 use crate::ledger::{Ledger, OpenBill};
+use crate::upkeep::update::announce_release;
 use crate::workspace::worktree;
 
 pub(super) struct Actor {
@@ -80,7 +81,10 @@ impl Actor {
 
     async fn answer(&mut self, request: Request) -> Result<Reply, Refusal> {
         match request {
-            Request::Op(Op::Submit { text, delivery }) => self.submit(text, delivery).await,
+            Request::Op(Op::Submit { text, delivery }) => {
+                let reply = self.submit(text, delivery).await;
+                reply.inspect_err(|no| self.session.tools.env.tally().note_refusal(no.kind))
+            }
             Request::Op(Op::Send { text, delivery }) => self.send(message(text, delivery)).await,
             Request::Op(Op::SendWithFiles { text, files, delivery }) => {
                 let tools = self.session.tools.clone();
@@ -106,6 +110,8 @@ impl Actor {
             }
             Request::Op(Op::Prepare) => {
                 self.session.tools.start_servers();
+                let Session { config, tools, journal, .. } = &*self.session;
+                tokio::spawn(announce_release(config.clone(), tools.env.clone(), journal.clone()));
                 Ok(Reply::Done)
             }
             Request::Query(Query::Status) => Ok(Reply::Status(self.status().into())),
@@ -217,6 +223,7 @@ impl Actor {
             Ok(Err(stop)) => stop,
             Err(panic) => Stop::new(TurnEnd::Failed, format!("internal error: {panic}")),
         };
+        self.session.tools.env.tally().note_turn_end(reason);
         if let Err(error) = self.journal().end_turn(reason, message) {
             self.journal().halt(error.to_string());
         }
