@@ -8,7 +8,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 
 use super::{Config, ConfigError, ProviderTable};
-use crate::Environment;
+use crate::account::LOG_IN;
+use crate::{Account, Environment};
 
 /// Ollama, llama.cpp and LM Studio.
 const LOCAL_SERVERS: &str = "http://127.0.0.1:11434,http://127.0.0.1:8080,http://127.0.0.1:1234";
@@ -42,6 +43,38 @@ pub struct RouteFlags {
     pub relay_token: Option<String>,
 }
 
+impl RouteFlags {
+    fn relay_url<'a>(&'a self, config: &'a Config, env: &'a Environment) -> Option<Sourced<'a>> {
+        first_filled([
+            ("--model-relay-url", self.relay_url.as_deref()),
+            ("BIUMIND_MODEL_RELAY_URL", env.var("BIUMIND_MODEL_RELAY_URL")),
+            ("model-relay.endpoint", config.relay.endpoint.as_deref()),
+        ])
+    }
+
+    /// In any mode.
+    pub(crate) fn parsed_relay_url(
+        &self,
+        config: &Config,
+        env: &Environment,
+    ) -> Result<Option<Url>, ConfigError> {
+        self.relay_url(config, env).map(Route::parse_url).transpose()
+    }
+
+    /// The relay's, which beats a login and is never refreshed.
+    pub(crate) fn fixed_token<'a>(
+        &'a self,
+        config: &'a Config,
+        env: &'a Environment,
+    ) -> Option<Sourced<'a>> {
+        first_filled([
+            ("--token", self.relay_token.as_deref()),
+            ("BIUMIND_TOKEN", env.var("BIUMIND_TOKEN")),
+            ("model-relay.virtual_key", config.relay.virtual_key.as_deref()),
+        ])
+    }
+}
+
 pub(crate) enum Routing {
     Known(RouteMode, Box<Route>),
     /// Nothing is configured: the first of these servers that answers is the one.
@@ -59,6 +92,8 @@ pub(crate) struct Route {
     pub(crate) headers: HeaderMap,
     /// Where the key came from, or should: for the message when it is refused.
     pub(crate) key_source: String,
+    /// For a relay without a fixed token.
+    pub(crate) login: Option<Account>,
     /// The vendor whose effort tiers this server offers.
     pub(crate) tiers: Option<&'static str>,
     pub(crate) default_model: ModelSource,
@@ -154,11 +189,7 @@ impl Routing {
         flags: &RouteFlags,
         env: &Environment,
     ) -> Result<Self, ConfigError> {
-        let relay_url = first_filled([
-            ("--model-relay-url", flags.relay_url.as_deref()),
-            ("BIUMIND_MODEL_RELAY_URL", env.var("BIUMIND_MODEL_RELAY_URL")),
-            ("model-relay.endpoint", config.relay.endpoint.as_deref()),
-        ]);
+        let relay_url = flags.relay_url(config, env);
         let implies_relay = relay_url.is_some() && config.default.provider.is_none();
         let implied = if implies_relay { RouteMode::Cloud } else { RouteMode::Direct };
         let mode = flags.mode.or(config.default.mode).unwrap_or(implied);
@@ -170,12 +201,10 @@ impl Routing {
                     config.path.display()
                 ))
             })?;
-            let token = first_filled([
-                ("--token", flags.relay_token.as_deref()),
-                ("BIUMIND_TOKEN", env.var("BIUMIND_TOKEN")),
-                ("model-relay.virtual_key", config.relay.virtual_key.as_deref()),
-            ]);
-            return Ok(Self::Known(mode, Box::new(Route::to_relay(url, token)?)));
+            let token = flags.fixed_token(config, env);
+            let login = token.is_none().then(|| Account::new(config, flags, env));
+            let route = Route { login, ..Route::to_relay(url, token)? };
+            return Ok(Self::Known(mode, Box::new(route)));
         }
         let only_table = config.providers.keys().next().filter(|_| config.providers.len() == 1);
         let named = config.default.provider.as_ref().or(only_table).map(String::as_str);
@@ -219,6 +248,23 @@ impl Route {
         self.base.origin().ascii_serialization()
     }
 
+    /// What to do when the server refuses the key.
+    pub(crate) fn key_advice(&self) -> String {
+        match self.login {
+            Some(_) => LOG_IN.to_owned(),
+            None => format!("Check the key in {}.", self.key_source),
+        }
+    }
+
+    pub(crate) fn parse_url((source, text): Sourced) -> Result<Url, ConfigError> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| {
+            ConfigError(format!(
+                "{source} is {text:?}. It must be a URL that starts with http:// or https://."
+            ))
+        })
+    }
+
     fn new(provider: &str, api: Api, dialect: Dialect, mut base: Url) -> Self {
         if api != Api::Anthropic && base.path() == "/" {
             base.set_path("/v1");
@@ -239,6 +285,7 @@ impl Route {
             base,
             headers,
             key_source: format!("providers.{provider}.api_key"),
+            login: None,
             appends_tools: None,
             tiers: None,
             default_model: ModelSource::FirstListed,
@@ -247,11 +294,16 @@ impl Route {
     }
 
     fn to_local_server(url: &str) -> Result<Self, ConfigError> {
-        Ok(Self::new("local", Api::Chat, Dialect::Generic, parse_url(("BIU_LOCAL_SERVERS", url))?))
+        Ok(Self::new(
+            "local",
+            Api::Chat,
+            Dialect::Generic,
+            Self::parse_url(("BIU_LOCAL_SERVERS", url))?,
+        ))
     }
 
     fn to_relay(url: Sourced, token: Option<Sourced>) -> Result<Self, ConfigError> {
-        let mut route = Self::new("relay", Api::Anthropic, Dialect::Generic, parse_url(url)?);
+        let mut route = Self::new("relay", Api::Anthropic, Dialect::Generic, Self::parse_url(url)?);
         route.headers.insert("x-stream-format", HeaderValue::from_static("anthropic"));
         (route.tiers, route.default_model) = (Some("anthropic"), ModelSource::RelayDefault);
         route.key_source = token.map_or("model-relay.virtual_key", |(source, _)| source).to_owned();
@@ -272,7 +324,7 @@ impl Route {
             (base_variable, env.var(base_variable)),
             (name, vendor.map(|vendor| vendor.base)),
         ]);
-        let base = parse_url(base.ok_or_else(|| {
+        let base = Self::parse_url(base.ok_or_else(|| {
             let tables = config.providers.keys().map(String::as_str).filter(|other| *other != name);
             let mut others: Vec<_> = tables.chain(VENDORS.iter().map(|v| v.name)).collect();
             others.sort_unstable();
@@ -378,15 +430,6 @@ impl Patience {
         self.idle = table.idle_timeout_sec.map_or(self.idle, seconds);
         self.retries = table.max_retries.unwrap_or(self.retries);
     }
-}
-
-fn parse_url((source, text): Sourced) -> Result<Url, ConfigError> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| {
-        ConfigError(format!(
-            "{source} is {text:?}. It must be a URL that starts with http:// or https://."
-        ))
-    })
 }
 
 #[cfg(test)]

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use biu_events::RequestSettings;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{RequestBuilder, Response};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::decode::ReplyDecoder;
 use super::{Failure, ModelReply, Progress, ProviderError, Wire, anthropic};
+use crate::account::{Account, Bearer, NotRenewed};
 use crate::config::{Patience, Route};
 use crate::http;
 
@@ -57,18 +58,78 @@ impl Client {
         for (name, value) in &self.route.headers {
             request = request.header(name, value);
         }
+        match &self.route.login {
+            Some(account) => Box::pin(self.logged_in(account, request, wait)).await,
+            None => checked(self.attempt(request, wait).await?).await,
+        }
+    }
+
+    /// The login is renewed when it has expired, and once when it is refused.
+    async fn logged_in(
+        &self,
+        account: &Account,
+        request: RequestBuilder,
+        wait: Duration,
+    ) -> Result<Response, ProviderError> {
+        let mut bearer = match account.bearer().await {
+            Ok(bearer) if bearer.is_expired() => account.renew(bearer).await?,
+            Ok(bearer) => bearer,
+            Err(why_none) => {
+                return checked(self.attempt(request, wait).await?).await.map_err(|mut error| {
+                    if error.failure == Failure::BadKey {
+                        error.message =
+                            format!("{}; {why_none}", error.message.trim_end_matches('.'));
+                    }
+                    error
+                });
+            }
+        };
+        let spare = request.try_clone();
+        let with = |request: RequestBuilder, bearer: &Bearer| {
+            self.attempt(request.bearer_auth(bearer.secret()), wait)
+        };
+        let mut response = with(request, &bearer).await?;
+        if let (StatusCode::UNAUTHORIZED, Some(request)) = (response.status(), spare) {
+            bearer = account.renew(bearer).await?;
+            response = with(request, &bearer).await?;
+        }
+        let masked = |error: ProviderError| ProviderError {
+            message: bearer.masked_in(&error.message),
+            ..error
+        };
+        checked(response).await.map_err(masked)
+    }
+
+    async fn attempt(
+        &self,
+        request: RequestBuilder,
+        wait: Duration,
+    ) -> Result<Response, ProviderError> {
         let sent = timeout(wait, request.send()).await.map_err(|_| silence(wait))?;
-        let response = sent.map_err(|error| ProviderError {
+        sent.map_err(|error| ProviderError {
             failure: Failure::Unreachable,
             message: format!("cannot reach {}: {}", self.route.origin(), http::describe(error)),
-        })?;
-        if response.status().is_success() {
-            return Ok(response);
+        })
+    }
+}
+
+async fn checked(response: Response) -> Result<Response, ProviderError> {
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (status, headers) = (response.status(), response.headers().clone());
+    let body = timeout(ERROR_BODY_WAIT, http::read_body(response, MAX_ERROR_BYTES)).await;
+    let (body, _) = body.ok().and_then(Result::ok).unwrap_or_default();
+    Err(ProviderError::from_response(status, &headers, &String::from_utf8_lossy(&body)))
+}
+
+impl From<NotRenewed> for ProviderError {
+    fn from(NotRenewed { reason, may_pass }: NotRenewed) -> Self {
+        let message = format!("the login cannot be renewed: {reason}");
+        match may_pass {
+            true => Self::passing(format!("{message}. If that lasts, run `biu auth login`")),
+            false => Self { failure: Failure::BadKey, message },
         }
-        let (status, headers) = (response.status(), response.headers().clone());
-        let body = timeout(ERROR_BODY_WAIT, http::read_body(response, MAX_ERROR_BYTES)).await;
-        let (body, _) = body.ok().and_then(Result::ok).unwrap_or_default();
-        Err(ProviderError::from_response(status, &headers, &String::from_utf8_lossy(&body)))
     }
 }
 

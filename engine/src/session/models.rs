@@ -12,13 +12,13 @@ use biu_events::{
 use biu_replay::{Conversation, Measurement, SessionState};
 use tokio::sync::OnceCell;
 
-use super::SessionOptions;
+use super::{SessionOptions, retry};
 use crate::config::{
     Catalog, Config, ConfigError, ModelFacts, ModelSource, Route, Routing, ThinkingKind, Tier,
 };
 use crate::extensions::ModelWish;
 use crate::journal::Journal;
-use crate::providers::{self, Client};
+use crate::providers::{self, Client, Failure};
 use crate::{Environment, RouteMode, lock};
 
 /// No tokenizer packs ordinary text this tightly, so a server that says so has dropped some.
@@ -184,6 +184,10 @@ impl Models {
                 Some(choice) => return Ok(choice),
                 None => "has no default model".to_owned(),
             },
+            // Naming a model would only put off the same refusal.
+            Err(error) if error.failure == Failure::BadKey && route.login.is_some() => {
+                return Err(Refusal::new(RefusalKind::Config, retry::explain(&error, route, 0)));
+            }
             Err(error) => format!("did not list its models ({error})"),
         };
         let (provider, file) = (&route.provider, self.config_path.display());

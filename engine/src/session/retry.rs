@@ -33,7 +33,7 @@ pub(super) fn explain(error: &ProviderError, route: &Route, retries: u8) -> Stri
         }
         Failure::Passing { .. } => "Go on with --continue when it is back.".to_owned(),
         Failure::Unreachable => "Check the endpoint and the network.".to_owned(),
-        Failure::BadKey => format!("Check the key in {}.", route.key_source),
+        Failure::BadKey => route.key_advice(),
         Failure::NotFound => {
             format!("Check the model's name and the endpoint ({}).", route.origin())
         }

@@ -1,16 +1,79 @@
 //! `biu auth`.
 
-use biu_events::Refusal;
-use biu_headless::{Exit, Headless};
+use std::io::{self, BufRead, BufReader, Read};
+
+use biu_engine::Account;
+use biu_events::{CommandOutput, Refusal, RefusalKind};
+use biu_headless::{Exit, Headless, Signals, notice};
 use clap::Subcommand;
 
+use crate::archive::{finish, print};
 use crate::args::Args;
 
+const MAX_PASTED_BYTES: u64 = 64 << 10;
+
 #[derive(Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    /// Log in to a relay, and look after that login
+    #[command(subcommand)]
+    Auth(Auth),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Auth {
+    /// Log in through the browser
+    Login {
+        /// Open no port: use a browser anywhere, and paste the address at which it ends up
+        #[arg(long)]
+        manual: bool,
+    },
+    /// Show where the login is kept, its masked token, its scopes and its expiry
+    Status,
+    /// Revoke the login and delete it
+    Logout,
+    /// Move ~/.biu/auth.json into the keychain
+    Migrate {
+        /// Only say what would happen
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
 
 impl Command {
-    pub(crate) async fn run(&self, _args: &Args, _headless: Headless) -> Result<Exit, Refusal> {
-        match *self {}
+    pub(crate) async fn run(&self, args: &Args, _headless: Headless) -> Result<Exit, Refusal> {
+        let (Self::Auth(command), options) = (self, args.session_options());
+        let env = crate::environment()?;
+        let account = Account::open(&env, options.config.as_deref(), &options.route, &notice)?;
+        let mut signals =
+            Signals::catch().map_err(|cause| Refusal::new(RefusalKind::Config, cause))?;
+        let output = tokio::select! {
+            output = command.run(&account) => output?,
+            exit = signals.next() => return Ok(exit),
+        };
+        let mut out = biu_headless::stdout();
+        finish(print(&output, &mut out), &mut out)
     }
+}
+
+impl Auth {
+    async fn run(&self, account: &Account) -> Result<CommandOutput, Refusal> {
+        match self {
+            Self::Login { manual: false } => account.log_in(&notice).await,
+            Self::Login { manual: true } => account.log_in_manually(pasted(), &notice).await,
+            Self::Status => account.status().await,
+            Self::Logout => account.log_out(&notice).await,
+            Self::Migrate { dry_run: false } => account.migrate().await,
+            Self::Migrate { dry_run: true } => account.preview_migration().await,
+        }
+    }
+}
+
+/// The first line that is not blank; empty at the end of the input.
+async fn pasted() -> io::Result<String> {
+    let read = || {
+        let mut lines = BufReader::new(biu_headless::stdin().take(MAX_PASTED_BYTES)).lines();
+        let line = lines.find(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
+        line.unwrap_or(Ok(String::new()))
+    };
+    tokio::task::spawn_blocking(read).await?
 }

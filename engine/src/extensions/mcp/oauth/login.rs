@@ -9,8 +9,10 @@ use rmcp::transport::auth::{
 };
 use serde_json::json;
 
-use super::callback::{Callback, parameter};
 use super::grant::{Grant, Tokens, add_scopes};
+use crate::account::oauth::callback::{Callback, WrongState, parameter};
+use crate::account::oauth::form::Answer;
+use crate::account::oauth::may_carry_secrets;
 use crate::browser;
 use crate::extensions::mcp::config::{OAuth, Remote};
 use crate::extensions::mcp::items;
@@ -41,7 +43,10 @@ pub(super) async fn run(
     add_scopes(&mut scopes, earlier_scopes);
     let asked: Vec<_> = scopes.iter().map(String::as_str).collect();
 
-    let callback = Callback::listen(config).await?;
+    let callback = match config.localhost_port {
+        Some(port) => Callback::listen("localhost", port).await?,
+        None => Callback::listen("127.0.0.1", config.callback_port).await?,
+    };
     let client = identify(&mut manager, &metadata, config, &callback.url, &asked).await?;
     let page = manager.get_authorization_url(&asked).await.map_err(describe)?;
     let page = Url::parse(&page).map_err(|cause| cause.to_string())?;
@@ -50,11 +55,11 @@ pub(super) async fn run(
     browser::open(&page, env).await;
 
     let state = sent("state");
-    let reply = callback.reply(&state).await?;
+    let reply = callback.reply(&state, WrongState::IsIgnored).await?;
     // With configured endpoints, there is no issuer to compare with.
     let named_issuer = reply.issuer.as_deref().filter(|_| metadata.issuer.is_some());
     let answer = manager.exchange_code_for_token_with_issuer(&reply.code, &state, named_issuer);
-    let tokens = Tokens::new(&json!(answer.await.map_err(describe)?));
+    let tokens = Tokens::new(&Answer { status: 200, body: json!(answer.await.map_err(describe)?) });
     let methods = json!(metadata.additional_fields.get("token_endpoint_auth_methods_supported"));
     let takes = |method: &str| items(&methods).iter().any(|listed| listed == method);
     Ok(Grant {
@@ -110,11 +115,7 @@ async fn endpoints(
     }
     let used = [&metadata.authorization_endpoint, &metadata.token_endpoint];
     for endpoint in used.into_iter().chain(&metadata.registration_endpoint) {
-        let is_safe = Url::parse(endpoint).is_ok_and(|url| match url.scheme() {
-            "http" => http::is_loopback(&url) || url.origin() == remote.url.origin(),
-            scheme => scheme == "https",
-        });
-        if !is_safe {
+        if !Url::parse(endpoint).is_ok_and(|url| may_carry_secrets(&url, Some(&remote.url))) {
             return Err(format!("{endpoint} is not an https URL"));
         }
     }

@@ -1,6 +1,5 @@
 //! Logging in to an HTTP server, and staying logged in.
 
-mod callback;
 mod grant;
 mod login;
 mod store;
@@ -11,12 +10,12 @@ use std::time::Duration;
 use reqwest::header::AUTHORIZATION;
 use rmcp::transport::auth::WWWAuthenticateParams;
 use store::Store;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::config::Remote;
+use crate::account::oauth::in_time;
 use crate::{Environment, lock};
 
-const LOGIN_LIMIT: Duration = Duration::from_secs(300);
 const LOGIN_POLL: Duration = Duration::from_secs(1);
 
 /// The user's standing with one server. Tokens are read from the disk each time, which is how
@@ -133,8 +132,7 @@ impl Account {
         }
         let challenge = lock(challenge).clone();
         let login = Box::pin(login::run(remote, challenge, earlier, env, show_url));
-        let late = |_| format!("it was not finished within {} minutes", LOGIN_LIMIT.as_secs() / 60);
-        let grant = timeout(LOGIN_LIMIT, login).await.map_err(late)??;
+        let grant = in_time(login).await??;
         store.turn().await?.save(&grant).await
     }
 }

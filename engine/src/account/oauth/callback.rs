@@ -2,61 +2,83 @@
 
 use std::net::Ipv4Addr;
 
+use biu_replay::one_line;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::extensions::mcp::config::OAuth;
-
 const PATH: &str = "/callback";
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const MAX_REASON_BYTES: usize = 300;
 
-pub(super) struct Callback {
+pub(crate) struct Callback {
     listener: TcpListener,
-    pub(super) url: String,
+    pub(crate) url: String,
 }
 
-pub(super) struct Reply {
-    pub(super) code: String,
-    pub(super) issuer: Option<String>,
+pub(crate) struct Reply {
+    pub(crate) code: String,
+    pub(crate) issuer: Option<String>,
+}
+
+/// What a visit with another `state` does to the login.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WrongState {
+    Fails,
+    IsIgnored,
+}
+
+impl Reply {
+    pub(crate) fn from_redirect(url: &Url, state: &str) -> Result<Self, String> {
+        if !has_state(url, state) {
+            return Err("the answer has the wrong state, so it belongs to another login".into());
+        }
+        let Some(code) = parameter(url, "code").filter(|code| !code.is_empty()) else {
+            let said = ["error", "error_description"].map(|name| parameter(url, name));
+            let said = said.into_iter().flatten().reduce(|error, more| format!("{error}: {more}"));
+            let reason = one_line(said.as_deref().unwrap_or("no code came"), MAX_REASON_BYTES);
+            return Err(format!("it was refused: {reason}"));
+        };
+        Ok(Self { code, issuer: parameter(url, "iss") })
+    }
 }
 
 impl Callback {
-    pub(super) async fn listen(config: &OAuth) -> Result<Self, String> {
-        let (host, port) = match config.localhost_port {
-            Some(port) => ("localhost", port),
-            None => ("127.0.0.1", config.callback_port),
-        };
+    /// `host` is how the redirect names 127.0.0.1. Port 0 is any free one.
+    pub(crate) async fn listen(host: &str, port: u16) -> Result<Self, String> {
         let cannot = |cause| format!("cannot listen on port {port} for the browser: {cause}");
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot)?;
         let port = listener.local_addr().map_err(cannot)?.port();
         Ok(Self { listener, url: format!("http://{host}:{port}{PATH}") })
     }
 
-    /// Only a request that knows `state` counts.
-    pub(super) async fn reply(self, state: &str) -> Result<Reply, String> {
+    pub(crate) async fn reply(self, state: &str, wrong_state: WrongState) -> Result<Reply, String> {
         // Browsers open connections on which they send nothing, so none may hold up the next.
         let mut visits = FuturesUnordered::new();
-        let url = loop {
+        loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
                     let lost = |cause| format!("cannot hear from the browser: {cause}");
                     visits.push(serve(accepted.map_err(lost)?.0, state));
                 }
-                Some(visit) = visits.next() => if let Some(url) = visit { break url },
+                Some(visit) = visits.next() => {
+                    let counts = |url: &Url| wrong_state == WrongState::Fails || has_state(url, state);
+                    if let Some(url) = visit.filter(counts) {
+                        return Reply::from_redirect(&url, state);
+                    }
+                }
             }
-        };
-        let Some(code) = parameter(&url, "code") else {
-            let reason = parameter(&url, "error_description").or(parameter(&url, "error"));
-            return Err(format!("it was refused: {}", reason.as_deref().unwrap_or("no code came")));
-        };
-        Ok(Reply { code, issuer: parameter(&url, "iss") })
+        }
     }
 }
 
-pub(super) fn parameter(url: &Url, name: &str) -> Option<String> {
+fn has_state(url: &Url, state: &str) -> bool {
+    parameter(url, "state").as_deref() == Some(state)
+}
+
+pub(crate) fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
@@ -66,8 +88,7 @@ async fn serve(mut stream: TcpStream, state: &str) -> Option<Url> {
     // Closing with headers unread would reset the connection.
     while !lines.next_line().await.ok()??.is_empty() {}
     let url = Url::parse(&format!("http://localhost{}", request.split(' ').nth(1)?)).ok()?;
-    let is_ours = url.path() == PATH && parameter(&url, "state").as_deref() == Some(state);
-    let (status, text) = match is_ours {
+    let (status, text) = match url.path() == PATH && has_state(&url, state) {
         true => ("200 OK", "You can close this tab and go back to biu.\n"),
         false => ("404 Not Found", "This is not the login that biu is waiting for.\n"),
     };
@@ -77,5 +98,5 @@ async fn serve(mut stream: TcpStream, state: &str) -> Option<Url> {
         text.len()
     );
     let _ = stream.write_all(response.as_bytes()).await;
-    is_ours.then_some(url)
+    (url.path() == PATH && url.query().is_some()).then_some(url)
 }

@@ -1,0 +1,6 @@
+//! The login to a relay.
+
+mod login;
+mod relay;
+mod storage;
+mod tokens;
