@@ -2,6 +2,7 @@
 
 mod models;
 mod route;
+mod schema;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -11,10 +12,12 @@ use biu_events::Api;
 pub(crate) use models::{Catalog, ModelFacts, ThinkingKind, Tier};
 pub(crate) use route::{ModelSource, Patience, Route, Routing};
 pub use route::{RouteFlags, RouteMode};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use crate::Environment;
 
+const FILE: &str = "config.toml";
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
 /// A mistake in the configuration. The message names it and the next step.
@@ -22,43 +25,53 @@ const MAX_CONFIG_BYTES: u64 = 1 << 20;
 #[error("{0}")]
 pub(crate) struct ConfigError(pub(crate) String);
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(title = "biu's config.toml")]
 pub(crate) struct Config {
     #[serde(skip)]
     pub(crate) path: PathBuf,
     pub(crate) default: Defaults,
     pub(crate) compaction: Compaction,
+    /// Limits in tokens, and prices in USD per million tokens, by model id.
     pub(crate) models: BTreeMap<String, ModelFacts>,
     pub(crate) permissions: PermissionsTable,
+    /// For the OAuth login to a relay.
     pub(crate) auth: AuthTable,
+    /// The release manifest.
     pub(crate) update: Address,
+    /// The page for a new issue.
     pub(crate) feedback: Address,
     pub(crate) telemetry: TelemetryTable,
     pub(crate) search: Search,
-    /// Read later, since a malformed one is only skipped.
+    // Read later, since a malformed one is only skipped.
+    #[schemars(schema_with = "schema::mcp_servers")]
     pub(crate) mcp_servers: Vec<toml::Value>,
     providers: BTreeMap<String, ProviderTable>,
     #[serde(rename = "model-relay")]
     relay: RelayTable,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Defaults {
     #[serde(deserialize_with = "filled")]
+    #[schemars(schema_with = "schema::route_mode")]
     mode: Option<RouteMode>,
+    /// One of `providers`, or a vendor that needs no table.
     #[serde(deserialize_with = "filled")]
     provider: Option<String>,
     #[serde(deserialize_with = "filled")]
     pub(crate) model: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Compaction {
     pub(crate) auto: bool,
+    /// The share of the window at which biu compacts by itself.
     #[serde(deserialize_with = "percent")]
+    #[schemars(range(min = 1, max = 100))]
     pub(crate) at_percent: u64,
 }
 
@@ -73,7 +86,7 @@ fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
     percent.ok_or_else(|| serde::de::Error::custom("at_percent is a whole number from 1 to 100"))
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct AuthTable {
     #[serde(deserialize_with = "filled")]
@@ -90,39 +103,43 @@ pub(crate) struct AuthTable {
     pub(crate) callback_port: u16,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Address {
     #[serde(deserialize_with = "filled")]
     pub(crate) url: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct TelemetryTable {
     #[serde(deserialize_with = "filled")]
     pub(crate) endpoint: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Search {
     #[serde(deserialize_with = "filled")]
     pub(crate) searxng_url: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct PermissionsTable {
+    /// The permission mode, where no settings file sets one.
     pub(crate) mode: Option<String>,
+    /// Further allow rules.
     pub(crate) allowlist: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct ProviderTable {
     #[serde(deserialize_with = "filled")]
+    #[schemars(schema_with = "schema::api")]
     api: Option<Api>,
+    /// The base URL.
     #[serde(deserialize_with = "filled")]
     endpoint: Option<String>,
     #[serde(deserialize_with = "filled")]
@@ -133,11 +150,12 @@ struct ProviderTable {
     appends_tools: Option<bool>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct RelayTable {
     #[serde(deserialize_with = "filled")]
     endpoint: Option<String>,
+    /// A fixed bearer token.
     #[serde(deserialize_with = "filled")]
     virtual_key: Option<String>,
 }
@@ -150,14 +168,19 @@ fn filled<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Op
 }
 
 impl Config {
+    /// The defaults, for the one file that is read.
+    pub(crate) fn unread(flag: Option<&Path>, env: &Environment) -> Self {
+        let path = named_file(flag, env).map_or_else(|| env.data_dir().join(FILE), Path::to_owned);
+        Self { path, ..Self::default() }
+    }
+
     /// A missing file means defaults, with a notice if the user named that file.
     pub(crate) fn load(
         flag: Option<&Path>,
         env: &Environment,
         notices: &mut Vec<String>,
     ) -> Result<Self, ConfigError> {
-        let named = flag.or(env.var("BIU_CONFIG").map(Path::new));
-        let path = named.map_or_else(|| env.data_dir().join("config.toml"), Path::to_owned);
+        let (named, path) = (named_file(flag, env), Self::unread(flag, env).path);
         let config = match read_text(&path) {
             Ok(text) => Self::parse(&text).map_err(|problem| {
                 ConfigError(format!("{}{problem}. Fix it and try again.", path.display()))
@@ -181,9 +204,30 @@ impl Config {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
             let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-            format!(", line {line}, column {column}: {}", error.message().trim_end())
+            format!(", line {line}, column {column}: {}", without_value(error.message().trim_end()))
         })
     }
+
+    /// The providers' keys and the relay's token.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let keys = self.providers.values().map(|table| &table.api_key);
+        keys.chain([&self.relay.virtual_key]).filter_map(Option::as_deref)
+    }
+}
+
+fn named_file<'a>(flag: Option<&'a Path>, env: &'a Environment) -> Option<&'a Path> {
+    flag.or(env.var("BIU_CONFIG").map(Path::new))
+}
+
+/// serde quotes a value of the wrong type, which may be a key in the wrong place.
+pub(crate) fn without_value(problem: &str) -> String {
+    let parts = problem.strip_prefix("invalid type: ").and_then(|rest| {
+        let (found, wanted) = rest.rsplit_once(", expected ")?;
+        Some((found.split(['"', '`']).next()?.trim_end(), wanted))
+    });
+    parts.map_or(problem.to_owned(), |(kind, wanted)| {
+        format!("invalid type: {kind}, expected {wanted}")
+    })
 }
 
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {

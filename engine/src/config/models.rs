@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use biu_events::Usage;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 const BUILT_IN: &str = include_str!("models.toml");
@@ -16,7 +17,7 @@ pub(crate) struct Catalog {
     tiers: BTreeMap<String, BTreeMap<Tier, TierChoice>>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 pub(crate) struct ModelFacts {
     pub(crate) context: Option<u64>,
     pub(crate) max_output: Option<u64>,
@@ -30,14 +31,14 @@ pub(crate) struct ModelFacts {
     long_prompt: Option<LongPrompt>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ThinkingKind {
     Adaptive,
     Budget,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 struct LongPrompt {
     above: u64,
     input: Price,
@@ -47,8 +48,8 @@ struct LongPrompt {
 }
 
 /// USD per million tokens.
-#[derive(Debug, Clone, Copy)]
-struct Price(f64);
+#[derive(Debug, Clone, Copy, JsonSchema)]
+struct Price(#[schemars(range(min = 0))] f64);
 
 impl<'de> Deserialize<'de> for Price {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

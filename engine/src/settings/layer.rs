@@ -4,44 +4,57 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fmt, fs, io};
 
+use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::config::read_text;
+use super::schema;
+use crate::config::{read_text, without_value};
 use crate::permissions::RuleText;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
-pub(super) struct Layer {
+#[schemars(title = "biu's settings.json")]
+pub(crate) struct Layer {
     pub(super) permissions: Option<Permissions>,
+    #[schemars(schema_with = "schema::hooks")]
     pub(super) hooks: Option<Entries>,
     pub(super) sandbox: Option<Sandbox>,
     pub(super) model: Option<String>,
     #[serde(rename = "statusLine")]
     pub(super) status_line: Option<StatusLine>,
+    /// Variables for biu, its commands and its hooks.
+    #[schemars(schema_with = "schema::variables")]
     pub(super) env: Option<BTreeMap<String, Value>>,
+    /// Patterns for the instruction files to skip.
     #[serde(rename = "claudeMdExcludes")]
     pub(super) excludes: Option<Vec<String>>,
     pub(super) plugins: Option<Plugins>,
     #[serde(flatten)]
+    #[schemars(skip)]
     _others: Others,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub(super) struct Permissions {
-    /// Read later, since a malformed one is only skipped.
+    // Read later, since a malformed one is only skipped.
+    #[schemars(with = "Option<Vec<String>>")]
     pub(super) allow: Option<Vec<Value>>,
+    #[schemars(with = "Option<Vec<String>>")]
     pub(super) ask: Option<Vec<RuleText>>,
+    #[schemars(with = "Option<Vec<String>>")]
     pub(super) deny: Option<Vec<RuleText>>,
+    /// default, acceptEdits, plan, bypassPermissions or dontAsk.
     pub(super) default_mode: Option<String>,
     pub(super) additional_directories: Option<Vec<String>>,
     #[serde(flatten)]
+    #[schemars(skip)]
     _others: Others,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub(super) struct Sandbox {
     pub(super) enabled: Option<bool>,
@@ -50,23 +63,26 @@ pub(super) struct Sandbox {
     pub(super) fs_write_allow_extra: Option<Vec<String>>,
     pub(super) fs_write_deny_within_allow: Option<Vec<String>>,
     #[serde(flatten)]
+    #[schemars(skip)]
     _others: Others,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
 pub(super) struct Plugins {
     pub(super) disabled: Option<Vec<String>>,
     #[serde(flatten)]
+    #[schemars(skip)]
     _others: Others,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub(crate) struct StatusLine {
     pub(crate) command: String,
     pub(crate) timeout_ms: Option<f64>,
     #[serde(flatten)]
+    #[schemars(skip)]
     _others: Others,
 }
 
@@ -119,6 +135,7 @@ pub(super) fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path) -> R
     serde_json::from_str(text).map_err(|error| {
         let (line, column) = (error.line(), error.column());
         let problem = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+        let problem = without_value(&problem);
         let rest = text
             .lines()
             .nth(line.saturating_sub(1))

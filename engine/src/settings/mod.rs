@@ -1,15 +1,19 @@
 //! `settings.json` in its three layers, kept up to date while biu runs, and the trust store.
 
 mod anchors;
+mod inspect;
 mod layer;
 mod merge;
 mod rewrite;
+mod schema;
 mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use anchors::{expand, folder, locate};
+pub(crate) use inspect::{alone, of_config};
+pub(crate) use layer::Layer;
 use merge::Merge;
 pub(crate) use merge::{HookSetting, SandboxSettings, Settings};
 pub(crate) use trust::Trust;
@@ -58,23 +62,33 @@ impl SettingsStore {
         config: Arc<Config>,
         trust: Trust,
     ) -> Result<Self, ConfigError> {
-        let (user, project) = (env.settings_dir(), env.project().join(".biumind"));
-        // Started in the home folder, the project's layer is the user's own.
-        let is_home = env.home().canonicalize().is_ok_and(|home| home == env.project());
-        let mut files = vec![user.join("settings.json")];
-        files.extend((!is_home).then(|| project.join("settings.json")));
-        files.push(local_layer(env));
-        let sources = Sources { env: env.clone(), config, trust, files };
+        let sources = Sources { env: env.clone(), config, trust, files: layers(env) };
         let contents = sources.read();
-        let settings = sources.merge(&contents);
+        Self::of(sources, contents.clone(), contents)
+    }
+
+    /// For a diagnosis, which must go on: a broken layer counts as empty.
+    pub(crate) fn open_leniently(
+        env: &Environment,
+        config: Arc<Config>,
+    ) -> Result<Self, ConfigError> {
+        let sources =
+            Sources { env: env.clone(), config, trust: Trust::new(env), files: layers(env) };
+        let contents = sources.read();
+        let mut in_force = contents.clone();
+        for (file, text) in sources.files.iter().zip(&mut in_force.texts) {
+            if !text.as_ref().is_ok_and(|text| layer::parse::<Layer>(text, file).is_ok()) {
+                *text = Ok(String::new());
+            }
+        }
+        Self::of(sources, contents, in_force)
+    }
+
+    fn of(sources: Sources, contents: Contents, in_force: Contents) -> Result<Self, ConfigError> {
+        let settings = sources.merge(&in_force);
         let settings =
             settings.map_err(|problem| ConfigError(format!("{problem}. Fix it and try again.")))?;
-        let loaded = Loaded {
-            in_force: contents.clone(),
-            contents,
-            settings: Arc::new(settings),
-            news: Vec::new(),
-        };
+        let loaded = Loaded { in_force, contents, settings: Arc::new(settings), news: Vec::new() };
         Ok(Self { sources, loaded: Mutex::new(loaded) })
     }
 
@@ -127,6 +141,16 @@ impl SettingsStore {
     }
 }
 
+/// The files, weakest first. The first is the user's.
+pub(crate) fn layers(env: &Environment) -> Vec<PathBuf> {
+    // Started in the home folder, the project's layer is the user's own.
+    let is_home = env.home().canonicalize().is_ok_and(|home| home == env.project());
+    let mut files = vec![env.settings_dir().join("settings.json")];
+    files.extend((!is_home).then(|| env.project().join(".biumind/settings.json")));
+    files.push(local_layer(env));
+    files
+}
+
 fn local_layer(env: &Environment) -> PathBuf {
     env.project().join(".biumind/settings.local.json")
 }
@@ -169,7 +193,7 @@ impl Loaded {
         for ((file, text), in_force) in
             sources.files.iter().zip(&contents.texts).zip(&mut self.in_force.texts)
         {
-            match text.clone().and_then(|text| layer::parse::<layer::Layer>(&text, file)) {
+            match text.clone().and_then(|text| layer::parse::<Layer>(&text, file)) {
                 Ok(_) => in_force.clone_from(text),
                 Err(problem) => {
                     problems.push(format!("{problem}. Its earlier settings stay in force"))

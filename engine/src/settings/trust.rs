@@ -40,6 +40,10 @@ impl Trust {
         }
     }
 
+    pub(crate) fn file(&self) -> &Path {
+        &self.file
+    }
+
     /// What makes the project trusted, if it is.
     pub(crate) fn of_project(&self) -> Option<String> {
         self.of(&self.project)

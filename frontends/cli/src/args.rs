@@ -21,7 +21,7 @@ pub(crate) struct Args {
     pub(crate) command: Option<Command>,
 
     /// The first prompt
-    #[arg(conflicts_with_all = ["prompt", "piped_prompt"])]
+    #[arg(conflicts_with_all = ["prompt", "piped_prompt", "rewind_files"])]
     pub(crate) text: Option<String>,
     /// Run headless with this prompt, followed by piped stdin
     #[arg(short = 'p', value_name = "TEXT", global = true, allow_hyphen_values = true)]
@@ -85,7 +85,7 @@ pub(crate) struct Args {
     at: Option<String>,
     /// With --resume or --continue: restore the files to just before that message, and exit
     #[arg(long, value_name = "UUID", value_parser = NonEmptyStringValueParser::new())]
-    #[arg(conflicts_with_all = ["text", "prompt", "piped_prompt", "at"])]
+    #[arg(conflicts_with_all = ["prompt", "piped_prompt", "at"])]
     rewind_files: Option<String>,
     /// With --rewind-files: leave this path as it is
     #[arg(long, value_name = "PATH", requires = "rewind_files")]
@@ -180,10 +180,15 @@ enum ModeName {
     ByoEndpoint,
 }
 
+/// Every subcommand and flag: for parsing, the completions and the manuals.
+pub(crate) fn command_line() -> clap::Command {
+    Args::command()
+}
+
 impl Args {
     /// Exits with the usage if the arguments are wrong.
     pub(crate) fn of_this_process() -> Self {
-        let matches = with_valued_switches(Self::command()).get_matches();
+        let matches = with_valued_switches(command_line()).get_matches();
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 

@@ -62,3 +62,19 @@ fn trust_is_asked_only_where_the_folder_has_something_that_waits() {
     }
     assert_lacks(&world.repl(&[]).screen(), "Trust");
 }
+
+#[test]
+fn init_at_a_terminal_asks_again_hides_the_key_and_offers_the_servers_models() {
+    let world = World::without_provider();
+    let mut terminal = Terminal::start(world.command(&["init"]));
+    reply_to(&mut terminal, "Number:", "9");
+    terminal.wait("a second question", |screen| screen.matches("Number:").count() == 2);
+    reply_to(&mut terminal, "Number:", "6");
+    reply_to(&mut terminal, "11434:", world.model.url());
+    reply_to(&mut terminal, "(not shown):", "the-key");
+    reply_to(&mut terminal, "any id:", "2");
+    terminal.expect("✓ model");
+    assert_eq!(terminal.exit_code(), 0);
+    assert_lacks(&terminal.written(), "the-key");
+    assert_has(&world.read(world.home.join(".biu/config.toml")), &["\"other\"", "the-key"]);
+}

@@ -1,0 +1,108 @@
+//! What a check has found, and how a list of those is shown.
+
+use std::path::{Path, PathBuf};
+
+use biu_events::CommandOutput;
+use biu_replay::{inert, one_line};
+
+use super::masking::Secrets;
+
+const MAX_TEXT_BYTES: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Mark {
+    Fine,
+    /// biu works, but not all of it.
+    Warning,
+    Failure,
+}
+
+pub(super) struct Finding {
+    pub(super) mark: Mark,
+    topic: &'static str,
+    text: String,
+    /// The file that `text` is about.
+    file: Option<PathBuf>,
+}
+
+impl Finding {
+    pub(super) fn fine(topic: &'static str, text: impl ToString) -> Self {
+        Self { mark: Mark::Fine, topic, text: text.to_string(), file: None }
+    }
+
+    pub(super) fn warning(topic: &'static str, problem: impl ToString, advice: &str) -> Self {
+        let problem = problem.to_string();
+        let text = format!("{}. {advice}", problem.trim_end_matches('.'));
+        Self { mark: Mark::Warning, ..Self::fine(topic, text) }
+    }
+
+    /// `advice` is empty only where `problem` already says what to do.
+    pub(super) fn failure(topic: &'static str, problem: impl ToString, advice: &str) -> Self {
+        Self { mark: Mark::Failure, ..Self::warning(topic, problem, advice) }
+    }
+
+    pub(super) fn about(self, file: &Path) -> Self {
+        Self { file: Some(file.to_owned()), ..self }
+    }
+
+    /// Most files are optional, and that one is absent is no news.
+    pub(super) fn is_worth_a_line(&self) -> bool {
+        self.mark != Mark::Fine || !self.text.is_empty()
+    }
+
+    /// Masked before it is cut, so that no half of a secret is left.
+    fn shown(&self, secrets: &Secrets) -> String {
+        inert(&one_line(&secrets.hidden_in(&self.text), MAX_TEXT_BYTES))
+    }
+}
+
+/// A line each, marked `✓`, `!` or `✗`.
+pub(super) fn checklist(findings: &[Finding], secrets: &Secrets) -> CommandOutput {
+    let row = |finding: &Finding| {
+        let mark = match finding.mark {
+            Mark::Fine => '✓',
+            Mark::Warning => '!',
+            Mark::Failure => '✗',
+        };
+        vec![format!("{mark} {}", finding.topic), finding.shown(secrets)]
+    };
+    let mut failed = Vec::new();
+    for finding in findings.iter().filter(|finding| finding.mark == Mark::Failure) {
+        if !failed.contains(&finding.topic) {
+            failed.push(finding.topic);
+        }
+    }
+    let mut output = CommandOutput::table(findings.iter().map(row).collect());
+    output.failure = (!failed.is_empty()).then(|| format!("to be mended: {}.", failed.join(", ")));
+    output
+}
+
+/// Each file with its worst mark, and its problems below it.
+pub(super) fn by_file(findings: &[Finding], secrets: &Secrets) -> CommandOutput {
+    let mut files: Vec<&Path> = Vec::new();
+    for file in findings.iter().filter_map(|finding| finding.file.as_deref()) {
+        if !files.contains(&file) {
+            files.push(file);
+        }
+    }
+    let (mut rows, mut failed) = (Vec::new(), Vec::new());
+    for file in files {
+        let own = findings.iter().filter(|finding| finding.file.as_deref() == Some(file));
+        let name = inert(&file.display().to_string());
+        let verdict = match own.clone().map(|finding| finding.mark).max() {
+            Some(Mark::Failure) => "fail",
+            Some(Mark::Warning) => "warn",
+            _ => "ok",
+        };
+        failed.extend((verdict == "fail").then(|| name.clone()));
+        let absence = if file.exists() { "" } else { " (absent)" };
+        rows.push(vec![verdict.to_owned(), format!("{name}{absence}")]);
+        let problems = own.filter(|finding| finding.mark != Mark::Fine);
+        rows.extend(
+            problems.map(|problem| vec![String::new(), format!("  {}", problem.shown(secrets))]),
+        );
+    }
+    let mut output = CommandOutput::table(rows);
+    output.failure = (!failed.is_empty()).then(|| format!("not valid: {}.", failed.join(", ")));
+    output
+}

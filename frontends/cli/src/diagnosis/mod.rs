@@ -1,0 +1,131 @@
+//! `biu init`, `doctor`, `config`, `version`, `completion` and `man`.
+
+mod man_page;
+
+use std::io::Write;
+
+use biu_engine::{ConfigFile, Diagnosis, OutputError};
+use biu_events::{CommandOutput, Refusal, RefusalKind};
+use biu_headless::{Exit, Headless, notice, render};
+use clap::{Subcommand, ValueEnum};
+use clap_complete::Shell;
+
+use crate::archive::finish;
+use crate::args::{Args, command_line};
+use crate::setup::Init;
+use crate::{BUILD, environment};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Write config.toml, and test the connection; takes --mode, --model and --model-relay-url
+    Init(Init),
+    /// Check the set-up, and say what to do about each problem
+    Doctor,
+    /// Show and check the config and the settings
+    #[command(subcommand)]
+    Config(Config),
+    /// Print the version, commit, build date and platform
+    Version {
+        /// Print the number alone
+        #[arg(long)]
+        short: bool,
+    },
+    /// Print a completion script for a shell
+    Completion { shell: Shell },
+    /// Print the man page, as roff
+    Man,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Config {
+    /// Print the config as it counts, with secrets masked
+    Show {
+        /// Print the merged settings instead
+        #[arg(long)]
+        settings: bool,
+    },
+    /// Say ok, warn or fail for each file
+    Validate,
+    /// Print the JSON Schema of config.toml or of settings.json
+    Schema { file: FileName },
+    #[command(flatten)]
+    Switch(crate::upkeep::Switch),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum FileName {
+    Config,
+    Settings,
+}
+
+impl Command {
+    pub(crate) async fn run(&self, args: &Args, headless: Headless) -> Result<Exit, Refusal> {
+        match self {
+            Self::Init(init) => report(init.run(environment()?, &args.session_options()).await?),
+            Self::Doctor => report(diagnosis(args)?.doctor().await?),
+            Self::Config(command) => command.run(args, headless).await,
+            Self::Version { short: true } => print(format!("{}\n", BUILD.version)),
+            Self::Version { short: false } => print(version()),
+            Self::Completion { shell } => print(completion(*shell)),
+            Self::Man => print(man_page::render().map_err(OutputError::from)?),
+        }
+    }
+}
+
+impl Config {
+    async fn run(&self, args: &Args, headless: Headless) -> Result<Exit, Refusal> {
+        match self {
+            Self::Show { settings } => {
+                let (diagnosis, mut notices) = (diagnosis(args)?, Vec::new());
+                let shown = match settings {
+                    true => diagnosis.settings(&mut notices),
+                    false => diagnosis.config(&mut notices),
+                };
+                notices.iter().for_each(|text| notice(text));
+                print(shown?)
+            }
+            Self::Validate => report(diagnosis(args)?.validate()?),
+            Self::Schema { file } => {
+                let file = match file {
+                    FileName::Config => ConfigFile::Config,
+                    FileName::Settings => ConfigFile::Settings,
+                };
+                print(format!("{:#}\n", file.schema()))
+            }
+            Self::Switch(switch) => switch.run(args, headless).await,
+        }
+    }
+}
+
+fn diagnosis(args: &Args) -> Result<Diagnosis, Refusal> {
+    Ok(Diagnosis::new(environment()?, args.session_options()))
+}
+
+fn version() -> String {
+    let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
+    let (version, commit, date) = (BUILD.version, BUILD.commit, BUILD.date);
+    format!("biu {version}\ncommit    {commit}\nbuilt     {date}\nplatform  {os} {arch}\n")
+}
+
+fn completion(shell: Shell) -> Vec<u8> {
+    let whole = command_line();
+    // With the prompt in it, zsh would take a subcommand for that, and complete nothing after it.
+    let flags = whole.get_arguments().filter(|argument| !argument.is_positional());
+    let mut command = clap::Command::new("biu")
+        .version(BUILD.version)
+        .args(flags)
+        .subcommands(whole.get_subcommands());
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "biu", &mut script);
+    script
+}
+
+fn report(output: CommandOutput) -> Result<Exit, Refusal> {
+    let exit = print(render(&output))?;
+    output.failure.map_or(Ok(exit), |failure| Err(Refusal::new(RefusalKind::Config, failure)))
+}
+
+fn print(text: impl AsRef<[u8]>) -> Result<Exit, Refusal> {
+    let mut out = biu_headless::stdout();
+    finish(out.write_all(text.as_ref()).map_err(OutputError::from), &mut out)
+}
