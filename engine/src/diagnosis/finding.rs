@@ -98,9 +98,10 @@ pub(super) fn by_file(findings: &[Finding], secrets: &Secrets) -> CommandOutput 
         let absence = if file.exists() { "" } else { " (absent)" };
         rows.push(vec![verdict.to_owned(), format!("{name}{absence}")]);
         let problems = own.filter(|finding| finding.mark != Mark::Fine);
-        rows.extend(
-            problems.map(|problem| vec![String::new(), format!("  {}", problem.shown(secrets))]),
-        );
+        for problem in problems.map(|problem| problem.shown(secrets)) {
+            let problem = problem.strip_prefix(&format!("{name}: ")).unwrap_or(&problem);
+            rows.push(vec![String::new(), format!("  {problem}")]);
+        }
     }
     let mut output = CommandOutput::table(rows);
     output.failure = (!failed.is_empty()).then(|| format!("not valid: {}.", failed.join(", ")));

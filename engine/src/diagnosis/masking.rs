@@ -32,7 +32,8 @@ const MIN_SECRET_SEGMENT_BYTES: usize = 20;
 /// Hiding a shorter value wherever it occurs would garble a message.
 const MIN_KNOWN_SECRET_BYTES: usize = 6;
 
-static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([A-Za-z][\w+.-]*://)([^\s"<>]+)"#));
+static URL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([A-Za-z][\w+.-]*://)([^\s"<>]*[^\s"<>).,:'])"#));
 /// As in a proxy's address, which may have no scheme.
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^[^\s:/@]+:[^\s/]+@"#));
 /// A long run of letters and digits, or a UUID.
@@ -196,6 +197,7 @@ mod tests {
             ("postgres://me:pass@db:5432/app", "postgres://****@db:5432/app"),
             ("https://example.com/mcp?k=1&s=2", "https://example.com/mcp?****"),
             ("https://example.com/s/0123456789abcdefghij/mcp", "https://example.com/s/****/mcp"),
+            ("WebFetch(https://example.com/?k=1)", "WebFetch(https://example.com/?****)"),
             ("me:pass@proxy:3128", "****@proxy:3128"),
         ] {
             assert_eq!(named("url", url), shown);
@@ -210,7 +212,7 @@ mod tests {
             ("s --auth=abc GITHUB_PAT=abc --path=a", "s --auth=**** GITHUB_PAT=**** --path=a"),
             ("curl -H 'X-Team: abc' -u me:abc", "curl -H **** -u ****"),
             ("s ghp_0123456789abcdefgh", "s ****"),
-            ("sh -c 'MY_TOKEN=abc s'", "sh -c MY_TOKEN=**** s"),
+            ("sh -c 'cd a; MY_TOKEN=abc s'", "sh -c cd a; MY_TOKEN=**** s"),
             (r#"s --config '{"serviceKey":"abc"}'"#, "s --config ****"),
         ] {
             assert_eq!(command(line), shown);

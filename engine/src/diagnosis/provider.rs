@@ -111,7 +111,9 @@ async fn list_models(client: &Client) -> Result<Vec<String>, ProviderError> {
 
 fn refusal(server: &str, error: &ProviderError, client: &Client) -> Trial {
     let problem = format!("{server}: {error}");
-    let may_pass = matches!(error.failure, Failure::Unreachable | Failure::Passing { .. });
+    let is_unimplemented = error.message.starts_with("HTTP 501");
+    let may_pass = matches!(error.failure, Failure::Unreachable | Failure::Passing { .. })
+        && !is_unimplemented;
     let finding = match error.failure {
         _ if may_pass => Finding::failure(
             TOPIC,

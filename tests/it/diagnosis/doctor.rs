@@ -60,8 +60,10 @@ fn each_way_in_which_a_provider_fails_has_its_own_advice() {
     for done in [world.biu(&["doctor"]), world.biu(&["--prompt", "/doctor"])] {
         assert_has(line(&done.exits(1).stdout, "✗ provider"), &["biu init"]);
     }
+    let unlisting = Server::start(|_| Answer::new(501, ""));
     for (url, code, start, advice) in [
         (refusing.url.clone(), 1, "✗ provider", "Check providers.lab.api_key"),
+        (unlisting.url.clone(), 0, "! provider", "lists no models"),
         (mute_server(), 1, "✗ provider", "Check that the server runs"),
         (format!("{}/elsewhere", world.model.url()), 0, "! provider", "endpoint's path"),
     ] {

@@ -80,7 +80,8 @@ impl Init {
     fn given(&self, options: &SessionOptions) -> Result<NewProvider, Refusal> {
         let route = &options.route;
         let token = filled(&self.model_relay_token).or(filled(&route.relay_token));
-        let (relay_url, name) = (filled(&route.relay_url), filled(&self.provider));
+        let relay_url = filled(&route.relay_url);
+        let name = filled(&self.provider).map(|name| name.to_lowercase());
         let (endpoint, key) = (filled(&self.endpoint), filled(&self.api_key));
         let is_for_relay = relay_url.is_some() || token.is_some();
         let is_for_provider = name.is_some() || endpoint.is_some() || key.is_some();
