@@ -31,18 +31,18 @@ mod upkeep;
 mod vcs;
 mod workspace;
 
-pub use account::*;
+pub use account::Account;
 pub use archive::{Archive, OutputError, Scope};
 pub use biu_replay::{ExportFormat, ExportOptions};
 pub use build::Build;
 pub use commands::built_in_commands;
 pub use config::{RouteFlags, RouteMode};
-pub use diagnosis::*;
+pub use diagnosis::{ConfigFile, Diagnosis};
 pub use environment::Environment;
 pub use first_run::{FirstRun, NewProvider};
 pub use ledger::{Bucket, UsageQuery, UsageRow};
 pub use session::{Playback, PlaybackPlace, Resume, SessionOptions, open};
-pub use upkeep::*;
+pub use upkeep::RunEnd;
 
 /// Runs file work off the async thread. A panic in it goes on in the caller.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -86,3 +86,26 @@ fn the_task_list_outlives_the_run_and_clears_when_it_is_done() {
     world.ask("Go.", &["--continue"]);
     assert_has(&world.ask("/todo", &["--continue"]).stdout, &["empty"]);
 }
+
+#[test]
+fn every_command_refuses_a_flag_that_it_lacks_with_its_usage() {
+    let world = World::new();
+    for command in biu_engine::built_in_commands() {
+        let refused = world.biu(&["--prompt", &format!("/{} --nonsense", command.name)]).exits(2);
+        assert_has(&refused.stderr, &[&format!("usage: {}", command.synopsis())]);
+    }
+    assert!(world.model.sent().is_empty() && world.logs().is_empty());
+}
+
+#[test]
+fn a_misspelt_subcommand_is_no_prompt() {
+    let world = World::new();
+    for (typed, meant) in
+        [(&["doctr", "--headless"][..], "biu doctor"), (&["sesions", "list"], "biu sessions")]
+    {
+        assert_has(&world.biu(typed).exits(2).stderr, &[meant]);
+    }
+    assert!(world.model.sent().is_empty());
+    world.biu(&["--headless", "--", "doctr"]).exits(0);
+    assert_eq!(world.model.last().first_message(), "doctr");
+}

@@ -30,7 +30,6 @@ pub(super) async fn doctor(session: &Session, given: &Arguments<'_>) -> Handled 
         is_sandboxed: tools.sandbox.is_some(),
         authority: tools.gate.authority.clone(),
         catalog: tools.extensions.catalog(),
-        journal: session.journal.clone(),
     };
     tools.extensions.mcp.start();
     Some(Ok(examination.report(Examination::wait_for(&tools.extensions.mcp.servers)).await))

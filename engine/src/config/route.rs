@@ -258,9 +258,12 @@ impl Route {
 
     pub(crate) fn parse_url((source, text): Sourced) -> Result<Url, ConfigError> {
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        // A login or a query may hold a secret.
+        let quoted =
+            if text.contains(['@', '?']) { "not usable".to_owned() } else { format!("{text:?}") };
         url.ok_or_else(|| {
             ConfigError(format!(
-                "{source} is {text:?}. It must be a URL that starts with http:// or https://."
+                "{source} is {quoted}. It must be a URL that starts with http:// or https://."
             ))
         })
     }

@@ -8,13 +8,14 @@ use biu_events::{CommandOutput, Refusal, RefusalKind};
 use super::finding::{self, Finding};
 use super::masking::Secrets;
 use super::{effective, files, machine, provider, servers};
+use crate::account::{TokenSource, token_source};
 use crate::config::Config;
 use crate::extensions::mcp::ServerInfo;
 use crate::extensions::{Catalog, Reach, configured_servers};
-use crate::journal::{Journal, Resumed, Storage};
 use crate::permissions::{Authority, EditScope};
 use crate::process::Supervisor;
 use crate::settings::{self, SettingsStore};
+use crate::upkeep::update::{UpdateState, update_state};
 use crate::{Environment, RouteFlags, SessionOptions};
 
 /// What is examined: a running session's set-up, or the one that a session would get.
@@ -29,8 +30,6 @@ pub(crate) struct Examination {
     pub(crate) is_sandboxed: bool,
     pub(crate) authority: Arc<Authority>,
     pub(crate) catalog: Arc<Catalog>,
-    /// Nothing is committed to it.
-    pub(crate) journal: Journal,
 }
 
 impl Examination {
@@ -52,8 +51,6 @@ impl Examination {
             authority.add_directory(&settings::folder(written, &env).map_err(unusable)?);
         }
         let further: Vec<PathBuf> = authority.directories().split_off(1);
-        let storage = Storage::lasting(env.sessions(), env.blobs());
-
         Ok(Self {
             model: effective::named_model(options, &settings, &config),
             is_config_broken,
@@ -61,7 +58,7 @@ impl Examination {
             is_sandboxed: options.sandbox || settings.sandbox.is_on,
             authority: Arc::new(authority),
             catalog: Arc::new(Catalog::load(&Reach::new(&env, &settings, &further))),
-            journal: Journal::new(storage, env.project(), Resumed::default()),
+
             config,
             env,
         })
@@ -72,8 +69,9 @@ impl Examination {
         &self,
         servers: impl Future<Output = Vec<ServerInfo>>,
     ) -> CommandOutput {
-        let (connection, programs, sandbox, servers) = tokio::join!(
+        let (connection, login, programs, sandbox, servers) = tokio::join!(
             provider::check(self),
+            self.login(),
             machine::programs(self),
             machine::sandbox(self),
             servers
@@ -81,7 +79,7 @@ impl Examination {
         let mut findings = vec![machine::build(&self.env)];
         findings.extend(files::all(self).into_iter().filter(Finding::is_worth_a_line));
         findings.extend(connection);
-        findings.extend(self.account_and_updates());
+        findings.extend(login.into_iter().chain([self.updates()]));
         findings.extend(machine::folders(&self.env));
         findings.extend(programs);
         findings.extend([sandbox, self.trust()]);
@@ -90,9 +88,22 @@ impl Examination {
         finding::checklist(&findings, &self.secrets())
     }
 
-    /// The place for the relay token's source, and the update state.
-    fn account_and_updates(&self) -> Vec<Finding> {
-        Vec::new()
+    async fn login(&self) -> Option<Finding> {
+        let source = token_source(&self.config, &self.route_flags, &self.env).await?;
+        Some(match source {
+            TokenSource::Ready(text) => Finding::fine("token", text),
+            TokenSource::Doubtful(text) => Finding::warning("token", text, ""),
+            TokenSource::Broken(text) => Finding::failure("token", text, ""),
+        })
+    }
+
+    fn updates(&self) -> Finding {
+        match update_state(&self.config, &self.env) {
+            UpdateState { summary, advice: None } => Finding::fine("updates", summary),
+            UpdateState { summary, advice: Some(advice) } => {
+                Finding::warning("updates", summary, &advice)
+            }
+        }
     }
 
     fn trust(&self) -> Finding {
@@ -122,7 +133,7 @@ impl Examination {
     fn extensions(&self) -> Vec<Finding> {
         let Catalog { commands, workflows, skills, agents, plugins, notices, .. } = &*self.catalog;
         let mut problems = notices.clone();
-        problems.extend(files::problems_of_hooks(&self.catalog.plugin_hooks(), self));
+        problems.extend(files::problems_of_hooks(&self.catalog.plugin_hooks(), &self.env));
         let counts = [
             ("commands", commands.len()),
             ("workflows", workflows.len()),
@@ -139,7 +150,7 @@ impl Examination {
     }
 
     pub(super) fn supervisor(&self) -> Supervisor {
-        Supervisor::new(self.journal.log_folder())
+        Supervisor::new(self.env.sessions().folder(self.env.project()))
     }
 
     pub(super) fn secrets(&self) -> Secrets {

@@ -11,7 +11,7 @@ use super::finding::Finding;
 use super::{ConfigFile, Examination, effective};
 use crate::config::Config;
 use crate::extensions::configured_servers;
-use crate::hooks::Hooks;
+use crate::hooks;
 use crate::settings::{self, HookSetting};
 use crate::{Environment, browser, one_or_many};
 
@@ -105,7 +105,7 @@ fn layer(file: &Path, examination: &Examination) -> Vec<Finding> {
             )];
         }
     };
-    let hooks = problems_of_hooks(&settings.hooks, examination);
+    let hooks = problems_of_hooks(&settings.hooks, &examination.env);
     let problems =
         [settings.notices, hooks, misspelt(ConfigFile::Settings, written, file)].concat();
     if problems.is_empty() {
@@ -116,27 +116,15 @@ fn layer(file: &Path, examination: &Examination) -> Vec<Finding> {
 }
 
 /// They are read as a session reads them. None runs.
-pub(super) fn problems_of_hooks(
-    settings: &[HookSetting],
-    examination: &Examination,
-) -> Vec<String> {
-    let Examination { authority, journal, env, .. } = examination;
+pub(super) fn problems_of_hooks(settings: &[HookSetting], env: &Environment) -> Vec<String> {
     let mut problems = Vec::new();
     for setting in settings {
-        let (authority, journal, mut notices) = (authority.clone(), journal.clone(), Vec::new());
-        let supervisor = examination.supervisor();
-        let hooks = Hooks::new(
-            [setting].into_iter(),
-            authority,
-            journal,
-            supervisor,
-            env.clone(),
-            &mut notices,
-        );
+        let mut notices = Vec::new();
+        let hooks = hooks::read(setting, env, &mut notices);
         let has_entries = one_or_many(&setting.groups)
             .iter()
             .any(|group| !one_or_many(&group["hooks"]).is_empty());
-        if has_entries && hooks.all.is_empty() && notices.is_empty() {
+        if has_entries && hooks.is_empty() && notices.is_empty() {
             let HookSetting { source, event, .. } = setting;
             notices.push(format!("{source}: biu has no event {event:?}, so its hooks never run"));
         }

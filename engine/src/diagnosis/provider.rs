@@ -120,13 +120,7 @@ fn refusal(server: &str, error: &ProviderError, client: &Client) -> Trial {
             problem,
             "Check that the server runs, its address, and any proxy.",
         ),
-        Failure::BadKey => {
-            let login = match client.route.default_model {
-                ModelSource::RelayDefault => ", or run `biu auth login`",
-                _ => "",
-            };
-            Finding::failure(TOPIC, problem, &format!("Check {}{login}.", client.route.key_source))
-        }
+        Failure::BadKey => Finding::failure(TOPIC, problem, &client.route.key_advice()),
         Failure::OutOfMoney => Finding::failure(TOPIC, problem, "Add credit to the account."),
         // Many gateways serve messages, and nothing else.
         _ => Finding::warning(

@@ -81,7 +81,7 @@ struct Entry {
     condition: Option<String>,
 }
 
-pub(super) fn read(
+pub(crate) fn read(
     setting: &HookSetting,
     env: &Environment,
     notices: &mut Vec<String>,

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use biu_events::{CallId, Event, HookOutcome, LogError, NewsTopic};
-pub(crate) use config::Hook;
+pub(crate) use config::{Hook, read};
 use process::{Ending, Script};
 pub(crate) use response::Response;
 use serde_json::{Value, json};
@@ -74,7 +74,7 @@ impl Hooks {
         env: Environment,
         notices: &mut Vec<String>,
     ) -> Self {
-        let all = settings.flat_map(|setting| config::read(setting, &env, notices)).collect();
+        let all = settings.flat_map(|setting| read(setting, &env, notices)).collect();
         Self { all, authority, journal, supervisor, env, halt: Arc::default() }
     }
 

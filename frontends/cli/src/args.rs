@@ -7,6 +7,7 @@ use biu_engine::{Resume, RouteMode, SessionOptions};
 use biu_events::{MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
 use biu_headless::Policy;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::archive::{Sessions, Usage};
@@ -19,6 +20,9 @@ use crate::{account, diagnosis, upkeep};
 pub(crate) struct Args {
     #[command(subcommand)]
     pub(crate) command: Option<Command>,
+    /// As the parser knows it, so never a word of the user's own.
+    #[arg(skip)]
+    pub(crate) command_name: Option<String>,
 
     /// The first prompt
     #[arg(conflicts_with_all = ["prompt", "piped_prompt", "rewind_files"])]
@@ -188,8 +192,12 @@ pub(crate) fn command_line() -> clap::Command {
 impl Args {
     /// Exits with the usage if the arguments are wrong.
     pub(crate) fn of_this_process() -> Self {
-        let matches = with_valued_switches(command_line()).get_matches();
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+        let mut parser = with_valued_switches(command_line());
+        let parsed = parser.try_get_matches_from_mut(std::env::args_os());
+        refuse_misspelt_command(&mut parser);
+        let matches = parsed.unwrap_or_else(|error| error.exit());
+        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        Self { command_name: matches.subcommand_name().map(str::to_owned), ..args }
     }
 
     pub(crate) fn is_headless(&self) -> bool {
@@ -247,6 +255,31 @@ impl Args {
             ModeName::ByoEndpoint => RouteMode::ByoEndpoint,
         });
         options
+    }
+}
+
+/// It would be taken for a prompt, and paid for.
+fn refuse_misspelt_command(parser: &mut clap::Command) {
+    let Some(typed) = std::env::args_os().nth(1).and_then(|word| word.into_string().ok()) else {
+        return;
+    };
+    let names = parser.get_subcommands().map(|command| command.get_name().to_owned());
+    let mut near = names
+        .filter(|name| name.len().min(typed.len()) > 3 && strsim::osa_distance(name, &typed) == 1);
+    if let Some(name) = near.next().filter(|_| parser.find_subcommand(&typed).is_none()) {
+        drop(near);
+        let message = format!(
+            "unknown command {typed:?}. Did you mean `biu {name}`? As a prompt, put `--` before it."
+        );
+        parser.error(ErrorKind::InvalidSubcommand, message).exit();
+    }
+}
+
+/// An empty one, as from an unset variable, must not come to mean the default.
+pub(crate) fn word(text: &str) -> Result<String, &'static str> {
+    match text.split_whitespace().collect::<Vec<_>>()[..] {
+        [word] => Ok(word.to_owned()),
+        _ => Err("give one word"),
     }
 }
 

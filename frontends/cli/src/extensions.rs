@@ -3,6 +3,8 @@
 use clap::Subcommand;
 use clap::builder::NonEmptyStringValueParser;
 
+use crate::args::word;
+
 #[derive(Subcommand)]
 pub(crate) enum Mcp {
     /// Start each server, and list its tools
@@ -129,12 +131,4 @@ impl Plugin {
 
 fn quoted(text: &str) -> String {
     shlex::try_quote(text).expect("an argument holds no NUL").into_owned()
-}
-
-/// An empty one, as from an unset variable, must not come to mean the default.
-fn word(text: &str) -> Result<String, &'static str> {
-    match text.split_whitespace().collect::<Vec<_>>()[..] {
-        [word] => Ok(word.to_owned()),
-        _ => Err("give one word"),
-    }
 }

@@ -89,7 +89,8 @@ async fn run(args: &Args) -> Exit {
         let mut end = RunEnd::default();
         (end.exit_code, end.duration, end.refusal) = (exit as u8, started.elapsed(), refusal);
         end.config = args.session_options().config;
-        end.record(&env, upkeep::subcommand_name).await;
+        end.subcommand.clone_from(&args.command_name);
+        end.record(&env).await;
     }
     exit
 }

@@ -3,10 +3,10 @@
 
 use biu_events::Refusal;
 use biu_headless::{Exit, Headless};
-use clap::{CommandFactory, Subcommand};
+use clap::Subcommand;
 
 use crate::answer;
-use crate::args::Args;
+use crate::args::{Args, word};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -25,7 +25,7 @@ pub(crate) enum Upgrade {
     /// Silence the notice about a version
     Skip {
         /// The latest known, if left out
-        #[arg(value_name = "VERSION", value_parser = one_word)]
+        #[arg(value_name = "VERSION", value_parser = word)]
         release: Option<String>,
     },
 }
@@ -62,7 +62,7 @@ pub(crate) enum Telemetry {
     /// Record one event for each run, under a new install id
     On {
         /// Also upload each event there
-        #[arg(long, value_name = "URL", value_parser = one_word)]
+        #[arg(long, value_name = "URL", value_parser = word)]
         endpoint: Option<String>,
     },
     /// Record nothing more, and forget the install id and the endpoint
@@ -93,22 +93,4 @@ impl Switch {
         };
         answer(args, headless, || Ok(typed.to_owned())).await
     }
-}
-
-fn one_word(text: &str) -> Result<String, &'static str> {
-    match text.split_whitespace().collect::<Vec<_>>()[..] {
-        [word] => Ok(word.to_owned()),
-        _ => Err("give one word, without spaces"),
-    }
-}
-
-/// As the parser knows it, so never a word of the user's own.
-pub(crate) fn subcommand_name() -> Option<String> {
-    // `--flag=value` stands alone, and this plain parser would refuse it for a switch.
-    let words = std::env::args_os().filter(|word| {
-        let word = word.as_encoded_bytes();
-        !(word.starts_with(b"--") && word.contains(&b'='))
-    });
-    let matches = Args::command().ignore_errors(true).try_get_matches_from(words).ok()?;
-    matches.subcommand_name().map(str::to_owned)
 }

@@ -62,7 +62,7 @@ fn each_way_in_which_a_provider_fails_has_its_own_advice() {
     }
     let unlisting = Server::start(|_| Answer::new(501, ""));
     for (url, code, start, advice) in [
-        (refusing.url.clone(), 1, "✗ provider", "Check providers.lab.api_key"),
+        (refusing.url.clone(), 1, "✗ provider", "Check the key in providers.lab.api_key"),
         (unlisting.url.clone(), 0, "! provider", "lists no models"),
         (mute_server(), 1, "✗ provider", "Check that the server runs"),
         (format!("{}/elsewhere", world.model.url()), 0, "! provider", "endpoint's path"),
@@ -107,4 +107,20 @@ fn a_projects_server_starts_only_with_trust_and_a_broken_extension_is_named() {
         &["x ", "Check its entry", ".mcp.json"],
     );
     assert!(world.has("started"));
+}
+
+#[test]
+fn the_relays_token_and_a_known_release_each_get_a_line() {
+    let world = World::without_provider();
+    world.configure(&format!("model-relay.endpoint = '{}'", world.model.url()));
+    let shown = |args: &[&str]| world.biu(&[&["doctor"], args].concat()).stdout;
+    assert_has(line(&shown(&[]), "! token"), &["biu auth login"]);
+    assert_has(line(&shown(&["--token", SECRET]), "✓ token"), &["--token"]);
+    assert_has(line(&shown(&[]), "✓ updates"), &["update.url"]);
+    world.write(world.home.join(".biu/auth.json"), "{");
+    world.write(world.home.join(".biu/update-check.json"), r#"{"latestVersion": "99.0.0"}"#);
+    assert_has(
+        &shown(&[]),
+        &["✗ token", "damaged", "biu auth login", "! updates", "99.0.0", "biu upgrade"],
+    );
 }

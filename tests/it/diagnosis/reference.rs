@@ -37,3 +37,10 @@ fn one_man_page_has_the_subcommands_with_their_own_flags() {
     assert_has(&page, &[&parts[..], &["/doctor", "EXIT STATUS"]].concat());
     assert_eq!((page.matches("--max-cost").count(), page.matches(".SH OPTIONS").count()), (1, 1));
 }
+
+#[test]
+fn the_manuals_page_of_commands_is_up_to_date() {
+    let printed = World::without_provider().biu(&["man", "--markdown"]).exits(0).stdout;
+    let is_current = printed == include_str!("../../../docs/commands.md");
+    assert!(is_current, "run: cargo run -q -- man --markdown > docs/commands.md");
+}

@@ -8,8 +8,8 @@ fn the_palette_filters_completes_hints_and_runs() {
     let world = World::new();
     let mut terminal = world.repl(&[]);
     terminal.press(&["/", "c", "o"]);
-    terminal.expect("▸ /compact");
-    terminal.press(&[DOWN, ENTER]);
+    terminal.expect("▸ /copy");
+    terminal.press(&[DOWN, DOWN, ENTER]);
     terminal.expect("› /context\n  The context holds");
     terminal.press(&["/exp", ENTER]);
     terminal.expect("/export <path> [--format");
@@ -21,7 +21,7 @@ fn the_palette_filters_completes_hints_and_runs() {
     terminal.expect("Did you mean /cost?");
     terminal.submit("/help");
     terminal.expect("!command");
-    assert_has(&terminal.history(), &["/undo", "/copy", "/theme", "/quit"]);
+    assert_has(&terminal.history(), &["/copy", "/theme", "/quit", "/undo"]);
     assert!(world.model.sent().is_empty());
     terminal.submit("/tmp/file is a path");
     terminal.settle_on("done");

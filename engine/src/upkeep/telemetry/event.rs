@@ -21,6 +21,8 @@ const UPLOAD_WAIT: Duration = Duration::from_secs(2);
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct RunEnd {
+    /// Its name alone.
+    pub subcommand: Option<String>,
     pub exit_code: u8,
     pub duration: Duration,
     /// Of the refusal that ended it, if one did.
@@ -60,11 +62,11 @@ struct Work {
 
 impl RunEnd {
     /// Records and uploads the event if telemetry is on, with the counts of the sessions that were
-    /// opened with `env` or its clones. `subcommand` is only asked then. Nothing is reported.
-    pub async fn record(&self, env: &Environment, subcommand: impl FnOnce() -> Option<String>) {
+    /// opened with `env` or its clones. Nothing is reported.
+    pub async fn record(&self, env: &Environment) {
         let consent = Consent::read(env);
         let (true, _) = consent.verdict(env) else { return };
-        let event = self.event(&consent, subcommand(), env);
+        let event = self.event(&consent, env);
         let Ok(line) = serde_json::to_string(&event) else { return };
         let _ = store::append(&line, env);
         let configured =
@@ -74,7 +76,7 @@ impl RunEnd {
         }
     }
 
-    fn event(&self, consent: &Consent, subcommand: Option<String>, env: &Environment) -> Event {
+    fn event(&self, consent: &Consent, env: &Environment) -> Event {
         self.refusal.into_iter().for_each(|kind| env.tally().note_refusal(kind));
         let (build, counts) = (env.build(), env.tally().counts());
         let id = &consent.install_id;
@@ -90,7 +92,7 @@ impl RunEnd {
             arch: std::env::consts::ARCH,
             session_id: random_id(),
             install_id: if has_id { id.clone() } else { random_id() },
-            subcommand: subcommand.unwrap_or_else(|| "(root)".to_owned()),
+            subcommand: self.subcommand.clone().unwrap_or_else(|| "(root)".to_owned()),
             outcome: if self.exit_code == 0 { "ok" } else { "error" },
             duration_ms: self.duration.as_millis() as u64,
             exit_code: self.exit_code,

@@ -1,6 +1,7 @@
 //! `biu init`, `doctor`, `config`, `version`, `completion` and `man`.
 
 mod man_page;
+mod reference;
 
 use std::io::Write;
 
@@ -33,7 +34,11 @@ pub(crate) enum Command {
     /// Print a completion script for a shell
     Completion { shell: Shell },
     /// Print the man page, as roff
-    Man,
+    Man {
+        /// Print the same commands as Markdown
+        #[arg(long)]
+        markdown: bool,
+    },
 }
 
 #[derive(Subcommand)]
@@ -67,7 +72,8 @@ impl Command {
             Self::Version { short: true } => print(format!("{}\n", BUILD.version)),
             Self::Version { short: false } => print(version()),
             Self::Completion { shell } => print(completion(*shell)),
-            Self::Man => print(man_page::render().map_err(OutputError::from)?),
+            Self::Man { markdown: true } => print(reference::render()),
+            Self::Man { markdown: false } => print(man_page::render().map_err(OutputError::from)?),
         }
     }
 }

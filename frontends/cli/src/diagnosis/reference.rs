@@ -1,0 +1,94 @@
+//! `docs/commands.md`, from the table of slash commands and the parser of the command line.
+
+use biu_events::CommandInfo;
+use clap::{Arg, Command};
+
+use crate::args::command_line;
+
+const OPENING: &str = "# Commands
+
+`biu man --markdown` prints this page. The [README](../README.md#manual) lists the pages that explain them.
+
+## Slash commands
+
+They work in the interface and in a headless run, as in `biu --continue -p /cost`. Only `/copy`, `/theme`
+and `/quit` need the screen. A wrong argument prints the command's usage, and calls no model.
+";
+const FLAGS: &str = "
+## Flags
+
+They go before or after a subcommand. A switch also takes `=false`.
+";
+
+pub(super) fn render() -> String {
+    let mut page = OPENING.to_owned();
+    for group in biu_engine::built_in_commands().chunk_by(|a, b| a.group == b.group) {
+        let rows = group.iter().map(|it: &CommandInfo| row("", &it.synopsis(), &it.help));
+        page += &table(&group[0].group, "Does", rows);
+    }
+    let biu = command_line();
+    let flags = biu.get_arguments().map(|flag| row("", &spelling(flag), &meaning(flag)));
+    page += &format!("{FLAGS}{}\n## Subcommands\n", table("Flag", "Meaning", flags));
+    let rows = biu.get_subcommands().flat_map(|command| rows_of(command, "biu"));
+    page + &table("Command", "Does", rows)
+}
+
+fn rows_of(command: &Command, above: &str) -> Vec<String> {
+    let name = format!("{above} {}", command.get_name());
+    let mut rows = Vec::new();
+    if !command.is_subcommand_required_set() {
+        let operands = command.get_positionals().map(|operand| format!(" {}", spelling(operand)));
+        let aliases =
+            command.get_visible_aliases().map(|alias| format!("; also `{above} {alias}`"));
+        let about = command.get_about().map(ToString::to_string).into_iter().chain(aliases);
+        rows.push(row(
+            "",
+            &format!("{name}{}", operands.collect::<String>()),
+            &about.collect::<String>(),
+        ));
+        let explained = command.get_arguments().filter(|argument| !meaning(argument).is_empty());
+        rows.extend(explained.map(|argument| row("· ", &spelling(argument), &meaning(argument))));
+    }
+    rows.extend(command.get_subcommands().flat_map(|below| rows_of(below, &name)));
+    rows
+}
+
+fn spelling(argument: &Arg) -> String {
+    let named = argument.get_value_names().and_then(<[_]>::first);
+    let value =
+        format!("<{}>", named.map_or(argument.get_id().as_str(), |name| name).to_lowercase());
+    let short = argument.get_short().map(|letter| format!("-{letter}"));
+    let names: Vec<_> =
+        short.into_iter().chain(argument.get_long().map(|name| format!("--{name}"))).collect();
+    match (names.join(", "), argument.get_action().takes_values()) {
+        (names, false) => names,
+        (names, true) if argument.is_require_equals_set() => format!("{names}[={value}]"),
+        (names, true) if !names.is_empty() => format!("{names} {value}"),
+        _ if argument.is_required_set() => value,
+        _ => format!("[{value}]"),
+    }
+}
+
+fn meaning(argument: &Arg) -> String {
+    let is_listed = argument.get_action().takes_values() && !argument.is_hide_possible_values_set();
+    let values = argument.get_possible_values().into_iter().filter(|_| is_listed);
+    let values = values
+        .map(|value| format!("`{}`", value.get_name()))
+        .reduce(|all, next| format!("{all}, {next}"));
+    let default = argument
+        .get_default_values()
+        .first()
+        .map(|value| format!("Default: `{}`", value.display()));
+    let parts = [argument.get_help().map(ToString::to_string), values, default];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(". ")
+}
+
+fn table(first: &str, second: &str, rows: impl Iterator<Item = String>) -> String {
+    format!("\n| {first} | {second} |\n|---|---|\n{}", rows.collect::<String>())
+}
+
+fn row(lead: &str, code: &str, text: &str) -> String {
+    // Two tildes in a line would strike out what is between them.
+    let text = text.replace('|', "\\|").replace('~', "\\~");
+    format!("| {lead}`{}` | {text} |\n", code.replace('|', "\\|"))
+}
