@@ -72,8 +72,8 @@ impl Environment {
         self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()))
     }
 
-    /// As if biu had been started there. It no longer moves with its clones.
-    pub(crate) fn with_project(self, project: PathBuf) -> Self {
+    /// As if biu had been started in that real folder. It no longer moves with its clones.
+    pub fn with_project(self, project: PathBuf) -> Self {
         Self { cwd: Arc::new(Mutex::new(project.as_path().into())), project, ..self }
     }
 
@@ -82,8 +82,14 @@ impl Environment {
     }
 
     pub(crate) fn with_variables(mut self, more: &BTreeMap<String, String>) -> Self {
-        let more = more.iter().map(|(name, value)| (name.into(), value.into()));
-        Arc::make_mut(&mut self.variables).extend(more);
+        for (name, value) in more {
+            Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
+        }
+        self
+    }
+
+    pub(crate) fn without_variables(mut self, names: &[&str]) -> Self {
+        Arc::make_mut(&mut self.variables).retain(|own, _| names.iter().all(|name| own != name));
         self
     }
 
@@ -92,7 +98,7 @@ impl Environment {
     }
 
     /// Where biu was started. Settings, extensions and logs belong to it, also in a worktree.
-    pub(crate) fn project(&self) -> &Path {
+    pub fn project(&self) -> &Path {
         &self.project
     }
 

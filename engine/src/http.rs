@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::net::IpAddr;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::{Client, Response, Url, redirect};
@@ -11,7 +12,13 @@ const MAX_REDIRECTS: usize = 5;
 
 /// A client for `url`'s origin. It follows no redirect, since a request may carry a key.
 pub(crate) fn client_for(url: &Url) -> Result<Client, String> {
-    build_client(url, redirect::Policy::none())
+    // A client holds its own copy of the system's certificates, so sessions share one.
+    static FOR_THE_WEB: OnceLock<Result<Client, String>> = OnceLock::new();
+    let build = || build_client(url, redirect::Policy::none());
+    match url.scheme() == "https" && !is_loopback(url) {
+        true => FOR_THE_WEB.get_or_init(build).clone(),
+        false => build(),
+    }
 }
 
 /// Like [`client_for`], but it follows redirects that keep both the origin and the body.

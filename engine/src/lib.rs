@@ -31,7 +31,7 @@ mod upkeep;
 mod vcs;
 mod workspace;
 
-pub use account::Account;
+pub use account::{Account, Device};
 pub use archive::{Archive, OutputError, Scope};
 pub use biu_replay::{ExportFormat, ExportOptions};
 pub use build::Build;
@@ -41,7 +41,7 @@ pub use diagnosis::{ConfigFile, Diagnosis};
 pub use environment::Environment;
 pub use first_run::{FirstRun, NewProvider};
 pub use ledger::{Bucket, UsageQuery, UsageRow};
-pub use session::{Playback, PlaybackPlace, Resume, SessionOptions, open};
+pub use session::{LocalHost, Playback, PlaybackPlace, Resume, SessionOptions, open};
 pub use upkeep::RunEnd;
 
 /// Runs file work off the async thread. A panic in it goes on in the caller.

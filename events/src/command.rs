@@ -81,7 +81,7 @@ pub enum Section {
     Checkpoints {
         checkpoints: Vec<Checkpoint>,
     },
-    /// The same, of a dry run.
+    /// The same, of a restore or its dry run.
     Restoring {
         files: Vec<RestoredFile>,
     },
@@ -102,7 +102,7 @@ pub struct Checkpoint {
 pub struct RestoredFile {
     /// As `--keep` takes it.
     pub path: String,
-    /// What would happen to it, or why nothing would.
+    /// What happens to it, or why nothing does.
     pub fate: String,
     /// It changed while a command ran, so it may be a save of the user's.
     pub is_observed: bool,

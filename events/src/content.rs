@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ids::{MAX_NAME_BYTES, is_name_char};
-use crate::{BlobId, CallId, FilePath};
+use crate::{BlobId, CallId, FilePath, UploadId};
 
 pub type JsonObject = serde_json::Map<String, Value>;
 
@@ -106,10 +106,29 @@ impl From<String> for ToolOutput {
     }
 }
 
+/// A picture, or a PDF.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     pub blob: BlobId,
     pub media_type: String,
+    pub bytes: u64,
+}
+
+impl Image {
+    pub const PDF: &str = "application/pdf";
+
+    pub fn is_pdf(&self) -> bool {
+        self.media_type == Self::PDF
+    }
+}
+
+/// A file that a client has sent, for a later message.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Upload {
+    pub id: UploadId,
+    pub name: String,
+    pub media_type: String,
+    pub blob: BlobId,
     pub bytes: u64,
 }
 
@@ -118,7 +137,9 @@ pub struct Image {
 pub struct Attachment {
     /// As the user wrote it.
     pub name: String,
-    pub path: FilePath,
+    /// Absent for an upload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<FilePath>,
     /// The version that the model sees, for text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<BlobId>,

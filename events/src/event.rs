@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    AgentId, Attachment, BlobId, Block, CallId, ChangeOrigin, CommandOutput, DecidedBy, Decision,
-    FilePath, FileState, Head, Inquiry, MessageId, ModelChoice, PermissionMode, PermissionPrompt,
-    RequestSettings, RestoreAction, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec,
-    Usage,
+    AgentId, Alias, Attachment, BlobId, Block, CallId, ChangeOrigin, CommandOutput, DecidedBy,
+    Decision, FilePath, FileState, Head, Inquiry, MessageId, ModelChoice, PermissionMode,
+    PermissionPrompt, RequestSettings, RestoreAction, Seq, SessionId, StopReason, TaskId, Todo,
+    ToolOutput, ToolSpec, Upload, Usage,
 };
 
 /// One line of a session log.
@@ -45,10 +45,14 @@ pub enum Event {
         /// Repeated here and in `TurnEnded`, so that a list reads only the ends of a log.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         title: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        alias: Option<Alias>,
         /// The version of biu that wrote this log.
         #[serde(default)]
         biu: String,
     },
+    /// The alias no longer leads here. It is a log's last record.
+    AliasReleased,
     SessionRenamed {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         title: Option<String>,
@@ -102,6 +106,9 @@ pub enum Event {
         kept_from: Seq,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pinned: Vec<Seq>,
+        /// An estimate of the context's new size.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tokens: Option<u64>,
     },
     ContextCleared,
     /// The conversation is again as it was just after the record `to`.
@@ -109,6 +116,7 @@ pub enum Event {
         to: Seq,
     },
 
+    FileUploaded(Upload),
     TurnStarted,
     UserMessage {
         uuid: MessageId,

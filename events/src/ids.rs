@@ -72,6 +72,27 @@ text_id! {
     TaskId
 }
 
+text_id! {
+    /// Names a conversation however many logs it takes: a bridge's session, or an AG-UI thread.
+    Alias
+}
+text_id! {
+    /// Names a file that a client has sent, for a later message.
+    UploadId
+}
+
+impl Alias {
+    pub fn generate() -> Self {
+        Self(uuid::Uuid::now_v7().simple().to_string())
+    }
+}
+
+impl UploadId {
+    pub fn generate() -> Self {
+        Self(uuid::Uuid::now_v7().simple().to_string())
+    }
+}
+
 impl SessionId {
     pub fn generate(now: Timestamp) -> Self {
         // The low bits of a version 7 UUID come from the system's random source.

@@ -3,22 +3,26 @@
 //! This crate does not know what an event means to anyone.
 
 mod blobs;
+mod ceiling;
 mod command;
 mod content;
 mod event;
 mod files;
 mod handle;
+mod host;
 mod ids;
 mod inquiry;
 mod log;
 mod model;
+mod paths;
 mod permission;
 mod protocol;
 
 pub use blobs::{BlobHold, BlobId, BlobStore, BlobWriter, create_private_dir};
+pub use ceiling::{Ceiling, ToolPolicy};
 pub use command::{Checkpoint, CommandEffect, CommandInfo, CommandOutput, RestoredFile, Section};
 pub use content::{
-    Attachment, Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec,
+    Attachment, Block, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput, ToolSpec, Upload,
 };
 pub use event::{
     CallOutcome, CompactionReason, Delivery, Event, HookOutcome, NewsTopic, Parent, RebuildCause,
@@ -26,12 +30,14 @@ pub use event::{
 };
 pub use files::{ChangeOrigin, FilePath, FileState, Head, RestoreAction};
 pub use handle::{SessionHandle, Transport};
-pub use ids::{AgentId, CallId, MessageId, Seq, SessionId, TaskId};
+pub use host::{Host, Opening, OwnProvider, Said, Start};
+pub use ids::{AgentId, Alias, CallId, MessageId, Seq, SessionId, TaskId, UploadId};
 pub use inquiry::{Inquiry, Question, QuestionOption};
 pub use log::{Chain, Entry, FORMAT, LogError, LogFile, LogReader, LogWriter, SessionStore};
 pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking, Usage};
+pub use paths::{real_path, without_dots};
 pub use permission::{Answer, DecidedBy, Decision, PermissionMode, PermissionPrompt, Suggestion};
 pub use protocol::{
-    MAX_MESSAGE_BYTES, ModelInfo, Op, Preview, Query, Refusal, RefusalKind, Reply, Request,
-    SessionInfo, Status, Update,
+    MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, ModelInfo, Op, Preview, Query, Refusal, RefusalKind,
+    Reply, Request, SessionInfo, Status, Update,
 };

@@ -21,6 +21,9 @@ pub struct RequestSettings {
     pub dialect: Dialect,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_output: Option<u64>,
+    /// The model's, in tokens. The body does not depend on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thinking: Option<Thinking>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

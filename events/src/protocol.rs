@@ -7,12 +7,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, BlobId, CallId, CommandInfo, CommandOutput, Delivery, FilePath, LogError, MessageId,
-    ModelChoice, PermissionMode, Record, Seq, SessionId,
+    Alias, Answer, BlobId, CallId, CommandInfo, CommandOutput, Delivery, FilePath, LogError,
+    MessageId, ModelChoice, PermissionMode, Record, Seq, SessionId, UploadId,
 };
 
 /// The longest message that a session takes.
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
+pub const MAX_UPLOAD_BYTES: usize = 50 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,6 +34,27 @@ pub enum Op {
     Send { text: String, delivery: Delivery },
     /// A message with those of the paths `files` that exist.
     SendWithFiles { text: String, files: Vec<String>, delivery: Delivery },
+    /// A message or a slash command, for a client that learns the outcome from the log alone. It
+    /// takes the place of the running turn, unless it `steers` that.
+    Post {
+        text: String,
+        /// If absent, those that have come since the last message.
+        #[serde(default)]
+        uploads: Option<Vec<UploadId>>,
+        #[serde(default)]
+        steers: bool,
+    },
+    /// Stores an image, a PDF or a text for a later `Post`.
+    Upload {
+        name: String,
+        media_type: String,
+        #[serde(with = "in_base64")]
+        bytes: Vec<u8>,
+    },
+    /// From the next call on. The reply has the mode that a ceiling leaves of it.
+    SetMode { mode: PermissionMode },
+    /// From the next request on. Without a name, it is the configured model.
+    SetModel { model: Option<String> },
     /// The user's own command, which passes no gate. It runs as a turn, and the model sees its output.
     RunShell { command: String },
     /// Takes back a queued message.
@@ -51,6 +73,8 @@ pub enum Op {
     Prepare,
     /// Interrupts the turn, ends every process that the session started, and ends all streams.
     Close,
+    /// Like `Close`, and the conversation gives up its alias.
+    Release,
 }
 
 /// A request that changes nothing.
@@ -108,7 +132,23 @@ pub enum Reply {
     Paths(Vec<String>),
     Preview(Preview),
     StatusLine(Option<String>),
-    Blob(Vec<u8>),
+    Blob(#[serde(with = "in_base64")] Vec<u8>),
+    Uploaded(UploadId),
+    Mode(PermissionMode),
+}
+
+mod in_base64 {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub(super) fn serialize<S: Serializer>(bytes: &[u8], out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(input)?).map_err(de::Error::custom)
+    }
 }
 
 /// One conversation, as a list shows it.
@@ -124,6 +164,8 @@ pub struct SessionInfo {
     pub project: String,
     /// It shares its start with another.
     pub branch: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<Alias>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -174,11 +216,17 @@ pub enum RefusalKind {
     Stale,
     /// It must wait for something that is running.
     Busy,
+    /// No conversation has that alias.
+    Unknown,
+    /// It is above the session's ceiling.
+    Forbidden,
     Config,
     /// Nothing says where a model is, as on a first run.
     NoProvider,
     Storage,
     Closed,
+    /// The session is in another process, which does not answer now.
+    Unreachable,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

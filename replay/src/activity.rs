@@ -128,6 +128,10 @@ impl Activity {
         self.agents.iter().find(|agent| Some(&agent.id) == record.agent.as_ref())
     }
 
+    pub fn subagents(&self) -> &[Subagent] {
+        &self.agents
+    }
+
     /// For calls whose end nobody saw.
     pub(crate) fn forget_times(&mut self) {
         self.calls.iter_mut().for_each(|open| open.started = None);

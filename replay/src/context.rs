@@ -104,7 +104,7 @@ impl Context {
             Event::ToolsAdded { tools } => {
                 self.added_tools.extend(tools.iter().map(|tool| (record.seq, tool.clone())));
             }
-            Event::ContextCompacted { summary, kept_from, pinned } => {
+            Event::ContextCompacted { summary, kept_from, pinned, .. } => {
                 self.retain(|seq| seq >= *kept_from || pinned.contains(&seq));
                 self.steps_mut().for_each(|step| step.origin = None);
                 let text = format!("<biu>{SUMMARY_OPENING}\n\n{summary}</biu>");
@@ -287,6 +287,12 @@ impl Item {
     }
 
     /// What the user's side contributes: a message, or a step's results.
+    /// Absent for a reply.
+    pub fn user_images(&self) -> Option<&[Image]> {
+        let Self::User { images, .. } = self else { return None };
+        Some(images)
+    }
+
     fn parts(&self) -> Vec<(&str, &[Image])> {
         match self {
             Self::User { text, images } => vec![(text, images)],

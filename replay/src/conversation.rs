@@ -103,7 +103,7 @@ impl Conversation {
             }
             Event::TurnStarted => self.turn = record.seq,
             Event::UserMessage { attachments, .. } => {
-                let versions = attachments.iter().filter_map(|a| Some((a.path.clone(), a.hash?)));
+                let versions = attachments.iter().filter_map(|a| a.path.clone().zip(a.hash));
                 self.seen_files.extend(versions);
                 self.requests.retain(|&earlier| earlier > self.turn && self.turn >= Seq::FIRST);
                 self.requests.push(record.seq);
@@ -152,6 +152,19 @@ impl Conversation {
         }
     }
 
+    /// An estimate of what is left when a summary stands in for all that is not kept.
+    pub fn tokens_with_summary(&self, summary: &str, is_kept: impl Fn(Seq) -> bool) -> u64 {
+        let kept = self.context.numbered_items().filter(|(seq, _)| is_kept(*seq));
+        let weight = self.fixed_weight()
+            + summary.len()
+            + kept.map(|(_, item)| item.weight()).sum::<usize>();
+        weight as u64 / BYTES_PER_TOKEN
+    }
+
+    fn fixed_weight(&self) -> usize {
+        self.context.prompt().map_or(0, Prompt::text_weight) + self.context.tools_weight()
+    }
+
     /// An estimate of the next request: the last count, and what has been added since.
     pub fn tokens(&self) -> u64 {
         let items = self.context.numbered_items();
@@ -160,11 +173,7 @@ impl Conversation {
                 let added = items.rev().take_while(|(seq, _)| seq > at);
                 (*total, added.map(|(_, item)| item.given_weight()).sum())
             }
-            None => {
-                let prompt = self.context.prompt().map_or(0, Prompt::text_weight)
-                    + self.context.tools_weight();
-                (0, prompt + items.map(|(_, item)| item.weight()).sum::<usize>())
-            }
+            None => (0, self.fixed_weight() + items.map(|(_, item)| item.weight()).sum::<usize>()),
         };
         counted.saturating_add(weight as u64 / BYTES_PER_TOKEN)
     }

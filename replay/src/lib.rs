@@ -12,6 +12,7 @@ mod cost;
 mod drift;
 mod export;
 mod file_history;
+pub mod frames;
 mod passages;
 mod recording;
 mod search;

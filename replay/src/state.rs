@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use biu_events::{
     BlobId, Block, CallId, Event, FilePath, FileState, Head, ModelChoice, PermissionMode, Record,
-    Seq, SessionId, TurnEnd,
+    Seq, SessionId, TurnEnd, Upload,
 };
 use jiff::Timestamp;
 
@@ -38,8 +38,11 @@ pub struct SessionState {
     /// Its folder and its branch.
     pub worktree: Option<(FilePath, String)>,
     pub open_snapshot: Option<OpenSnapshot>,
+    pub uploads: Vec<Upload>,
+    /// How many of those came before the last message.
+    pub earlier_uploads: usize,
     pub heads: HashMap<FilePath, Head>,
-    /// The full outputs that results have pointed the model to.
+    /// The full outputs and uploads that the model may be pointed to.
     pub full_outputs: HashSet<BlobId>,
     /// Hashes, so that a long log takes little memory.
     call_ids: HashSet<u64>,
@@ -66,6 +69,7 @@ pub struct OpenSnapshot {
 impl SessionState {
     pub fn apply(&mut self, record: &Record) {
         self.last_seq = self.last_seq.max(record.seq);
+        self.follow_uploads(record);
         self.conversation.apply(record);
         self.timeline.apply(record);
         self.activity.apply(record);
@@ -112,6 +116,21 @@ impl SessionState {
             Event::WorktreeLeft => self.worktree = None,
             Event::CacheBreakRequested => self.skips_cache_next = true,
             Event::ModelReplied { .. } => self.skips_cache_next = false,
+            _ => {}
+        }
+    }
+
+    fn follow_uploads(&mut self, record: &Record) {
+        match &record.event {
+            Event::FileUploaded(upload) => {
+                self.full_outputs.insert(upload.blob);
+                self.uploads.push(upload.clone());
+            }
+            Event::UserMessage { uuid, .. } | Event::MessageQueued { uuid, .. }
+                if record.agent.is_none() && self.activity.queued(uuid).is_none() =>
+            {
+                self.earlier_uploads = self.uploads.len();
+            }
             _ => {}
         }
     }

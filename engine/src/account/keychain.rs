@@ -11,7 +11,6 @@ use tokio::time::timeout;
 use crate::{Environment, http, lock};
 
 const SERVICE: &str = "com.biumind.biu";
-const ACCOUNT: &str = "default";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 /// Enough to type a password into the keychain's dialog.
 const CALL_LIMIT: Duration = Duration::from_secs(15);
@@ -33,17 +32,18 @@ pub(super) enum Unavailable {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Keychain {
     may_exist: bool,
+    account: &'static str,
 }
 
 impl Keychain {
     /// Left to itself, the library would find the desktop's keychain even from an environment that
     /// was emptied to keep biu apart from it.
-    pub(super) fn of(env: &Environment) -> Self {
+    pub(super) fn of(env: &Environment, account: &'static str) -> Self {
         let may_exist = match cfg!(target_os = "macos") {
             true => env.home().join("Library/Keychains").is_dir(),
             false => env.var("DBUS_SESSION_BUS_ADDRESS").or(env.var("XDG_RUNTIME_DIR")).is_some(),
         };
-        Self { may_exist }
+        Self { may_exist, account }
     }
 
     /// Opens no dialog.
@@ -78,7 +78,8 @@ impl Keychain {
         work: impl FnOnce(Entry) -> keyring::Result<T> + Send + 'static,
     ) -> Result<T, Unavailable> {
         self.connect().await?;
-        let done = within(CALL_LIMIT, || Entry::new(SERVICE, ACCOUNT).and_then(work)).await?;
+        let done =
+            within(CALL_LIMIT, move || Entry::new(SERVICE, self.account).and_then(work)).await?;
         done.map_err(|error| Unavailable::Refused(http::innermost(&error)))
     }
 }

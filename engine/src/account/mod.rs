@@ -2,6 +2,7 @@
 //! login, refresh or logout reaches a running session.
 
 mod bearer;
+mod device;
 mod keychain;
 mod login;
 mod logout;
@@ -16,6 +17,7 @@ use std::path::Path;
 
 pub(crate) use bearer::{Bearer, NotRenewed};
 use biu_events::{Refusal, RefusalKind};
+pub use device::Device;
 use reqwest::Url;
 use sign_on::SignOn;
 pub(crate) use status::{TokenSource, token_source};

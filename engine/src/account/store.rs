@@ -43,7 +43,7 @@ pub(super) struct Turn<'a> {
 
 impl Store {
     pub(super) fn new(env: &Environment) -> Self {
-        Self { folder: env.data_dir(), keychain: Keychain::of(env) }
+        Self { folder: env.data_dir(), keychain: Keychain::of(env, "default") }
     }
 
     pub(super) fn file(&self) -> PathBuf {

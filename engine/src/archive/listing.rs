@@ -34,31 +34,39 @@ pub(crate) fn conversations(env: &Environment, scope: Scope) -> (Vec<SessionInfo
     let store = env.sessions();
     let by_id: HashMap<_, _> = logs.iter().map(|log| (&log.id, log)).collect();
     let superseded: HashSet<_> = logs.iter().filter_map(LogFile::succeeds).collect();
-    let describe = |tip: &LogFile| {
-        let lineage = lineage(tip, &by_id, &store);
-        let prompt = lineage.iter().rev().find_map(LogFile::first_prompt)?;
-        let folder = || tip.path.parent()?.file_name().map(|name| name.display().to_string());
-        Some(SessionInfo {
-            id: tip.id.clone(),
-            written: tip.written,
-            branch: lineage.iter().any(|log| log.is_branch),
-            bytes: lineage.iter().map(|log| log.bytes).sum(),
-            label: tip.title().map_or_else(
-                || one_line(&prompt, MAX_PROMPT_BYTES),
-                |t| one_line(&t, MAX_TITLE_BYTES),
-            ),
-            project: tip
-                .cwd
-                .as_ref()
-                .map(|cwd| cwd.display().to_string())
-                .or_else(folder)
-                .unwrap_or_default(),
-        })
+    let tips = logs.iter().filter(|log| !superseded.contains(&log.id));
+    let described = tips.map(|tip| describe(tip, &lineage(tip, &by_id, &store)));
+    (described.filter_map(|(info, has_prompt)| has_prompt.then_some(info)).collect(), problems)
+}
+
+/// Also those that have no message yet.
+pub(crate) fn aliased(env: &Environment) -> Vec<SessionInfo> {
+    let store = env.sessions();
+    let tips = store.aliased(env.project());
+    tips.iter().map(|tip| describe(tip, &lineage(tip, &HashMap::new(), &store)).0).collect()
+}
+
+/// Also says whether it has a prompt.
+fn describe(tip: &LogFile, lineage: &[LogFile]) -> (SessionInfo, bool) {
+    let prompt = lineage.iter().rev().find_map(LogFile::first_prompt);
+    let folder = || tip.path.parent()?.file_name().map(|name| name.display().to_string());
+    let title = tip.title().map(|title| one_line(&title, MAX_TITLE_BYTES));
+    let info = SessionInfo {
+        id: tip.id.clone(),
+        written: tip.written,
+        branch: lineage.iter().any(|log| log.is_branch),
+        bytes: lineage.iter().map(|log| log.bytes).sum(),
+        label: title
+            .unwrap_or_else(|| one_line(prompt.as_deref().unwrap_or_default(), MAX_PROMPT_BYTES)),
+        project: tip
+            .cwd
+            .as_ref()
+            .map(|cwd| cwd.display().to_string())
+            .or_else(folder)
+            .unwrap_or_default(),
+        alias: tip.alias.clone(),
     };
-    (
-        logs.iter().filter(|log| !superseded.contains(&log.id)).filter_map(describe).collect(),
-        problems,
-    )
+    (info, prompt.is_some())
 }
 
 /// A log, then its ancestors. One that gave a branch only its header has no prompt of the branch's.

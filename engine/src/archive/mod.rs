@@ -11,7 +11,7 @@ use std::path::Path;
 use biu_events::{CommandOutput, Event, LogError, Refusal, RefusalKind, SessionId, SessionInfo};
 use biu_replay::ExportOptions;
 pub(crate) use export::export_to_file;
-pub(crate) use listing::{MAX_TITLE_BYTES, conversations, row, tips_of};
+pub(crate) use listing::{MAX_TITLE_BYTES, aliased, conversations, row, tips_of};
 
 use crate::Environment;
 use crate::journal::state_of;

@@ -54,6 +54,7 @@ pub(super) async fn share(session: &Session, given: &Arguments<'_>) -> Handled {
 }
 
 async fn write(session: &Session, path: PathBuf, format: Option<ExportFormat>) -> CommandResult {
+    session.tools.gate.authority.within_ceiling(|ceiling| ceiling.allow_changing(&path))?;
     let (chain, env) = (session.journal.chain(), session.tools.env.clone());
     if chain.tip().is_none() {
         return Err(Refusal::new(

@@ -2,6 +2,7 @@
 
 mod account;
 mod agents;
+mod ceiling;
 mod context;
 mod cost;
 mod diagnosis;
@@ -150,11 +151,25 @@ async fn run_again(session: &Session, text: &str) -> Result<Outcome, Refusal> {
     run(session, typed, false).await
 }
 
+/// Whether it exists and may run at all.
+pub(crate) fn check(session: &Session, Typed { name, arguments }: &Typed) -> Result<(), Refusal> {
+    match find(name) {
+        Some(command) => session
+            .tools
+            .gate
+            .authority
+            .within_ceiling(|all| ceiling::admit(command, arguments, all)),
+        None if prompts::find(&session.tools.extensions.catalog(), name).is_some() => Ok(()),
+        None => Err(unknown(name, session)),
+    }
+}
+
 pub(crate) async fn run(
     session: &Session,
     typed: Typed<'_>,
     is_turn_running: bool,
 ) -> Result<Outcome, Refusal> {
+    check(session, &typed)?;
     let Typed { name, arguments: text } = typed;
     let catalog = session.tools.extensions.catalog();
     let own = prompts::find(&catalog, name);

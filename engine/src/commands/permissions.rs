@@ -1,6 +1,6 @@
 //! `/permissions`, `/mode`, `/hooks` and `/reload`.
 
-use biu_events::{CommandOutput, JsonObject, PermissionMode};
+use biu_events::{CommandOutput, JsonObject};
 use serde_json::json;
 
 use super::{Arguments, CommandResult, Handled, row, usage};
@@ -92,9 +92,7 @@ fn input_about(subject: &str) -> JsonObject {
 pub(super) fn mode(session: &Session, arguments: &Arguments) -> Handled {
     let authority = &session.tools.gate.authority;
     let switch = |name: &str| -> CommandResult {
-        let mode: PermissionMode = name.parse().map_err(usage)?;
-        session.tools.gate.record_mode(mode)?;
-        authority.choose_mode(mode);
+        let mode = session.tools.gate.switch_mode(name.parse().map_err(usage)?)?;
         Ok(CommandOutput::text(format!("The permission mode is now {}.", mode.name())))
     };
     match arguments.words[..] {

@@ -174,6 +174,10 @@ impl Config {
         Self { path, ..Self::default() }
     }
 
+    pub(crate) fn relay_endpoint(&self) -> Option<&str> {
+        self.relay.endpoint.as_deref()
+    }
+
     /// A missing file means defaults, with a notice if the user named that file.
     pub(crate) fn load(
         flag: Option<&Path>,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use biu_events::{Api, Dialect};
+use biu_events::{Api, Dialect, OwnProvider};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
@@ -41,6 +41,8 @@ pub struct RouteFlags {
     pub mode: Option<RouteMode>,
     pub relay_url: Option<String>,
     pub relay_token: Option<String>,
+    /// It beats all the rest.
+    pub provider: Option<OwnProvider>,
 }
 
 impl RouteFlags {
@@ -189,6 +191,9 @@ impl Routing {
         flags: &RouteFlags,
         env: &Environment,
     ) -> Result<Self, ConfigError> {
+        if let Some(own) = &flags.provider {
+            return Ok(Self::Known(RouteMode::Direct, Box::new(Route::to_own_provider(own, env)?)));
+        }
         let relay_url = flags.relay_url(config, env);
         let implies_relay = relay_url.is_some() && config.default.provider.is_none();
         let implied = if implies_relay { RouteMode::Cloud } else { RouteMode::Direct };
@@ -314,6 +319,21 @@ impl Route {
             route.set_header("authorization", (source, &format!("Bearer {token}")))?;
         }
         Ok(route)
+    }
+
+    /// With an endpoint always, so that no variable has a say in where the key goes.
+    fn to_own_provider(own: &OwnProvider, env: &Environment) -> Result<Self, ConfigError> {
+        let vendor = &VENDORS[usize::from(own.api != Api::Anthropic)];
+        let table = ProviderTable {
+            endpoint: own.endpoint.clone().or(Some(vendor.base.to_owned())),
+            api_key: Some(own.api_key.clone()),
+            api: Some(own.api),
+            ..ProviderTable::default()
+        };
+        let config =
+            Config { providers: [(vendor.name.to_owned(), table)].into(), ..Config::default() };
+        let key_source = "your account's provider settings".to_owned();
+        Ok(Self { key_source, ..Self::to_provider(vendor.name, &config, env)? })
     }
 
     fn to_provider(name: &str, config: &Config, env: &Environment) -> Result<Self, ConfigError> {

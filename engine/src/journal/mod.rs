@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use biu_events::{
-    AgentId, BlobStore, CallId, Chain, Event, FORMAT, LogError, LogWriter, Parent, Record, Seq,
-    SessionId, SessionStore, TaskStatus, ToolCall, TurnEnd, Update,
+    AgentId, Alias, BlobStore, CallId, Chain, Event, FORMAT, LogError, LogWriter, Parent, Record,
+    Seq, SessionId, SessionStore, TaskStatus, ToolCall, TurnEnd, Update,
 };
 use biu_replay::{Conversation, SessionState};
 pub(crate) use history::{each_passage, file_history};
@@ -144,6 +144,16 @@ impl Journal {
     /// The log that this session writes, or would.
     pub(crate) fn own_id(&self) -> SessionId {
         self.lock().id.clone()
+    }
+
+    pub(crate) fn alias(&self) -> Option<Alias> {
+        let Event::SessionStarted { alias, .. } = &self.lock().header else { return None };
+        alias.clone()
+    }
+
+    /// Creates the log now, and closes what its parent left open.
+    pub(crate) fn open(&self) -> Result<(), LogError> {
+        self.lock().open()
     }
 
     /// The resumed log, for as long as this session has added nothing to it and is no branch.
@@ -291,7 +301,7 @@ impl Inner {
     fn new(
         storage: &Storage,
         cwd: &Path,
-        Resumed { mut chain, state, is_branch }: Resumed,
+        Resumed { mut chain, state, is_branch, alias }: Resumed,
     ) -> Self {
         chain.cut_after(state.last_seq);
         let id = SessionId::generate(Timestamp::now());
@@ -303,6 +313,7 @@ impl Inner {
             parent: chain.tip_id().map(|id| Parent { id, seq: state.last_seq }),
             branch: is_branch,
             title: state.title.clone(),
+            alias,
             biu: env!("CARGO_PKG_VERSION").to_owned(),
         };
         let live = Some(Live {

@@ -1,6 +1,6 @@
 //! Folding a stored conversation, for a session to go on from.
 
-use biu_events::{Chain, Event, LogError, Seq};
+use biu_events::{Alias, Chain, Event, LogError, Seq};
 use biu_replay::{Conversation, SessionState, Timeline};
 
 #[derive(Default)]
@@ -9,6 +9,8 @@ pub(crate) struct Resumed {
     /// What the chain's records fold to.
     pub(crate) state: SessionState,
     pub(super) is_branch: bool,
+    /// For the new log to record.
+    pub(crate) alias: Option<Alias>,
 }
 
 impl Resumed {
@@ -19,7 +21,7 @@ impl Resumed {
             notices.push(format!("{id} holds no whole record; starting afresh"));
         }
         let Some(id) = chain.tip_id().filter(|_| is_running) else {
-            return Ok(Self { chain, state, is_branch: false });
+            return Ok(Self { chain, state, is_branch: false, alias: None });
         };
         notices
             .push(format!("{id} is still running; this is a branch from its last finished turn"));
@@ -37,7 +39,7 @@ impl Resumed {
         let mut state = state_of(&chain, notices)?;
         // The header of a branch does this too, but it is not written yet.
         state.open_snapshot = None;
-        Ok(Self { chain, state, is_branch: true })
+        Ok(Self { chain, state, is_branch: true, alias: None })
     }
 }
 

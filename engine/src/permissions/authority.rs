@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use biu_events::PermissionMode;
+use biu_events::{Ceiling, PermissionMode};
 
 use super::grant::Grant;
 use super::policy::Policy;
@@ -13,6 +13,7 @@ use crate::{Environment, lock};
 
 pub(crate) struct Authority {
     pub(crate) settings: SettingsStore,
+    pub(crate) ceiling: Option<Ceiling>,
     pub(super) env: Environment,
     pub(super) edit_scope: EditScope,
     pub(super) sandbox_spares_prompts: bool,
@@ -46,7 +47,14 @@ impl Authority {
         edit_scope: EditScope,
         sandbox_spares_prompts: bool,
     ) -> Self {
-        Self { settings, env, edit_scope, sandbox_spares_prompts, given: Mutex::default() }
+        Self {
+            settings,
+            ceiling: None,
+            env,
+            edit_scope,
+            sandbox_spares_prompts,
+            given: Mutex::default(),
+        }
     }
 
     /// The one decision, for every tool and every frontend. It changes nothing. A subagent's own
@@ -58,28 +66,30 @@ impl Authority {
         hook: Option<&(Outcome, String)>,
         is_pointed_to: &dyn Fn(&Path) -> bool,
     ) -> Verdict {
+        if let Some(denial) = self.denial_by_ceiling(action) {
+            return denial;
+        }
         let (settings, given) = (self.settings.current(), &*lock(&self.given));
         let decide_in = |mode| {
             let (rules, directories) = (&settings.rules, given.directories(&settings, &self.env));
             Policy { authority: self, mode, rules, given, directories, hook, is_pointed_to }
                 .decide(action)
         };
-        let verdict = decide_in(given.mode(&settings));
+        let verdict = decide_in(self.capped(given.mode(&settings)));
         limit.map(decide_in).filter(|own| own.outcome > verdict.outcome).unwrap_or(verdict)
     }
 
     /// For a search, which cannot ask about each file that it meets.
     pub(crate) fn read_filter(&self, tool: &'static str, root: &Target) -> ReadFilter {
         let settings = self.settings.current();
-        let shows_contents = tool == "Grep"
-            && lock(&self.given).mode(&settings) != PermissionMode::BypassPermissions;
+        let shows_contents = tool == "Grep" && self.mode() != PermissionMode::BypassPermissions;
         let asked = settings.rules.ask.iter().filter(|_| shows_contents);
         ReadFilter::new(tool, root, settings.rules.deny.iter().chain(asked))
     }
 
     pub(crate) fn mode(&self) -> PermissionMode {
         let settings = self.settings.current();
-        lock(&self.given).mode(&settings)
+        self.capped(lock(&self.given).mode(&settings))
     }
 
     /// From here on the settings' mode no longer counts.

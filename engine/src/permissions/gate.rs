@@ -97,6 +97,14 @@ impl Gate {
             .map(drop)
     }
 
+    /// Returns what the ceiling leaves of it.
+    pub(crate) fn switch_mode(&self, mode: PermissionMode) -> Result<PermissionMode, LogError> {
+        let mode = self.authority.capped(mode);
+        self.record_mode(mode)?;
+        self.authority.choose_mode(mode);
+        Ok(mode)
+    }
+
     /// The decision is in the log before this returns. `while_asking` gets the prompt's reason.
     pub(crate) async fn settle(
         &self,

@@ -6,6 +6,7 @@
 
 mod action;
 mod authority;
+mod ceiling;
 mod command_files;
 mod commands;
 mod files;

@@ -12,15 +12,18 @@ const NAMES: &str = ".aws .bash_profile .bashrc .biu .biumind .claude .git .gnup
 const FILE_NAMES: &str = ".env credentials id_dsa id_ecdsa id_ed25519 id_rsa";
 const EXTENSIONS: &str = "jks key keystore p12 pem pfx";
 
-/// `guarded` are followed to where they lead, which can have any name.
 pub(super) fn is_sensitive(target: &Target, guarded: &[PathBuf]) -> bool {
-    let is_guarded = || {
-        let mut places = guarded.iter().filter_map(|path| real_path(path).ok());
-        places.any(|place| {
-            target.real.starts_with(&place) && !target.real.starts_with(place.join("worktrees"))
-        })
-    };
-    has_sensitive_name(&target.real) || has_sensitive_name(&target.named) || is_guarded()
+    has_sensitive_name(&target.real)
+        || has_sensitive_name(&target.named)
+        || is_guarded(target, guarded)
+}
+
+/// `guarded` are followed to where they lead, which can have any name.
+pub(super) fn is_guarded(target: &Target, guarded: &[PathBuf]) -> bool {
+    let mut places = guarded.iter().filter_map(|path| real_path(path).ok());
+    places.any(|place| {
+        target.real.starts_with(&place) && !target.real.starts_with(place.join("worktrees"))
+    })
 }
 
 pub(crate) fn has_sensitive_name(path: &Path) -> bool {

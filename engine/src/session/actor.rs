@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use biu_events::{
-    CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal, RefusalKind,
-    Reply, Request, Seq, Status, TurnEnd, Withdrawal,
+    Ceiling, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal,
+    RefusalKind, Reply, Request, Seq, Status, TurnEnd, Withdrawal,
 };
 use biu_replay::{QueuedMessage, SessionState};
 use tokio::sync::mpsc;
@@ -12,7 +12,7 @@ use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use super::transport::Envelope;
-use super::turn::{self, Stop, Work};
+use super::turn::{self, Asker, Stop, Work};
 use super::{Replies, Session};
 use crate::blocking;
 use crate::commands::{self, Outcome};
@@ -22,7 +22,7 @@ use crate::upkeep::update::announce_release;
 use crate::workspace::worktree;
 
 pub(super) struct Actor {
-    session: Arc<Session>,
+    pub(super) session: Arc<Session>,
     turn: Option<RunningTurn>,
     notices: Vec<String>,
     drafts: Vec<String>,
@@ -60,16 +60,16 @@ impl Actor {
                     self.start_queued_turn();
                 }
                 envelope = requests.recv() => {
-                    let Some((request, reply)) = envelope else { return self.close().await };
+                    let Some((mut request, reply)) = envelope else { return drop(self.close(None).await) };
                     // It is no error that the asker has stopped waiting.
-                    if let Some(answering) = self.session.clone().answer_aside(&request) {
+                    if let Some(answering) = self.session.clone().answer_aside(&mut request) {
                         let answering = async { drop(reply.send(answering.await)) };
                         tokio::spawn(closing.clone().run_until_cancelled_owned(answering));
                         continue;
                     }
-                    if request == Request::Op(Op::Close) {
-                        self.close().await;
-                        return drop(reply.send(Ok(Reply::Done)));
+                    if let Request::Op(op @ (Op::Close | Op::Release)) = &request {
+                        let last = (*op == Op::Release).then_some(Event::AliasReleased);
+                        return drop(reply.send(self.close(last).await));
                     }
                     if let Some(answer) = closing.run_until_cancelled(self.answer(request)).await {
                         let _ = reply.send(answer);
@@ -95,7 +95,24 @@ impl Actor {
                 message.attachments = attached;
                 self.send(message).await
             }
-            Request::Op(Op::RunShell { command }) => self.run_alone(Work::Shell { command }),
+            Request::Op(Op::Post { text, uploads, steers }) => {
+                self.post(text, uploads, steers).await
+            }
+            Request::Op(Op::RunShell { command }) => {
+                self.session.tools.gate.authority.within_ceiling(Ceiling::allow_commands)?;
+                self.run_alone(Work::Shell { command })
+            }
+            Request::Op(Op::SetMode { mode }) => {
+                Ok(Reply::Mode(self.session.tools.gate.switch_mode(mode)?))
+            }
+            Request::Op(Op::SetModel { model }) => {
+                let models = self.session.models()?;
+                let choice = match model {
+                    Some(model) => models.named(&model).await?,
+                    None => models.configured().await?,
+                };
+                models.select(choice.clone(), self.journal()).map(|()| Reply::Model(choice))
+            }
             Request::Op(Op::Withdraw { uuid }) => self.withdraw(uuid),
             Request::Op(Op::Interrupt) => {
                 self.turn.as_ref().ok_or_else(|| stale("no turn is in progress"))?.cancel.cancel();
@@ -123,28 +140,58 @@ impl Actor {
         let Some(typed) = commands::parse(&text, &self.session) else {
             return self.send(message(text, delivery)).await;
         };
-        match commands::run(&self.session, typed, self.turn.is_some()).await? {
-            Outcome::Output(output) => Ok(Reply::Command(output)),
-            Outcome::Compact { focus } => self.compact(focus).await,
-            Outcome::Job(job) => self.run_alone(Work::Job { typed: text.trim().to_owned(), job }),
+        let outcome = commands::run(&self.session, typed, self.turn.is_some()).await?;
+        self.carry_out(outcome, &text, Asker::Present).await
+    }
+
+    pub(super) async fn carry_out(
+        &mut self,
+        outcome: Outcome,
+        text: &str,
+        asker: Asker,
+    ) -> Result<Reply, Refusal> {
+        let typed = text.trim().to_owned();
+        match outcome {
+            Outcome::Output(output) => self.report(typed, output, asker),
+            Outcome::Compact { .. } if !self.session.has_anything_to_compact() => {
+                self.report(typed, CommandOutput::text("There is nothing to compact yet."), asker)
+            }
+            Outcome::Compact { focus } => {
+                let models = self.session.models()?;
+                models.check_fit(&models.current(self.journal()).await?, self.journal())?;
+                self.run_alone(Work::Compact {
+                    focus,
+                    typed: Some(typed).filter(|_| asker == Asker::Away),
+                })
+            }
+            Outcome::Job(job) => self.run_alone(Work::Job { typed, job, asker }),
             // It may choose the model or run commands, which only the start of a turn can.
             Outcome::Open(_) => {
-                let mut command = message(text.trim().to_owned(), Delivery::AfterTurn);
+                let mut command = message(typed, Delivery::AfterTurn);
                 command.is_command = true;
                 self.send(command).await
             }
         }
     }
 
-    async fn send(&mut self, message: QueuedMessage) -> Result<Reply, Refusal> {
-        let content = &message.content;
-        if content.trim().is_empty() {
-            return Err(Refusal::new(RefusalKind::Usage, "the prompt is empty. Say what to do."));
+    fn report(
+        &mut self,
+        typed: String,
+        output: CommandOutput,
+        asker: Asker,
+    ) -> Result<Reply, Refusal> {
+        match asker {
+            Asker::Present => Ok(Reply::Command(output)),
+            Asker::Away => self.run_alone(Work::Report { typed, output: Some(output) }),
         }
-        if content.len() > MAX_MESSAGE_BYTES {
-            let message = "the prompt is longer than 8 MiB. Put it in a file, and name that file.";
-            return Err(Refusal::new(RefusalKind::Usage, message));
-        }
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    pub(super) async fn send(&mut self, message: QueuedMessage) -> Result<Reply, Refusal> {
+        check_length(&message.content)?;
         if self.turn.is_some() {
             let uuid = message.uuid.clone();
             self.journal().commit(queueing(message))?;
@@ -157,24 +204,13 @@ impl Actor {
         self.start_turn(message)
     }
 
-    fn run_alone(&mut self, work: Work) -> Result<Reply, Refusal> {
+    pub(super) fn run_alone(&mut self, work: Work) -> Result<Reply, Refusal> {
         if self.turn.is_some() {
             let message = "that command must wait until the turn has ended.";
             return Err(Refusal::new(RefusalKind::Busy, message));
         }
         let turn = self.journal().begin_turn()?;
         self.spawn_turn(turn, work);
-        Ok(Reply::WorkStarted { turn })
-    }
-
-    async fn compact(&mut self, focus: String) -> Result<Reply, Refusal> {
-        if !self.session.has_anything_to_compact() {
-            return Ok(Reply::Command(CommandOutput::text("There is nothing to compact yet.")));
-        }
-        let models = self.session.models()?;
-        models.check_fit(&models.current(self.journal()).await?, self.journal())?;
-        let turn = self.journal().begin_turn()?;
-        self.spawn_turn(turn, Work::Compact { focus });
         Ok(Reply::WorkStarted { turn })
     }
 
@@ -256,15 +292,21 @@ impl Actor {
         withdrawn.map(|_| Reply::Done).ok_or_else(|| stale("that message is no longer queued"))
     }
 
-    async fn close(&mut self) {
+    pub(super) async fn stop_turn(&mut self) {
         self.turn.iter().for_each(|turn| turn.cancel.cancel());
         if let Some(outcome) = outcome_of(&mut self.turn).await {
             self.end_turn(outcome);
         }
+    }
+
+    async fn close(&mut self, last: Option<Event>) -> Result<Reply, Refusal> {
+        self.stop_turn().await;
         self.session.announce_end().await;
         let tools = &self.session.tools;
         tokio::join!(tools.stop_processes(), tools.extensions.mcp.stop());
+        let written = last.map(|event| self.journal().commit_synced(event)).transpose();
         self.journal().close();
+        Ok(written.map(|_| Reply::Done)?)
     }
 
     fn status(&self) -> Status {
@@ -293,7 +335,16 @@ impl Actor {
     }
 }
 
-fn message(content: String, delivery: Delivery) -> QueuedMessage {
+pub(super) fn check_length(prompt: &str) -> Result<(), Refusal> {
+    let problem = match prompt.len() {
+        _ if prompt.trim().is_empty() => "the prompt is empty. Say what to do.",
+        ..=MAX_MESSAGE_BYTES => return Ok(()),
+        _ => "the prompt is longer than 8 MiB. Put it in a file, and name that file.",
+    };
+    Err(Refusal::new(RefusalKind::Usage, problem))
+}
+
+pub(super) fn message(content: String, delivery: Delivery) -> QueuedMessage {
     let (uuid, attachments) = (MessageId::generate(), Vec::new());
     QueuedMessage { uuid, content, attachments, delivery, is_command: false }
 }

@@ -66,8 +66,7 @@ impl Turn {
     }
 
     async fn submit_plan(&self, plan: &str) -> Result<(), Stop> {
-        self.tools.gate.record_mode(PermissionMode::Plan)?;
-        self.tools.gate.authority.choose_mode(PermissionMode::Plan);
+        self.tools.gate.switch_mode(PermissionMode::Plan)?;
         let (outcome, _) =
             self.tools.call("ExitPlanMode", json!({"plan": plan}), &self.cancel).await?;
         let verdict = if outcome == CallOutcome::Ok { "has approved" } else { "has not approved" };

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use super::request::Unanswered;
-use super::turn::{Stop, Turn};
+use super::turn::{Asker, Stop, Turn};
 use crate::commands::Job;
 use crate::extensions::Instructions;
 use crate::providers::{Failure, ModelReply};
@@ -26,11 +26,12 @@ pub(crate) struct Desk<'a> {
     pub(crate) session: &'a Session,
     pub(crate) cancel: &'a CancellationToken,
     turn: &'a Turn,
+    asker: Asker,
 }
 
 impl<'a> Desk<'a> {
-    pub(super) fn new(turn: &'a Turn) -> Self {
-        Self { session: &turn.session, cancel: &turn.cancel, turn }
+    pub(super) fn new(turn: &'a Turn, asker: Asker) -> Self {
+        Self { session: &turn.session, cancel: &turn.cancel, turn, asker }
     }
 
     pub(super) async fn carry_out(self, typed: String, job: Job) -> Result<(), Stop> {
@@ -100,7 +101,7 @@ impl<'a> Desk<'a> {
         draft: String,
     ) -> Result<Option<String>, Stop> {
         let tools = &self.session.tools;
-        if !tools.offer.can_ask {
+        if !tools.offer.can_ask || self.asker == Asker::Away {
             return Ok(Some(draft));
         }
         let question = Question {

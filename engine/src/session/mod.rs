@@ -7,11 +7,13 @@ mod command;
 mod compaction;
 mod desk;
 mod hooks;
+mod host;
 mod instructions;
 mod models;
 mod news;
 mod permissions;
 mod playback;
+mod post;
 mod queries;
 mod request;
 mod resume;
@@ -22,6 +24,7 @@ mod subagent;
 mod surroundings;
 mod transport;
 mod turn;
+mod uploads;
 mod window;
 
 use std::num::NonZeroU32;
@@ -29,9 +32,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use biu_events::{MessageId, PermissionMode, Refusal, RefusalKind, SessionHandle};
+use biu_events::{
+    Alias, Ceiling, MessageId, PermissionMode, Refusal, RefusalKind, Said, SessionHandle,
+};
 use budget::Budget;
 pub(crate) use desk::Desk;
+pub use host::LocalHost;
 pub(crate) use instructions::SystemPrompt;
 pub(crate) use models::Models;
 pub use playback::{Playback, PlaybackPlace};
@@ -78,6 +84,11 @@ pub struct SessionOptions {
     pub worktree: Option<String>,
     /// The frontend shows questions, and answers them with `Op::Respond`.
     pub answers_questions: bool,
+    pub ceiling: Option<Ceiling>,
+    /// For a new conversation, which is then logged at once.
+    pub alias: Option<Alias>,
+    /// What a new conversation begins with.
+    pub history: Vec<Said>,
 }
 
 /// Starts a session on the current Tokio runtime. It writes nothing until something changes.

@@ -143,14 +143,22 @@ impl Models {
         let provider = &self.route().await?.provider;
         // Another provider would not know the conversation's model.
         let resumed = journal.read(|state| state.model.clone()).filter(|m| m.provider == *provider);
-        let resumed =
-            resumed.filter(|m| self.flag_model.as_ref().is_none_or(|flag| *flag == m.model));
-        let choice = match (resumed, self.flag_model.as_ref().or(self.configured_model.as_ref())) {
-            (Some(choice), _) => choice,
-            (None, Some(model)) => self.named(model).await?,
-            (None, None) => self.default_choice().await?,
+        // A conversation with an alias is resumed unasked, and the flag was there before its choice.
+        let flag = self.flag_model.as_ref().filter(|_| journal.alias().is_none());
+        let resumed = resumed.filter(|m| flag.is_none_or(|flag| *flag == m.model));
+        let choice = match resumed {
+            Some(choice) => choice,
+            None => self.configured().await?,
         };
         Ok(lock(&self.chosen).insert(choice).clone())
+    }
+
+    /// That of a new conversation.
+    pub(super) async fn configured(&self) -> Result<ModelChoice, Refusal> {
+        match self.flag_model.as_ref().or(self.configured_model.as_ref()) {
+            Some(model) => self.named(model).await,
+            None => self.default_choice().await,
+        }
     }
 
     /// That model, at its provider's own default effort.
@@ -261,6 +269,7 @@ impl Models {
             api: route.api,
             dialect: route.dialect,
             max_output: facts.max_output,
+            window: facts.context,
             thinking: thinking(&facts, choice.effort.as_deref()).filter(|_| route.api != Api::Chat),
             skip_cache: journal.read(|state| state.skips_cache_next),
             appends_tools: has_added_tools && self.appends_tools(&choice.model).await,

@@ -1,6 +1,8 @@
 //! A run's permissions: what its options ask for, and what the log and the model learn of them.
 
-use biu_events::{Event, LogError, NewsTopic, PermissionMode, Refusal, RefusalKind};
+use biu_events::{
+    Ceiling, Event, LogError, NewsTopic, PermissionMode, Refusal, RefusalKind, ToolPolicy,
+};
 use biu_replay::{Conversation, SessionState};
 
 use super::SessionOptions;
@@ -24,8 +26,10 @@ pub(super) fn set_up(
     edit_scope: EditScope,
     resumed: &SessionState,
 ) -> Result<(Authority, Option<Sandbox>), Refusal> {
-    let authority =
+    let mut authority =
         Authority::new(store, env.clone(), edit_scope, sandbox.spares_prompts || options.sandbox);
+    authority.ceiling.clone_from(&options.ceiling);
+    authority.within_ceiling(|ceiling| ceiling.allow_reading(&env.cwd()))?;
     let still_plans = Some(resumed.mode).filter(|mode| *mode == PermissionMode::Plan);
     if let Some(mode) = options.permission_mode.or(still_plans) {
         authority.choose_mode(mode);
@@ -57,11 +61,17 @@ impl Turn {
             };
             let further = (!further.is_empty())
                 .then(|| format!("Further working directories: {}.", further.join(", ")));
-            let sentences =
-                [plan, further.as_deref(), self.tools.sandbox.as_ref().map(|_| SANDBOX)];
+            let sandbox = self.tools.sandbox.as_ref().map(|_| SANDBOX);
+            let sentences = [
+                plan,
+                further.as_deref(),
+                sandbox,
+                gate.authority.ceiling.as_ref().and_then(limits),
+            ];
             let text = match sentences.into_iter().flatten().collect::<Vec<_>>().join(" ") {
                 text if text.is_empty() => earlier.map(|_| {
-                    "There is no sandbox now, and no further working directory.".to_owned()
+                    "There is no sandbox or other limit now, and no further working directory."
+                        .to_owned()
                 })?,
                 text => text,
             };
@@ -69,5 +79,12 @@ impl Turn {
                 .then_some(Event::NewsAdded { topic: NewsTopic::Permissions, text })
         };
         self.journal().commit_from_conversation(news).map(drop)
+    }
+}
+
+fn limits(ceiling: &Ceiling) -> Option<&'static str> {
+    match ceiling.policy {
+        ToolPolicy::Readonly => Some("You can only read here: edits and commands are refused."),
+        _ => ceiling.allow_commands().err().map(|_| "Commands are refused here."),
     }
 }

@@ -1,20 +1,21 @@
 //! Queries and commands that may take a while. Each runs beside the actor, so that no op waits behind one.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use biu_events::{CallId, Op, Query, Refusal, RefusalKind, Reply, Request};
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt};
 use serde_json::{Value, json};
 
-use super::Session;
-use crate::{Scope, archive, blocking, commands};
+use super::{Session, uploads};
+use crate::{Scope, archive, blocking, commands, settings};
 
 impl Session {
     /// Absent for what the actor itself must answer.
     pub(super) fn answer_aside(
         self: Arc<Self>,
-        request: &Request,
+        request: &mut Request,
     ) -> Option<BoxFuture<'static, Result<Reply, Refusal>>> {
         match request {
             Request::Query(query) if *query != Query::Status => {
@@ -26,6 +27,11 @@ impl Session {
                     async move { commands::run_slow(&self, &text).await.map(Reply::Command) }
                         .boxed(),
                 )
+            }
+            Request::Op(Op::Upload { name, media_type, bytes }) => {
+                let (name, media_type, bytes) = (take(name), take(media_type), take(bytes));
+                let store = move || uploads::store(&name, &media_type, &bytes, &self.journal);
+                Some(blocking(store).map_ok(Reply::Uploaded).boxed())
             }
             _ => None,
         }
@@ -45,6 +51,12 @@ impl Session {
             Query::Model => Reply::Model(self.models()?.current(&self.journal).await?),
             Query::Models => Reply::Models(self.models()?.on_offer().await?),
             Query::Paths { typed } => {
+                let folder =
+                    settings::locate(&typed[..typed.rfind('/').map_or(0, |end| end + 1)], env);
+                self.tools
+                    .gate
+                    .authority
+                    .within_ceiling(|ceiling| ceiling.allow_reading(&folder))?;
                 Reply::Paths(blocking(move || self.paths.complete(&typed, &self.tools.env)).await)
             }
             Query::Preview { call } => self.preview(&call).await?,

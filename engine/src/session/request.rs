@@ -6,6 +6,7 @@ use std::time::Duration;
 use biu_events::{
     Block, Dialect, Event, LogError, RebuildCause, RequestSettings, StopReason, Usage,
 };
+use biu_replay::Item;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::turn::{Stop, Turn};
@@ -129,7 +130,22 @@ impl Turn {
     ) -> Result<bool, LogError> {
         let (journal, model, reason) =
             (self.journal(), settings.choice.model, error.message.clone());
-        match error.failure {
+        // Servers that take no PDF have no common word for that.
+        let ends_in_pdf = journal.conversation(|own| {
+            let suspect = own.context.suspect_image(&model).filter(|image| image.is_pdf());
+            let is_new = |pdf| {
+                own.context
+                    .items()
+                    .iter()
+                    .rev()
+                    .map_while(Item::user_images)
+                    .flatten()
+                    .any(|it| it == pdf)
+            };
+            suspect.is_some_and(is_new)
+        });
+        let is_pdfs_fault = ends_in_pdf && error.failure == Failure::Lasting;
+        match if is_pdfs_fault { Failure::RejectedImage } else { error.failure } {
             Failure::Lasting if settings.appends_tools => {
                 models.stop_appending_tools();
                 let message = format!("sending the added tools at the start instead: {reason}");
@@ -201,17 +217,17 @@ impl<'a> StreamLog<'a> {
                 || self.has_unlogged_beginning()
                 || self.progress.usage != self.logged_usage;
             tokio::select! {
-                            biased;
-                            () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => {
-            self.flush()?;
-            self.note_beginning()?;
+                biased;
+                () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => {
+                    self.flush()?;
+                    self.note_beginning()?;
+                }
+                advanced = stream.advance(&mut self.progress) => {
+                    if let Some(ended) = advanced.transpose() {
+                        return Ok(ended);
+                    }
+                }
             }
-                            advanced = stream.advance(&mut self.progress) => {
-                                if let Some(ended) = advanced.transpose() {
-                                    return Ok(ended);
-                                }
-                            }
-                        }
         }
     }
 

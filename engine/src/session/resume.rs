@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use biu_events::{Chain, MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
+use biu_events::{Alias, Chain, MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
 use biu_replay::SessionState;
 
 use super::{Session, SessionOptions};
@@ -17,6 +17,8 @@ pub enum Resume {
     Latest,
     /// From the end of that very log.
     Session(SessionId),
+    /// From the last log of this project that records it. The new log records it too.
+    Alias(Alias),
 }
 
 pub(super) fn load(
@@ -29,7 +31,12 @@ pub(super) fn load(
         None if options.at.is_some() => {
             return Err(Refusal::new(RefusalKind::Usage, "--at needs --resume or --continue."));
         }
-        None => return Ok(Resumed::default()),
+        None => {
+            let mut fresh = Resumed::default();
+            fresh.alias.clone_from(&options.alias);
+            return Ok(fresh);
+        }
+        Some(Resume::Alias(alias)) => return by_alias(alias, env, notices),
         Some(Resume::Latest) => store.latest(env.project())?.ok_or_else(|| {
             let folder = env.project().display();
             let message = format!(
@@ -48,6 +55,25 @@ pub(super) fn load(
             Ok(Resumed::at_end_of(chain, notices)?)
         }
     }
+}
+
+fn by_alias(
+    alias: &Alias,
+    env: &Environment,
+    notices: &mut Vec<String>,
+) -> Result<Resumed, Refusal> {
+    let store = env.sessions();
+    let tip =
+        store.aliased(env.project()).into_iter().find(|log| log.alias.as_ref() == Some(alias));
+    let tip = tip.ok_or_else(|| Refusal::new(RefusalKind::Unknown, "no such session"))?;
+    // A branch would give one alias two histories.
+    if tip.is_running() {
+        let message = "another process is serving that session. Use that one, or stop it.";
+        return Err(Refusal::new(RefusalKind::Busy, message));
+    }
+    let mut resumed = Resumed::at_end_of(Chain::ending_at(&tip.path, &store)?, notices)?;
+    resumed.alias = tip.alias;
+    Ok(resumed)
 }
 
 /// Moves to where the conversation was. The notice says why that is not possible.
@@ -90,6 +116,10 @@ fn branch_before(
 impl Session {
     /// Leaves this conversation for the one that ends in `id`. Returns what the user should know.
     pub(crate) async fn switch_to(&self, id: &SessionId) -> Result<Vec<String>, Refusal> {
+        if self.journal.alias().is_some() {
+            let message = "other clients may be following this conversation, so it stays. Open the other as a session of its own.";
+            return Err(Refusal::new(RefusalKind::Forbidden, message));
+        }
         let (env, id) = (self.tools.env.clone(), id.clone());
         let (resumed, mut notices) = blocking(move || {
             let chain = env.sessions().chain(&id)?;
@@ -113,7 +143,8 @@ impl Session {
 
     /// The files are as the newest log left them, so a restore must start from that one.
     pub(crate) async fn follow_to_tip(&self) -> Result<Option<String>, Refusal> {
-        let (Some(id), env) = (self.journal.untouched_parent(), self.tools.env.clone()) else {
+        let parent = self.journal.untouched_parent().filter(|_| self.journal.alias().is_none());
+        let (Some(id), env) = (parent, self.tools.env.clone()) else {
             return Ok(None);
         };
         let start = id.clone();

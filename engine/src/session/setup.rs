@@ -3,9 +3,12 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
-use biu_events::{Refusal, RefusalKind, SessionHandle};
+use biu_events::{
+    Block, Event, LogError, MessageId, Refusal, RefusalKind, Said, SessionHandle, StopReason,
+};
 use reqwest::Url;
 
+use super::script::log_whole;
 use super::{
     Budget, Replies, Session, SessionOptions, SystemPrompt, actor, permissions, resume, transport,
 };
@@ -16,6 +19,7 @@ use crate::hooks::{Hooks, StatusLine};
 use crate::journal::{Journal, Resumed, Storage};
 use crate::permissions::{EditScope, Gate};
 use crate::process::Supervisor;
+use crate::providers::ModelReply;
 use crate::settings::{Settings, SettingsStore, Trust};
 use crate::tools::{Background, Offer, Toolbox};
 use crate::workspace::worktree::Worktrees;
@@ -72,6 +76,7 @@ impl Setup {
         let drafts =
             resumed.state.activity.queue().iter().map(|queued| queued.content.clone()).collect();
         let journal = Journal::new(storage(options, &env)?, env.project(), resumed);
+        begin_log(&journal, options)?;
         let (gate, supervisor) =
             (Gate::new(journal.clone(), authority), Supervisor::new(journal.log_folder()));
         let mcp = McpHost::new(config.clone(), env.clone(), journal.clone(), offer.can_ask);
@@ -132,6 +137,28 @@ impl Setup {
         self.notices.extend(remark);
         Ok(())
     }
+}
+
+/// Clients of an alias must find it again, and see the end of what a crash left open.
+fn begin_log(journal: &Journal, options: &SessionOptions) -> Result<(), LogError> {
+    let has_open_work = journal
+        .read(|state| state.activity.turn().is_some() || state.tasks.running().next().is_some());
+    if journal.alias().is_some() && (has_open_work || journal.tip().is_none()) {
+        journal.open()?;
+    }
+    options.history.iter().try_for_each(|said| match said {
+        Said::User(text) => {
+            let (uuid, content) = (MessageId::generate(), text.clone());
+            journal
+                .commit(Event::UserMessage { uuid, content, typed: None, attachments: Vec::new() })
+                .map(drop)
+        }
+        Said::Model(text) => log_whole(
+            &ModelReply { stop: StopReason::EndTurn, blocks: vec![Block::text(text)] },
+            journal,
+        ),
+        _ => Ok(()),
+    })
 }
 
 fn storage(options: &SessionOptions, env: &Environment) -> Result<Storage, Refusal> {

@@ -35,7 +35,7 @@ impl Transport for Local {
         let closed = || Refusal::new(RefusalKind::Closed, "the session is closed");
         let (reply, replied) = oneshot::channel();
         async move {
-            if request == Request::Op(Op::Close) {
+            if matches!(request, Request::Op(Op::Close | Op::Release)) {
                 self.closing.cancel();
             }
             self.inbox.send((request, reply)).await.map_err(|_| closed())?;

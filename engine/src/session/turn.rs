@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use biu_events::{
-    Block, CallId, Delivery, Event, LogError, ModelChoice, NewsTopic, Refusal, StopReason, TurnEnd,
+    Block, CallId, CommandOutput, Delivery, Event, LogError, ModelChoice, NewsTopic, Refusal,
+    StopReason, TurnEnd,
 };
 use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
@@ -13,7 +14,7 @@ use super::compaction::Tries;
 use super::hooks::Admission;
 use super::request::Unanswered;
 use super::{Desk, Models, Replies, Session};
-use crate::commands::Job;
+use crate::commands::{self, Job};
 use crate::journal::Journal;
 use crate::providers::{Failure, ModelReply};
 use crate::tools::Toolbox;
@@ -64,6 +65,15 @@ pub(super) struct Turn {
     continuations: u32,
 }
 
+/// Who has typed a command.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Asker {
+    /// They take its output as the reply, and can edit a draft.
+    Present,
+    /// They follow the log.
+    Away,
+}
+
 /// What a turn is for.
 pub(super) enum Work {
     /// Its message has just been logged, and is `unscreened` if it waits for hooks.
@@ -72,10 +82,18 @@ pub(super) enum Work {
     },
     Compact {
         focus: String,
+        /// Present if the log is to have it.
+        typed: Option<String>,
     },
     Job {
         typed: String,
         job: Job,
+        asker: Asker,
+    },
+    /// A command's output, for the log. If that is absent, the command has yet to run.
+    Report {
+        typed: String,
+        output: Option<CommandOutput>,
     },
     /// The user's own.
     Shell {
@@ -91,10 +109,13 @@ pub(super) async fn run(
     let mut turn = Turn::new(session.tools.clone(), session, cancel);
     let ended = match work {
         Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
-        Work::Compact { focus } => compact(&turn, &focus).await,
+        Work::Compact { focus, typed } => compact(&turn, &focus, typed).await,
         Work::Shell { command } => run_shell(&turn, command).await,
         // It is no part of the conversation, which is all that hooks follow.
-        Work::Job { typed, job } => return Desk::new(&turn).carry_out(typed, job).await,
+        Work::Job { typed, job, asker } => {
+            return Desk::new(&turn, asker).carry_out(typed, job).await;
+        }
+        Work::Report { typed, output } => return report(&turn, typed, output).await,
     };
     if let Err(stop) = &ended {
         turn.announce_failure(stop).await;
@@ -105,7 +126,23 @@ pub(super) async fn run(
     ended.and(settled.map_err(Stop::from))
 }
 
-async fn compact(turn: &Turn, focus: &str) -> Result<(), Stop> {
+async fn report(turn: &Turn, typed: String, output: Option<CommandOutput>) -> Result<(), Stop> {
+    turn.commit(Event::CommandStarted { typed: typed.clone() })?;
+    let output = match output {
+        Some(output) => output,
+        None => {
+            let running =
+                turn.cancel.run_until_cancelled(commands::run_slow(&turn.session, &typed));
+            running.await.ok_or(Stop::INTERRUPTED)??
+        }
+    };
+    let failure = output.failure.clone();
+    turn.commit(Event::CommandFinished { output })?;
+    failure.map_or(Ok(()), |failure| Err(Stop::new(TurnEnd::Failed, failure)))
+}
+
+async fn compact(turn: &Turn, focus: &str, typed: Option<String>) -> Result<(), Stop> {
+    typed.map_or(Ok(()), |typed| turn.commit(Event::CommandStarted { typed }))?;
     turn.open().await?;
     turn.bring_context_up_to_date().await?;
     turn.compact_on_request(focus).await

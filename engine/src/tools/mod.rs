@@ -23,6 +23,7 @@ mod worktree;
 pub(crate) use agent::{Assignment, Delegator, Report};
 use biu_events::{CallOutcome, JsonObject, LogError, ToolOutput, ToolSpec};
 use context::CallContext;
+pub(crate) use files::image;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub(crate) use offer::Offer;

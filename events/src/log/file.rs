@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::{Entry, LogError, LogReader};
-use crate::{Event, FilePath, Parent, Record, SessionId};
+use crate::{Alias, Event, FilePath, Parent, Record, SessionId};
 
 /// Nearly every log ends in a record that has its title.
 const TITLE_REACHES: [u64; 2] = [2 << 10, 256 << 10];
@@ -25,6 +25,7 @@ pub struct LogFile {
     pub cwd: Option<FilePath>,
     pub parent: Option<Parent>,
     pub is_branch: bool,
+    pub alias: Option<Alias>,
     pub(super) is_numbered: bool,
     inherited_title: Option<String>,
 }
@@ -44,13 +45,14 @@ impl LogFile {
             cwd: None,
             parent: None,
             is_branch: false,
+            alias: None,
             is_numbered: reader.is_numbered() || first.is_none(),
             inherited_title: None,
         };
         if let Some(Entry::Record(Record { event, .. })) = first
-            && let Event::SessionStarted { cwd, parent, branch, title, .. } = event
+            && let Event::SessionStarted { cwd, parent, branch, title, alias, .. } = event
         {
-            (log.cwd, log.parent) = (Some(cwd), parent);
+            (log.cwd, log.parent, log.alias) = (Some(cwd), parent, alias);
             (log.is_branch, log.inherited_title) = (branch, title);
         }
         Ok(log)
@@ -63,6 +65,11 @@ impl LogFile {
     /// The log whose conversation has moved on to this one.
     pub fn succeeds(&self) -> Option<&SessionId> {
         self.parent.as_ref().filter(|_| !self.is_branch).map(|parent| &parent.id)
+    }
+
+    pub(super) fn has_released_alias(&self) -> bool {
+        let ending = last_records(&self.path, TITLE_REACHES[0], &["alias_released"]);
+        ending.iter().any(|record| record.event == Event::AliasReleased)
     }
 
     pub fn first_prompt(&self) -> Option<String> {

@@ -1,4 +1,5 @@
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -83,6 +84,20 @@ impl SessionStore {
         let is_foreign = |log: &LogFile| log.cwd.as_deref().zip(cwd).is_some_and(|(a, b)| a != b);
         let logs = paths.iter().map(|(_, path)| LogFile::open(path));
         logs.filter(|log| !log.as_ref().is_ok_and(is_foreign)).collect()
+    }
+
+    /// For each alias in that project, the last log that records it. Newest first.
+    pub fn aliased(&self, cwd: &Path) -> Vec<LogFile> {
+        let mut logs: Vec<_> = self.logs(Some(cwd)).into_iter().flatten().collect();
+        logs.retain(|log| log.alias.is_some());
+        let superseded: HashSet<_> = logs.iter().filter_map(LogFile::succeeds).cloned().collect();
+        let mut seen = HashSet::new();
+        logs.retain(|log| {
+            !superseded.contains(&log.id)
+                && !log.has_released_alias()
+                && seen.insert(log.alias.clone())
+        });
+        logs
     }
 
     /// The path of every log. Unlike a list, this fails for a folder that cannot be read.

@@ -12,7 +12,7 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, V
 
 use crate::archive::{Sessions, Usage};
 use crate::extensions::{Mcp, Plan, Plugin, Skill};
-use crate::{account, diagnosis, upkeep};
+use crate::{account, diagnosis, remote, upkeep};
 
 /// A coding agent for the terminal, whose work can be undone, resumed and audited
 #[derive(Parser)]
@@ -150,6 +150,8 @@ pub(crate) enum Command {
     Sessions(Sessions),
     /// Show the tokens and dollars of all sessions; takes --model and --json
     Usage(Usage),
+    #[command(flatten)]
+    Remote(remote::Command),
     #[command(flatten)]
     Account(account::Command),
     #[command(flatten)]

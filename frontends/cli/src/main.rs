@@ -7,6 +7,7 @@ mod demo;
 mod diagnosis;
 mod extensions;
 mod prompt;
+mod remote;
 mod repl;
 mod setup;
 mod upkeep;
@@ -72,6 +73,7 @@ async fn run(args: &Args) -> Exit {
         Some(Command::Plan(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Plugin(command)) => answer(args, headless, || Ok(command.as_typed())).await,
         Some(Command::Skill(command)) => answer(args, headless, || Ok(command.as_typed())).await,
+        Some(Command::Remote(command)) => command.run(args).await,
         Some(Command::Account(command)) => command.run(args, headless).await,
         Some(Command::Diagnosis(command)) => command.run(args, headless).await,
         Some(Command::Upkeep(command)) => command.run(args, headless).await,

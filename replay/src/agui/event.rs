@@ -111,12 +111,17 @@ impl AgUiEvent {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Outcome {
     Success,
     Cancelled,
+    Interrupt {
+        interrupts: Vec<Value>,
+    },
+    /// Of a subagent, while its run is interrupted.
+    Suspended,
 }
 
 /// What a closing event says about its run.

@@ -1,6 +1,7 @@
 //! A log as an AG-UI 1.0 stream, with one run for each turn.
 
 mod event;
+mod interrupt;
 
 use std::collections::HashMap;
 
@@ -9,6 +10,7 @@ use biu_events::{
     StopReason, ToolCall, ToolOutput, TurnEnd,
 };
 pub use event::{AgUiEvent, Attributed, Outcome, Totals};
+pub use interrupt::{Interrupt, Resumption};
 use serde_json::{Value, json};
 
 use crate::{Activity, Cost, render};
@@ -20,6 +22,8 @@ pub struct AgUi {
     thread_id: String,
     /// Absent between turns, where the standard allows no events.
     run_id: Option<String>,
+    /// Chosen by a client, which also names the thread.
+    clients_run_id: Option<String>,
     /// Of whoever wrote the record at hand.
     reply: OpenReply,
     subagents_replies: HashMap<AgentId, OpenReply>,
@@ -41,18 +45,34 @@ impl AgUi {
         Self { thread_id, ..Self::default() }
     }
 
+    /// For one request of a client.
+    pub fn of_client(thread_id: String, run_id: String) -> Self {
+        Self { clients_run_id: Some(run_id), ..Self::new(thread_id) }
+    }
+
     pub fn apply(&mut self, record: &Record) -> Vec<Attributed> {
         match (&record.agent, &record.event) {
-            (_, Event::SessionStarted { id, .. }) => self.thread_id = id.to_string(),
-            (_, Event::TurnStarted) => self.start_run(format!("run-{}", record.seq)),
+            (_, Event::SessionStarted { id, .. }) if self.clients_run_id.is_none() => {
+                self.thread_id = id.to_string()
+            }
+            (_, Event::TurnStarted) => {
+                self.cost = Cost::default();
+                self.start_run(format!("run-{}", record.seq));
+            }
             _ if self.run_id.is_none() => {}
             (None, _) => self.apply_in_run(record),
             (Some(agent), _) => self.apply_beside(agent, record),
         }
         self.activity.apply(record);
         self.cost.apply(record);
-        let attributed = |event| Attributed { event, subagent_run_id: record.agent.clone() };
-        self.out.drain(..).map(attributed).collect()
+        self.take_as(record.agent.as_ref())
+    }
+
+    fn take_as(&mut self, agent: Option<&AgentId>) -> Vec<Attributed> {
+        self.out
+            .drain(..)
+            .map(|event| Attributed { event, subagent_run_id: agent.cloned() })
+            .collect()
     }
 
     /// A summary's records are left out, as it has no start of its own.
@@ -156,7 +176,7 @@ impl AgUi {
     }
 
     fn start_run(&mut self, run_id: String) {
-        self.cost = Cost::default();
+        let run_id = self.clients_run_id.clone().unwrap_or(run_id);
         self.run_id = Some(run_id.clone());
         let thread_id = self.thread_id.clone();
         let protocol_version = PROTOCOL_VERSION;
@@ -277,7 +297,7 @@ impl AgUi {
     }
 }
 
-fn code_of(reason: TurnEnd) -> &'static str {
+pub(crate) fn code_of(reason: TurnEnd) -> &'static str {
     match reason {
         TurnEnd::Answered => "end_turn",
         TurnEnd::Interrupted => "interrupted",

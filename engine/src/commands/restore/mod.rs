@@ -3,10 +3,10 @@
 mod report;
 mod selection;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use biu_events::{CommandOutput, Event, NewsTopic, Refusal, RestoreAction, Section};
+use biu_events::{Ceiling, CommandOutput, Event, NewsTopic, Refusal, RestoreAction, Section};
 use biu_replay::FileHistory;
 pub(super) use report::MAX_NAMED_PATHS;
 pub(super) use selection::net_paths;
@@ -113,12 +113,20 @@ async fn restore(tools: Arc<Toolbox>, order: Arc<Order>) -> CommandResult {
     };
     // A restore that is refused leaves the background tasks running.
     let mut selection = choose().await?;
+    for change in selection.changes.iter().filter(|_| !order.is_dry_run) {
+        tools.gate.authority.within_ceiling(|ceiling| allow_restoring(&change.path, ceiling))?;
+    }
     if !order.is_dry_run && !selection.is_empty() && tools.supervisor.is_busy() {
         tools.stop_processes().await;
         selection = choose().await?;
         selection.remarks.push("Background commands were stopped first.".to_owned());
     }
     blocking(move || carry_out(selection, &order, &tools)).await
+}
+
+/// A link is itself what is restored, wherever it leads.
+fn allow_restoring(path: &Path, ceiling: &Ceiling) -> Result<PathBuf, String> {
+    ceiling.allow_changing(path.parent().filter(|_| path.is_symlink()).unwrap_or(path))
 }
 
 /// After it has dealt with whatever a crash left open.

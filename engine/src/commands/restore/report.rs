@@ -40,8 +40,9 @@ pub(super) fn listing(history: &FileHistory, tools: &Toolbox) -> CommandOutput {
     output
 }
 
-fn restored_files(plan: &Plan, cwd: &Path) -> Section {
-    let steps = plan.steps.iter().map(|s| (&s.path, verb(s, true).to_owned(), s.is_observed));
+fn restored_files(plan: &Plan, order: &Order, cwd: &Path) -> Section {
+    let steps =
+        plan.steps.iter().map(|s| (&s.path, verb(s, order.is_dry_run).to_owned(), s.is_observed));
     let left = plan.left.iter().map(|left| (&left.path, format!("stays: {}", left.why), false));
     let files = steps.chain(left).map(|(path, fate, is_observed)| RestoredFile {
         path: shown(path, cwd),
@@ -76,7 +77,7 @@ pub(super) fn outcome(
     for (heading, rows) in tables.into_iter().filter(|(_, rows)| !rows.is_empty()) {
         output = heading.into_iter().fold(output, CommandOutput::with_text).with_table(rows);
     }
-    output.sections.extend(order.is_dry_run.then(|| restored_files(plan, cwd)));
+    output.sections.push(restored_files(plan, order, cwd));
     let conversation = selection.conversation_to.map(|_| match (order.is_dry_run, order.action) {
         (true, _) => "The conversation would go back too.",
         (false, RestoreAction::Redo) => "The conversation is back too.",

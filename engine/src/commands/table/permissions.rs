@@ -18,7 +18,7 @@ pub(super) const COMMANDS: &[Command] = &[
         name: "mode",
         arguments: "[default|acceptEdits|plan|dontAsk|bypass]",
         help: "Show or switch the permission mode",
-        effect: CommandEffect::Permissions,
+        effect: CommandEffect::Session,
         handler: Output(|session, given| async { permissions::mode(session, given) }.boxed()),
     },
     Command {

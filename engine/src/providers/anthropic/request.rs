@@ -148,7 +148,7 @@ fn user_blocks(request: &ModelRequest, words: &str, images: &[Image]) -> Vec<Val
     let images = images.iter().map(|image| match request.base64(image) {
         Ok(data) => {
             let source = json!({"type": "base64", "media_type": image.media_type, "data": data});
-            json!({"type": "image", "source": source})
+            json!({"type": if image.is_pdf() { "document" } else { "image" }, "source": source})
         }
         Err(note) => text(&note),
     });

@@ -131,6 +131,9 @@ fn user_message<'a>(
 ) -> Value {
     let mut parts = vec![json!({"type": "text", "text": text})];
     parts.extend(images.map(|image| match request.data_url(image) {
+        Ok(url) if image.is_pdf() => {
+            json!({"type": "file", "file": {"filename": "attached.pdf", "file_data": url}})
+        }
         Ok(url) => json!({"type": "image_url", "image_url": {"url": url}}),
         Err(note) => json!({"type": "text", "text": note}),
     }));

@@ -97,6 +97,9 @@ fn result_item(request: &ModelRequest, result: &CallResult) -> Value {
 
 fn input_parts(request: &ModelRequest, text: &str, images: &[Image]) -> Value {
     let images = images.iter().map(|image| match request.data_url(image) {
+        Ok(url) if image.is_pdf() => {
+            json!({"type": "input_file", "filename": "attached.pdf", "file_data": url})
+        }
         Ok(url) => json!({"type": "input_image", "image_url": url, "detail": "auto"}),
         Err(note) => json!({"type": "input_text", "text": note}),
     });

@@ -164,7 +164,14 @@ impl Turn {
             && window.is_none_or(|w| tokens.saturating_add(ROOM_FOR_SUMMARY.min(w / 20)) < w);
         let summariser = Summariser { turn: self, models, before: kept_from, focus, failures: 0 };
         let summary = summariser.summarise(fits, window).await?;
-        self.commit(Event::ContextCompacted { summary: summary.clone(), kept_from, pinned })?;
+        let is_kept = |seq| seq >= kept_from || pinned.contains(&seq);
+        let tokens = Some(journal.conversation(|own| own.tokens_with_summary(&summary, is_kept)));
+        self.commit(Event::ContextCompacted {
+            summary: summary.clone(),
+            kept_from,
+            pinned,
+            tokens,
+        })?;
         let counts = (original_count, item_count());
         self.bring_context_up_to_date().await?;
         Ok(self.announce_compacted(reason, &summary, counts).await?)

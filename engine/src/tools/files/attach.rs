@@ -63,7 +63,7 @@ fn attachment(name: &str, cx: &CallContext) -> Result<Option<Attachment>, ToolEr
         true => (listing(&path, |entry| filter.hides(entry)).into(), None),
         false => Read::from_start(name).look(&path, cx)?,
     };
-    Ok(Some(Attachment { name: name.to_owned(), path: path.into(), hash, text, images }))
+    Ok(Some(Attachment { name: name.to_owned(), path: Some(path.into()), hash, text, images }))
 }
 
 fn listing(folder: &Path, is_hidden: impl Fn(&Path) -> bool) -> String {

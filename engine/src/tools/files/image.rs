@@ -13,11 +13,11 @@ const MAX_SIDE: u32 = 2000;
 /// 4.5 MiB once it is in base64.
 const MAX_SENT_BYTES: usize = (9 << 19) / 4 * 3;
 
-pub(in crate::tools) fn format_of(start: &[u8]) -> Option<ImageFormat> {
+pub(crate) fn format_of(start: &[u8]) -> Option<ImageFormat> {
     image::guess_format(start).ok().filter(ImageFormat::reading_enabled)
 }
 
-pub(in crate::tools) fn view(
+pub(crate) fn view(
     file: impl Read,
     format: ImageFormat,
     blobs: &BlobStore,

@@ -4,7 +4,7 @@ mod attach;
 mod edit;
 mod glob;
 mod grep;
-pub(super) mod image;
+pub(crate) mod image;
 mod read;
 mod replacement;
 mod rewrite;

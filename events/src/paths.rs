@@ -4,14 +4,14 @@ use std::path::{Component, Path, PathBuf};
 const MAX_LINKS: usize = 40;
 
 /// Where an absolute path really leads, through `..` and symlinks, whether or not its end exists.
-pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     let mut real = PathBuf::new();
     walk(&mut real, path, &mut 0)?;
     Ok(if cfg!(target_os = "macos") { as_on_disk(real) } else { real })
 }
 
 /// The path with `.` and `..` taken out, and its links left in.
-pub(crate) fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {
@@ -41,7 +41,7 @@ fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
                 let Ok(target) = real.read_link() else { continue };
                 *links += 1;
                 if *links > MAX_LINKS {
-                    return Err(rustix::io::Errno::LOOP.into());
+                    return Err(io::Error::other("too many levels of symbolic links"));
                 }
                 real.pop();
                 walk(real, &target, links)?;

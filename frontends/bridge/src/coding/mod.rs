@@ -1,0 +1,107 @@
+//! The coding socket: files, git and terminals, tied to no session.
+
+mod files;
+mod git;
+mod params;
+mod search;
+mod terminals;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use biu_events::Ceiling;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use params::Params;
+use serde_json::{Value, json};
+use terminals::Terminals;
+
+use crate::problem::{MAX_JSON_MIB, Problem};
+use crate::socket::{Farewell, Gone, Socket, Upgrade};
+use crate::{Server, Shared};
+
+const MAX_OPEN_REQUESTS: usize = 32;
+
+/// The error is for people.
+type Outcome<T = Value> = Result<T, String>;
+
+pub(crate) struct Workbench {
+    ceiling: Arc<Ceiling>,
+    terminals: Arc<Terminals>,
+}
+
+impl Workbench {
+    pub(crate) fn new(ceiling: Ceiling) -> Self {
+        Self { ceiling: Arc::new(ceiling), terminals: Arc::default() }
+    }
+
+    pub(crate) async fn close(&self) {
+        self.terminals.kill_all().await;
+    }
+
+    /// The work goes on if the client leaves, so that none is half done.
+    fn start(&self, mut request: Value) -> impl Future<Output = Value> + use<> {
+        let (id, method) = (
+            request["request_id"].take(),
+            request["method"].as_str().unwrap_or_default().to_owned(),
+        );
+        let params = Params::new(request["params"].take(), self.ceiling.clone());
+        let work = match method.split_once('.').map(|(family, _)| family) {
+            // At once, as input for the terminal may be the next message.
+            Some("pty") => tokio::spawn(std::future::ready(self.terminals.call(&method, &params))),
+            Some("git") => tokio::spawn(async move { git::call(&method, &params).await }),
+            _ if search::METHODS.contains(&&*method) => {
+                tokio::spawn(async move { search::call(&method, &params).await })
+            }
+            _ => tokio::task::spawn_blocking(move || files::call(&method, &params)),
+        };
+        async move {
+            match work.await.unwrap_or_else(|panic| Err(panic.to_string())) {
+                Ok(result) => {
+                    json!({"type": "code_response", "request_id": id, "ok": true, "result": result})
+                }
+                Err(error) => {
+                    json!({"type": "code_response", "request_id": id, "ok": false, "error": error})
+                }
+            }
+        }
+    }
+}
+
+fn unknown(method: &str) -> String {
+    format!("unknown method \"{method:.64}\"")
+}
+
+pub(crate) async fn connect(State(server): Shared, upgrade: Upgrade) -> Result<Response, Problem> {
+    let shared = server.clone();
+    server.accept(upgrade, MAX_JSON_MIB, async move |mut socket| {
+        if converse(&mut socket, &shared).await.is_ok() {
+            socket.close(Farewell::Away).await;
+        }
+    })
+}
+
+async fn converse(socket: &mut Socket, server: &Server) -> Result<(), Gone> {
+    let Workbench { terminals, .. } = &server.workbench;
+    let (mut output, mut open) = (terminals.listen(), FuturesUnordered::new());
+    loop {
+        let text = tokio::select! {
+            biased;
+            Some(response) = open.next() => Value::to_string(&response).into(),
+            text = socket.receive(), if open.len() < MAX_OPEN_REQUESTS => {
+                let message: Value = serde_json::from_str(&text?).unwrap_or_default();
+                match message["type"].as_str() {
+                    Some("code_request") => open.push(server.workbench.start(message)),
+                    Some("code_pty_input") => terminals.type_into(&message),
+                    Some("code_pty_resize") => terminals.resize(&message),
+                    _ => {}
+                }
+                continue;
+            }
+            Some(text) = output.recv() => text,
+            () = server.stopping.cancelled() => return Ok(()),
+        };
+        socket.send(text).await?;
+    }
+}

@@ -1,0 +1,196 @@
+//! `biu bridge` and `biu serve`.
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use biu_bridge::{Bridge, Daemon, Metrics};
+use biu_events::{Host, Refusal, RefusalKind, ToolPolicy};
+use rustix::process::{Pid, Resource, Rlimit, getppid, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::pid_file::PidFile;
+use super::worker::{self, Scheduler};
+use super::{Limits, daemon_log, host, seconds, stop_on_signal};
+use crate::args::Args;
+use crate::environment;
+
+const PARENT_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+/// A session in use has a log, a socket and a connection to its model.
+const WANTED_DESCRIPTORS: u64 = 8192;
+
+#[derive(clap::Args)]
+pub(crate) struct BridgeFlags {
+    /// Without a token only loopback is allowed, and :PORT means that; with one, every interface
+    #[arg(long, value_name = "ADDR", default_value = ":8088")]
+    listen: String,
+    #[command(flatten)]
+    serving: Serving,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ServeFlags {
+    /// The port on 127.0.0.1; 0 is any
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    port: u16,
+    /// An address as for the bridge, in place of --port
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Take over from the daemon that this file names, and end with the parent process
+    #[arg(long, value_name = "PATH")]
+    pid_file: Option<PathBuf>,
+    /// Also run a scheduling server's jobs
+    #[arg(long)]
+    register: bool,
+    #[command(flatten)]
+    scheduler: Scheduler,
+    /// The server that keeps users' own provider keys. Default: BIUMIND_IDENTITY_URL, or the scheduler
+    #[arg(long, value_name = "URL")]
+    identity_url: Option<String>,
+    #[command(flatten)]
+    serving: Serving,
+}
+
+#[derive(clap::Args)]
+struct Serving {
+    /// The bearer token that clients need. Default: BIU_BRIDGE_TOKEN; empty is none
+    #[arg(long, value_name = "TOKEN", allow_hyphen_values = true)]
+    auth_token: Option<String>,
+    #[command(flatten)]
+    limits: Limits,
+    /// A session leaves memory after this long without use
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    idle_timeout: Duration,
+    /// The most sessions in use at once
+    #[arg(long, value_name = "N", default_value = "512")]
+    max_sessions: NonZeroUsize,
+}
+
+pub(super) fn token(flag: Option<&String>) -> Option<String> {
+    let token = flag.cloned().or_else(|| std::env::var("BIU_BRIDGE_TOKEN").ok())?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+}
+
+impl Serving {
+    /// Everything that can be wrong with the configuration shows here, before anything is bound.
+    fn bridge(
+        &self,
+        args: &Args,
+        metrics: Option<&Metrics>,
+    ) -> Result<(Bridge, Arc<dyn Host>), Refusal> {
+        let ceiling = self.limits.ceiling(ToolPolicy::Full)?;
+        let for_sessions = self.limits.are_given().then(|| ceiling.clone());
+        let host = host(args, for_sessions.as_ref())?;
+        let host = metrics.map_or(host.clone(), |metrics| metrics.watch(host));
+        let mut bridge = Bridge::new(host.clone(), ceiling);
+        (bridge.token, bridge.opening.ceiling) = (token(self.auth_token.as_ref()), for_sessions);
+        (bridge.permission_timeout, bridge.idle_timeout) =
+            (self.limits.permission_timeout, self.idle_timeout);
+        (bridge.max_sessions, bridge.are_sessions_logged) =
+            (self.max_sessions.get(), !args.session_options().no_log);
+        allow_more_descriptors();
+        Ok((bridge, host))
+    }
+}
+
+impl BridgeFlags {
+    pub(super) async fn run(&self, args: &Args) -> Result<(), Refusal> {
+        let (stop, (bridge, _)) = (stop_on_signal()?, self.serving.bridge(args, None)?);
+        let has_token = bridge.token.is_some();
+        let (listener, address) = bind(biu_bridge::address(&self.listen, has_token)?).await?;
+        daemon_log::start(None);
+        log::info!("bridge listening on {address} (auth={has_token})");
+        bridge.serve(listener, stop).await.map_err(broken)
+    }
+}
+
+impl ServeFlags {
+    pub(super) async fn run(&self, args: &Args) -> Result<(), Refusal> {
+        let (parent, stop, metrics) = (getppid(), stop_on_signal()?, Metrics::default());
+        let (mut bridge, host) = self.serving.bridge(args, Some(&metrics))?;
+        let (has_token, mut daemon) = (bridge.token.is_some(), Daemon::new(metrics));
+        let listen = self.listen.clone().unwrap_or_else(|| format!("127.0.0.1:{}", self.port));
+        let wanted = biu_bridge::address(&listen, has_token)?;
+        let mut worker = None;
+        if self.register {
+            let identity = Some(self.identity_url.as_deref());
+            let (made, credential) =
+                worker::new(args, &self.scheduler, identity, &self.serving.limits, host).await?;
+            daemon.on_token = Some(Arc::new(move |token| credential.replace(token)));
+            worker = Some(made);
+        }
+        bridge.daemon = Some(daemon);
+
+        let data = environment()?.data_dir();
+        daemon_log::start(Some(data.join("logs/daemon.log")));
+        let _pid_file = PidFile::take(self.pid_file.as_deref(), &data).await?;
+        let (listener, address) = bind(wanted).await?;
+        announce(&format!("BIU_BRIDGE_URL=http://{}", reachable(address)));
+        log::info!(
+            "serve listening on {address} (auth={has_token}, pid_file={})",
+            self.pid_file.is_some()
+        );
+        if self.pid_file.is_some() {
+            tokio::spawn(stop_with_parent(parent, stop.clone()));
+        }
+        let working = async {
+            let Some(worker) = worker else { return Ok(()) };
+            let ended =
+                worker.run(stop.clone(), |id| announce(&format!("BIU_DAEMON_ENV_ID={id}"))).await;
+            stop.cancel();
+            ended
+        };
+        let (served, worked) = tokio::join!(bridge.serve(listener, stop.clone()), working);
+        let ended = served.map_err(broken).and(worked);
+        daemon_log::note_end(&ended);
+        ended
+    }
+}
+
+async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Refusal> {
+    let bound = TcpListener::bind(address)
+        .await
+        .and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) = bound.map_err(|cause| {
+        Refusal::new(
+            RefusalKind::Config,
+            format!("cannot listen on {address}: {cause}. Choose another port, or 0 for any."),
+        )
+    })?;
+    Ok((listener, address))
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+    }
+    address
+}
+
+/// For the parent process, which may have stopped reading.
+fn announce(line: &str) {
+    let _ = biu_headless::raw_stdout().write_all(format!("{line}\n").as_bytes());
+}
+
+async fn stop_with_parent(parent: Option<Pid>, stop: CancellationToken) {
+    while getppid() == parent {
+        tokio::time::sleep(PARENT_CHECK_INTERVAL).await;
+    }
+    log::info!("the parent process has ended");
+    stop.cancel();
+}
+
+fn allow_more_descriptors() {
+    let Rlimit { current: Some(current), maximum } = getrlimit(Resource::Nofile) else { return };
+    let current = Some(current.max(WANTED_DESCRIPTORS.min(maximum.unwrap_or(u64::MAX))));
+    // With fewer, fewer sessions can be in use at once.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
+fn broken(cause: std::io::Error) -> Refusal {
+    Refusal::new(RefusalKind::Closed, format!("the server has failed: {cause}."))
+}

@@ -1,0 +1,167 @@
+//! Requests to the scheduling server, and the pauses between those that fail.
+
+use std::error::Error;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use biu_events::{Refusal, RefusalKind};
+use biu_replay::one_line;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect};
+use serde_json::Value;
+
+use crate::lock;
+
+const CALL_LIMIT: Duration = Duration::from_secs(30);
+const MAX_ANSWER_BYTES: usize = 32 << 20;
+const MAX_REASON_BYTES: usize = 300;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// The worker's bearer token. Its clones share it.
+#[derive(Clone)]
+pub struct Credential {
+    first: Arc<str>,
+    replacement: Arc<Mutex<Option<String>>>,
+}
+
+impl Credential {
+    pub fn new(token: &str) -> Self {
+        Self { first: token.into(), replacement: Arc::default() }
+    }
+
+    /// For all later requests.
+    pub fn replace(&self, token: String) {
+        *lock(&self.replacement) = Some(token);
+    }
+
+    pub(crate) fn replacement(&self) -> Option<String> {
+        lock(&self.replacement).clone()
+    }
+
+    pub(crate) fn current(&self) -> String {
+        self.replacement().unwrap_or_else(|| self.first.to_string())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
+pub(crate) struct Failure {
+    /// Present if the server itself has refused, and not something on the way to it.
+    pub(crate) status: Option<StatusCode>,
+    reason: String,
+}
+
+impl Failure {
+    pub(crate) fn passing(reason: impl ToString) -> Self {
+        Self { status: None, reason: reason.to_string() }
+    }
+
+    /// The environment or the session no longer exists.
+    pub(crate) fn is_gone(&self) -> bool {
+        self.status == Some(StatusCode::NOT_FOUND)
+    }
+}
+
+pub(crate) struct Server {
+    base: Url,
+    http: Client,
+}
+
+/// A request that is yet to be sent.
+pub(crate) struct Call {
+    request: RequestBuilder,
+    bearer: Option<String>,
+}
+
+impl Server {
+    pub(crate) fn new(url: &str) -> Result<Self, Refusal> {
+        let mistake = |message: &str| Refusal::new(RefusalKind::Config, message);
+        let base =
+            Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base =
+            base.ok_or_else(|| mistake("the server's URL must start with http:// or https://."))?;
+        // A redirect or a proxy could take a token elsewhere.
+        let builder = Client::builder().redirect(redirect::Policy::none()).timeout(CALL_LIMIT);
+        let builder =
+            if base.scheme() == "http" { builder.no_proxy().tls_certs_only([]) } else { builder };
+        Ok(Self { base, http: builder.build().map_err(|cause| mistake(&describe(cause)))? })
+    }
+
+    pub(crate) fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    /// `path` goes on from `/v1`.
+    pub(crate) fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("v1").extend(path);
+        }
+        url
+    }
+
+    pub(crate) fn call(&self, method: Method, url: Url) -> Call {
+        Call { request: self.http.request(method, url), bearer: None }
+    }
+}
+
+impl Call {
+    pub(crate) fn bearing(self, token: String) -> Self {
+        Self { request: self.request.bearer_auth(&token), bearer: Some(token) }
+    }
+
+    pub(crate) fn with(self, json: impl ToString) -> Self {
+        Self {
+            request: self.request.header(CONTENT_TYPE, "application/json").body(json.to_string()),
+            ..self
+        }
+    }
+
+    pub(crate) fn within(self, limit: Duration) -> Self {
+        Self { request: self.request.timeout(limit), ..self }
+    }
+
+    /// Null for an answer without a body.
+    pub(crate) async fn send(self) -> Result<Value, Failure> {
+        let broken = |cause| Failure::passing(describe(cause));
+        let (mut response, mut bytes) = (self.request.send().await.map_err(broken)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_ANSWER_BYTES {
+                return Err(Failure::passing("the answer is larger than 32 MiB"));
+            }
+        }
+        let (status, body) =
+            (response.status(), serde_json::from_slice(&bytes).unwrap_or(Value::Null));
+        if status.is_success() {
+            return Ok(body);
+        }
+        let [code, message] = ["code", "message"].map(|name| body["error"][name].as_str());
+        let said = code.into_iter().chain(message).collect::<Vec<_>>().join(": ");
+        // A server may quote what it was sent.
+        let said = self.bearer.iter().fold(said, |said, token| said.replace(token, "****"));
+        let reason = one_line(&format!("HTTP {} {said}", status.as_u16()), MAX_REASON_BYTES);
+        Err(Failure { status: code.map(|_| status), reason })
+    }
+}
+
+/// The innermost cause, which is the one that tells a user something.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+#[derive(Default)]
+pub(crate) struct Backoff {
+    last: Duration,
+}
+
+impl Backoff {
+    pub(crate) async fn after(&mut self, what: &str, failure: &Failure) {
+        self.last = (self.last * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        log::warn!("cannot {what}: {failure}. Trying again in {} s", self.last.as_secs());
+        tokio::time::sleep(self.last).await;
+    }
+}

@@ -1,0 +1,167 @@
+//! Prompts and questions as control requests, and what a client's response to one means.
+
+use std::collections::HashMap;
+
+use biu_events::{Answer, CallId, Inquiry, Op, PermissionPrompt, Question, Seq, ToolCall};
+use serde_json::{Value, json};
+
+use super::derived_id;
+
+#[derive(Debug, Clone)]
+pub struct Ask {
+    prompt: Seq,
+    /// One for each question.
+    request_ids: Vec<String>,
+    subject: Subject,
+}
+
+#[derive(Debug, Clone)]
+enum Subject {
+    Call(CallId),
+    Questions(Vec<Question>),
+}
+
+/// What one client has answered of an inquiry with several questions.
+#[derive(Debug, Default)]
+pub struct PartialAnswers(HashMap<String, Vec<String>>);
+
+impl Ask {
+    pub(super) fn of_permission(
+        session: &str,
+        seq: Seq,
+        call: &ToolCall,
+        prompt: &PermissionPrompt,
+    ) -> (Self, Vec<Value>) {
+        let id = derived_id(session, "request 0", seq.0);
+        let request = json!({
+            "subtype": "can_use_tool",
+            "tool_name": call.name,
+            "input": call.input().unwrap_or_default(),
+            "tool_use_id": call.id,
+            "decision_reason": prompt.reason,
+        });
+        let frames = vec![control_request(&id, request)];
+        (
+            Self { prompt: seq, request_ids: vec![id], subject: Subject::Call(call.id.clone()) },
+            frames,
+        )
+    }
+
+    pub(super) fn of_inquiry(session: &str, seq: Seq, inquiry: &Inquiry) -> (Self, Vec<Value>) {
+        let ids = (0..inquiry.questions.len())
+            .map(|index| derived_id(session, &format!("request {index}"), seq.0));
+        let request_ids: Vec<_> = ids.collect();
+        let frames = request_ids.iter().zip(&inquiry.questions).map(|(id, question)| {
+            let request = json!({
+                "subtype": "elicitation",
+                "mcp_server_name": inquiry.server.as_deref().unwrap_or("biumind.agent"),
+                "mode": "form",
+                "elicitation_id": id,
+                "message": format!("{}\n{}", inquiry.message, question.text).trim(),
+                "requested_schema": schema_of(question),
+            });
+            control_request(id, request)
+        });
+        let (frames, subject) = (frames.collect(), Subject::Questions(inquiry.questions.clone()));
+        (Self { prompt: seq, request_ids, subject }, frames)
+    }
+
+    pub(super) fn is_about(&self, call: &CallId) -> bool {
+        matches!(&self.subject, Subject::Call(own) if own == call)
+    }
+
+    /// The record that asks.
+    pub fn prompt(&self) -> Seq {
+        self.prompt
+    }
+
+    /// Present for a permission prompt.
+    pub fn permission_id(&self) -> Option<&str> {
+        matches!(self.subject, Subject::Call(_)).then(|| &*self.request_ids[0])
+    }
+
+    /// `reason` is for the model.
+    pub fn refusal(&self, reason: &str) -> Op {
+        match self.subject {
+            Subject::Call(_) => Op::Answer {
+                prompt: self.prompt,
+                answer: Answer::Deny { reason: reason.to_owned() },
+            },
+            Subject::Questions(_) => Op::Respond { prompt: self.prompt, answers: None },
+        }
+    }
+
+    /// `reply` has `request_id`, `subtype` and `response`. Absent if it is for another request, or
+    /// if further questions are yet to be answered.
+    pub fn settle(&self, reply: &Value, partial: &mut PartialAnswers) -> Option<Op> {
+        let index = self.request_ids.iter().position(|id| reply["request_id"] == **id)?;
+        let response = if reply["subtype"] == "error" { &Value::Null } else { &reply["response"] };
+        let Subject::Questions(questions) = &self.subject else {
+            let message = response["message"].as_str().filter(|text| !text.trim().is_empty());
+            let answer = match (response["behavior"].as_str(), message) {
+                (Some("allow"), _) => Answer::Allow,
+                (_, Some(message)) => Answer::Deny { reason: message.to_owned() },
+                _ => Answer::refusal(),
+            };
+            return Some(Op::Answer { prompt: self.prompt, answer });
+        };
+        let Some(answer) = answer_to(&questions[index], response) else {
+            return Some(self.refusal(""));
+        };
+        partial.0.retain(|id, _| self.request_ids.contains(id));
+        partial.0.entry(self.request_ids[index].clone()).or_insert(answer);
+        let answers =
+            self.request_ids.iter().map(|id| partial.0.get(id).cloned()).collect::<Option<_>>()?;
+        Some(Op::Respond { prompt: self.prompt, answers: Some(answers) })
+    }
+}
+
+fn control_request(id: &str, request: Value) -> Value {
+    json!({"type": "control_request", "request_id": id, "request": request})
+}
+
+fn schema_of(question: &Question) -> Value {
+    let mut one = json!({"type": "string"});
+    if !question.options.is_empty() {
+        one["enum"] = question.options.iter().map(|option| option.label.as_str()).collect();
+    }
+    let answer = if question.is_multiple {
+        json!({"type": "array", "items": one, "minItems": 1})
+    } else {
+        one
+    };
+    let options =
+        question.options.iter().map(|it| json!({"label": it.label, "description": it.description}));
+    json!({
+        "type": "object",
+        "title": question.text,
+        "required": if question.may_stay_empty() { json!([]) } else { json!(["answer"]) },
+        "properties": {"answer": answer, "notes": {"type": "string"}},
+        "x-biumind-question": {
+            "question": question.text,
+            "header": question.header,
+            "multi_select": question.is_multiple,
+            "options": options.collect::<Vec<_>>(),
+        },
+    })
+}
+
+/// Absent for anything but an accepted answer that the schema allows.
+fn answer_to(question: &Question, response: &Value) -> Option<Vec<String>> {
+    let content = (response["action"] == "accept").then_some(&response["content"])?;
+    let mut answer: Vec<String> = match &content["answer"] {
+        Value::Null => Vec::new(),
+        Value::String(one) => vec![one.clone()],
+        many => serde_json::from_value(many.clone()).ok()?,
+    };
+    let is_offered = |text: &String| question.options.iter().any(|option| option.label == *text);
+    if !question.accepts(&answer) || !(question.options.is_empty() || answer.iter().all(is_offered))
+    {
+        return None;
+    }
+    let notes = content["notes"].as_str().map(str::trim).filter(|notes| !notes.is_empty());
+    if let (Some(last), Some(notes), true) = (answer.last_mut(), notes, question.takes_text) {
+        *last += &format!(" ({notes})");
+    }
+    Some(answer)
+}

@@ -1,0 +1,224 @@
+//! A log as the frames of SDK Protocol v1. Clients keep their place by a frame's number, so a log
+//! must give the same frames in every later version.
+
+mod ask;
+mod ring;
+mod text;
+mod turn;
+
+pub use ask::{Ask, PartialAnswers};
+use biu_events::{
+    BlobId, Block, CallId, CallOutcome, CompactionReason, Event, Record, Seq, ToolCall,
+};
+pub use ring::{Next, Ring};
+use serde_json::{Value, json};
+use text::SentText;
+use turn::TurnTally;
+
+use crate::{Activity, render};
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// Its `event_id`.
+    pub id: u64,
+    /// The first record of its turn.
+    pub turn: Seq,
+    /// The record that it asks the user about.
+    pub prompt: Option<Seq>,
+    pub json: String,
+}
+
+#[derive(Debug)]
+pub struct Frames {
+    session: String,
+    last_id: u64,
+    /// The latest, also once it has ended.
+    turn: Seq,
+    /// Absent between turns, where nothing is sent.
+    tally: Option<TurnTally>,
+    activity: Activity,
+    text: SentText,
+    tokens_before_compaction: u64,
+    ask: Option<Ask>,
+    out: Vec<Value>,
+}
+
+impl Frames {
+    /// `session` is each frame's `session_id`.
+    pub fn new(session: &str) -> Self {
+        Self {
+            session: session.to_owned(),
+            last_id: 0,
+            turn: Seq::default(),
+            tally: None,
+            activity: Activity::default(),
+            text: SentText::default(),
+            tokens_before_compaction: 0,
+            ask: None,
+            out: Vec::new(),
+        }
+    }
+
+    /// What the user is being asked, if anything.
+    pub fn open_ask(&self) -> Option<&Ask> {
+        self.ask.as_ref()
+    }
+
+    pub fn apply(&mut self, record: &Record) -> Vec<Frame> {
+        if record.event == Event::TurnStarted {
+            (self.turn, self.tally) = (record.seq, Some(TurnTally::new(record.ts)));
+        }
+        if let Some(tally) = &mut self.tally {
+            tally.apply(record, &self.activity);
+            self.apply_to_any_agent(record);
+            if record.agent.is_none() {
+                self.apply_to_main_conversation(record);
+            }
+        }
+        self.activity.apply(record);
+        let prompt = self.ask.as_ref().map(Ask::prompt).filter(|prompt| *prompt == record.seq);
+        std::mem::take(&mut self.out).into_iter().map(|body| self.numbered(body, prompt)).collect()
+    }
+
+    /// The one frame of a turn that never reached a log.
+    pub fn failure(&mut self, message: &str) -> Frame {
+        self.numbered(TurnTally::default().failure(message), None)
+    }
+
+    /// The same, of a turn that was cancelled before it began.
+    pub fn cancellation(&mut self) -> Frame {
+        self.numbered(TurnTally::default().success("interrupted"), None)
+    }
+
+    fn numbered(&mut self, mut body: Value, prompt: Option<Seq>) -> Frame {
+        self.last_id += 1;
+        body["uuid"] = derived_id(&self.session, "frame", self.last_id).into();
+        body["session_id"] = self.session.as_str().into();
+        body["event_id"] = self.last_id.into();
+        Frame { id: self.last_id, turn: self.turn, prompt, json: body.to_string() }
+    }
+
+    fn apply_to_any_agent(&mut self, record: &Record) {
+        match &record.event {
+            Event::ModelReplied { blocks, .. } => {
+                blocks.iter().filter_map(Block::as_call).for_each(|call| self.call(record, call));
+            }
+            Event::CallRequested { call, name, arguments } => {
+                self.call(record, &ToolCall::new(call.clone(), name, arguments.clone()));
+            }
+            Event::ShellRequested { call, command } => {
+                let arguments = json!({"command": command}).to_string();
+                self.call(record, &ToolCall::new(call.clone(), "Bash", arguments));
+            }
+            Event::ToolFinished { call, outcome, output } => {
+                self.ask.take_if(|ask| ask.is_about(call));
+                self.result(record, call, *outcome, &output.text);
+            }
+            Event::PermissionRequested(prompt) => {
+                let call = self.activity.call(&prompt.call).map(|open| &open.call);
+                self.open(
+                    call.map(|call| Ask::of_permission(&self.session, record.seq, call, prompt)),
+                );
+            }
+            Event::QuestionAsked(inquiry) => {
+                self.open(Some(Ask::of_inquiry(&self.session, record.seq, inquiry)));
+            }
+            Event::PermissionDecided { call, .. } => {
+                drop(self.ask.take_if(|ask| ask.is_about(call)))
+            }
+            Event::QuestionAnswered { .. } => self.ask = None,
+            _ => {}
+        }
+    }
+
+    fn apply_to_main_conversation(&mut self, record: &Record) {
+        match &record.event {
+            Event::TextStreamed { text } => {
+                let news = self.text.news_in(text);
+                self.say(news);
+            }
+            Event::CommandFinished { output } => self.say(render(output)),
+            Event::ModelReplied { .. } => self.text = SentText::default(),
+            Event::RequestFailed { error, retry_in_ms } => {
+                let attempt = self.text.fail();
+                self.out.extend(retry_in_ms.map(|wait| {
+                    json!({"type": "system", "subtype": "api_retry", "attempt": attempt, "retry_delay_ms": wait, "error": error})
+                }));
+            }
+            Event::CompactionStarted { reason, tokens } => {
+                let reason = match reason {
+                    CompactionReason::Manual => "manual",
+                    CompactionReason::Overflow => "prompt_too_long",
+                    _ => "tokens_above_threshold",
+                };
+                self.tokens_before_compaction = *tokens;
+                self.out.push(json!({"type": "biumind.compact_started", "reason": reason, "tokens_before": tokens}));
+            }
+            Event::ContextCompacted { tokens, .. } => {
+                let (before, after) = (self.tokens_before_compaction, tokens.unwrap_or_default());
+                self.out.push(json!({
+                    "type": "biumind.compact_finished",
+                    "tokens_before": before,
+                    "tokens_after": after,
+                    "tokens_saved": before.saturating_sub(after),
+                }));
+            }
+            Event::TurnEnded { reason, message, .. } => {
+                (self.ask, self.text) = (None, SentText::default());
+                self.out.extend(
+                    self.tally.take().and_then(|tally| tally.result(*reason, message.as_deref())),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn say(&mut self, text: String) {
+        self.out
+            .extend((!text.is_empty()).then(|| json!({"type": "streamlined_text", "text": text})));
+    }
+
+    fn open(&mut self, asked: Option<(Ask, Vec<Value>)>) {
+        if let Some((ask, requests)) = asked {
+            self.ask = Some(ask);
+            self.out.extend(requests);
+        }
+    }
+
+    fn call(&mut self, record: &Record, call: &ToolCall) {
+        let frame = json!({
+            "type": "tool_progress",
+            "tool_use_id": call.id,
+            "tool_name": call.name,
+            "input": call.input().unwrap_or_default(),
+            "elapsed_time_seconds": 0,
+        });
+        self.push_about_call(record, frame);
+    }
+
+    fn result(&mut self, record: &Record, call: &CallId, outcome: CallOutcome, text: &str) {
+        let frame = json!({
+            "type": "tool_use_summary",
+            "summary": text,
+            "is_error": outcome != CallOutcome::Ok,
+            "preceding_tool_use_ids": [call],
+        });
+        self.push_about_call(record, frame);
+    }
+
+    /// The calls of a summary or a draft never run, and are left out.
+    fn push_about_call(&mut self, record: &Record, mut frame: Value) {
+        match (&record.agent, self.activity.subagent_of(record)) {
+            (None, _) => {}
+            (_, Some(subagent)) => frame["parent_tool_use_id"] = json!(subagent.call),
+            (Some(_), None) => return,
+        }
+        self.out.push(frame);
+    }
+}
+
+/// 32 hex digits that are the same at each fold.
+fn derived_id(session: &str, kind: &str, number: u64) -> String {
+    format!("{:.32}", BlobId::of(format!("{session} {kind} {number}").as_bytes()))
+}
