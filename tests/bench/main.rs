@@ -3,6 +3,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are its output")]
 
 mod archive;
+mod bridge;
 mod calls;
 mod gate;
 mod scan;
@@ -26,6 +27,9 @@ async fn main() {
     if is_wanted("archive") {
         archive::run();
     }
+    if is_wanted("bridge") {
+        bridge::run();
+    }
     if is_wanted("tui") {
         tui::run();
     }
@@ -46,4 +50,11 @@ fn percentile(times: &[Duration], percent: usize) -> f64 {
 
 fn median(times: &[Duration]) -> f64 {
     percentile(times, 50)
+}
+
+/// `field` is `VmRSS`, or `VmHWM` for its peak.
+fn memory_mb(pid: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use crate::support::{McpServer, Terminal, World, say};
-use crate::{median, time};
+use crate::{median, memory_mb, time};
 
 const STARTS: usize = 21;
 const SERVERS: usize = 5;
@@ -27,7 +27,7 @@ pub(crate) fn run() {
     let (written, busy) = (terminal.written().len() - written, processor_time(&terminal) - busy);
     println!(
         "{:.1} MB idle; in {IDLE:?} it wrote {written} bytes and ran for {busy:?}",
-        resident_mb(&terminal)
+        memory_mb(terminal.pid(), "VmRSS")
     );
 
     terminal.press(&["\x15"]);
@@ -40,7 +40,7 @@ pub(crate) fn run() {
     }
     println!(
         "{:.1} MB after those, with {} MB on the terminal",
-        resident_mb(&terminal),
+        memory_mb(terminal.pid(), "VmRSS"),
         terminal.written().len() / 1_000_000
     );
     let long = cost_of_a_piece(&world, &mut terminal, 20 * PARAGRAPHS, REPLIES);
@@ -93,10 +93,4 @@ fn cost_of_a_piece(
 fn processor_time(terminal: &Terminal) -> Duration {
     let fields = fs::read_to_string(format!("/proc/{}/schedstat", terminal.pid())).unwrap();
     Duration::from_nanos(fields.split(' ').next().unwrap().parse().unwrap())
-}
-
-fn resident_mb(terminal: &Terminal) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", terminal.pid())).unwrap();
-    let kibibytes = status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap();
-    kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
 }

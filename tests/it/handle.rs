@@ -1,6 +1,5 @@
-//! The session handle as a frontend uses it.
+//! The session handle as a frontend uses it, in its own process and over the native socket.
 
-use biu_engine::Resume;
 use biu_events::{
     Answer, Delivery, Event, Op, Query, RefusalKind, Reply, Request, Seq, TurnEnd, Update,
     Withdrawal,
@@ -9,14 +8,39 @@ use futures::StreamExt;
 use serde_json::json;
 
 use crate::support::{
-    Fault, Frontend, World, assert_has, assert_lacks, bash, call, is_running, say,
+    Fault, Frontend, Place, World, assert_has, assert_lacks, bash, call, is_running, say,
 };
 
-#[tokio::test]
-async fn a_message_steers_the_turn_or_waits_for_its_end_and_can_be_taken_back() {
+macro_rules! in_each_place {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn local() {
+                super::$test(super::Place::ThisProcess).await;
+            }
+
+            #[tokio::test]
+            async fn remote() {
+                super::$test(super::Place::Daemon).await;
+            }
+        }
+    )*};
+}
+
+in_each_place!(
+    a_message_steers_the_turn_or_waits_for_its_end_and_can_be_taken_back,
+    an_interrupt_returns_the_queue_and_leaves_the_session_usable,
+    a_message_that_was_queued_at_a_crash_comes_back_as_a_draft,
+    anyone_who_follows_the_log_can_answer_a_prompt_and_the_first_answer_wins,
+    a_follower_that_does_not_read_slows_nobody_and_misses_nothing,
+    output_is_live_and_the_whole_of_it_is_a_blob,
+    tasks_are_listed_read_and_killed_and_the_model_hears_of_it
+);
+
+async fn a_message_steers_the_turn_or_waits_for_its_end_and_can_be_taken_back(place: Place) {
     let world = World::new();
     world.model.script([bash("touch result"), say("first-answer")]);
-    let mut biu = Frontend::open(&world, None);
+    let mut biu = Frontend::at(place, &world).await;
     biu.submit("Start.", Delivery::Steer).await;
     let prompt = biu.prompt().await;
     biu.queue("for-later", Delivery::AfterTurn).await;
@@ -35,11 +59,10 @@ async fn a_message_steers_the_turn_or_waits_for_its_end_and_can_be_taken_back() 
     assert_eq!(too_late.kind, RefusalKind::Stale);
 }
 
-#[tokio::test]
-async fn an_interrupt_returns_the_queue_and_leaves_the_session_usable() {
+async fn an_interrupt_returns_the_queue_and_leaves_the_session_usable(place: Place) {
     let world = World::new();
     world.model.script([say("Kept").fault(Fault::Stall)]);
-    let mut biu = Frontend::open(&world, None);
+    let mut biu = Frontend::at(place, &world).await;
     biu.submit("Start.", Delivery::Steer).await;
     biu.until(|event| matches!(event, Event::TextStreamed { .. })).await;
     let uuid = biu.queue("a-draft", Delivery::AfterTurn).await;
@@ -55,11 +78,10 @@ async fn an_interrupt_returns_the_queue_and_leaves_the_session_usable() {
     assert_lacks(&world.model.last().text, "a-draft");
 }
 
-#[tokio::test]
-async fn a_message_that_was_queued_at_a_crash_comes_back_as_a_draft() {
+async fn a_message_that_was_queued_at_a_crash_comes_back_as_a_draft(place: Place) {
     let world = World::new();
     world.model.script([bash("touch ran")]);
-    let mut biu = Frontend::open(&world, None);
+    let mut biu = Frontend::at(place, &world).await;
     biu.submit("Start.", Delivery::Steer).await;
     biu.prompt().await;
     biu.queue("a-draft", Delivery::Steer).await;
@@ -67,7 +89,7 @@ async fn a_message_that_was_queued_at_a_crash_comes_back_as_a_draft() {
     biu.handle.op(Op::Close).await.unwrap();
     world.write(world.log(), at_the_crash);
 
-    let mut resumed = Frontend::open(&world, Some(Resume::Latest));
+    let mut resumed = Frontend::at(place, &world).await;
     assert_eq!(resumed.handle.status().await.unwrap().drafts, ["a-draft"]);
     resumed.submit("Next.", Delivery::Steer).await;
     assert_eq!(
@@ -77,15 +99,13 @@ async fn a_message_that_was_queued_at_a_crash_comes_back_as_a_draft() {
     assert_lacks(&world.model.last().text, "a-draft");
 }
 
-#[tokio::test]
-async fn anyone_who_follows_the_log_can_answer_a_prompt_and_the_first_answer_wins() {
+async fn anyone_who_follows_the_log_can_answer_a_prompt_and_the_first_answer_wins(place: Place) {
     let world = World::new();
     world.model.script([bash("touch ran")]);
-    let mut first = Frontend::open(&world, None);
+    let mut first = Frontend::at(place, &world).await;
     first.submit("Start.", Delivery::Steer).await;
     let prompt = first.prompt().await;
-    let mut late =
-        Frontend { updates: first.handle.follow(Seq::FIRST), handle: first.handle.clone() };
+    let mut late = Frontend::of(first.handle.clone());
     assert_eq!(late.prompt().await, prompt);
     let answer = Answer::Deny { reason: "not today".into() };
     late.handle.op(Op::Answer { prompt, answer }).await.unwrap();
@@ -96,28 +116,26 @@ async fn anyone_who_follows_the_log_can_answer_a_prompt_and_the_first_answer_win
     assert!(!world.has("ran"));
 }
 
-#[tokio::test]
-async fn a_follower_that_does_not_read_slows_nobody_and_misses_nothing() {
+async fn a_follower_that_does_not_read_slows_nobody_and_misses_nothing(place: Place) {
     let world = World::new();
     world
         .model
         .script([(0..400).fold(say(""), |reply, _| reply.and("Glob", json!({"pattern": "*"})))]);
-    let mut biu = Frontend::open(&world, None);
-    let idle = biu.handle.follow(Seq(3));
+    let mut biu = Frontend::at(place, &world).await;
+    let idle = biu.handle.follow(Seq::FIRST);
     biu.submit("Start.", Delivery::Steer).await;
     biu.turn_end().await;
     biu.handle.op(Op::Close).await.unwrap();
     let followed: Vec<_> = idle.map(|update| json!(update)["record"].to_string()).collect().await;
     assert!(followed.len() > 1200);
-    assert_eq!(followed, world.read(world.log()).lines().skip(2).collect::<Vec<_>>());
+    assert_eq!(followed, world.read(world.log()).lines().collect::<Vec<_>>());
     assert_eq!(biu.handle.status().await.unwrap_err().kind, RefusalKind::Closed);
 }
 
-#[tokio::test]
-async fn output_is_live_and_the_whole_of_it_is_a_blob() {
+async fn output_is_live_and_the_whole_of_it_is_a_blob(place: Place) {
     let world = World::new();
     world.model.script([bash("echo live; until [ -e go ]; do sleep 0.02; done; seq 20000")]);
-    let mut biu = Frontend::open(&world, None);
+    let mut biu = Frontend::at(place, &world).await;
     biu.submit("Start.", Delivery::Steer).await;
     let prompt = biu.prompt().await;
     biu.allow(prompt).await;
@@ -131,12 +149,11 @@ async fn output_is_live_and_the_whole_of_it_is_a_blob() {
     assert_eq!(reply.unwrap(), Reply::Blob(expected.into()));
 }
 
-#[tokio::test]
-async fn tasks_are_listed_read_and_killed_and_the_model_hears_of_it() {
+async fn tasks_are_listed_read_and_killed_and_the_model_hears_of_it(place: Place) {
     let world = World::new();
     let serve = |name: &str| json!({"command": format!("seq 3; echo $$ > {name}; sleep 600"), "run_in_background": true});
     world.model.script([call("Bash", serve("one")).and("Bash", serve("two"))]);
-    let mut biu = Frontend::open(&world, None);
+    let mut biu = Frontend::at(place, &world).await;
     biu.submit("Start.", Delivery::Steer).await;
     for _ in 0..2 {
         let prompt = biu.prompt().await;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use biu_engine::{Environment, Resume, SessionOptions};
 use biu_events::{Delivery, Event, Op, Record, Seq, SessionId, TurnEnd, Update};
+use biu_replay::frames::Frames;
 use futures::StreamExt;
 use serde_json::{Value, json};
 
@@ -130,6 +131,27 @@ fn every_record_of_format_1_is_understood_whole_and_is_in_the_manual() {
         .lines()
         .filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0.to_owned()));
     assert_eq!(types, rows.collect());
+}
+
+/// Clients keep their place by a frame's number. A new field may be added to the fixture, and no frame.
+#[test]
+fn the_logs_of_format_1_give_the_frames_that_they_always_gave() {
+    let mut frames = Vec::new();
+    for project in
+        ["-tmp-bridged", "-tmp-committed", "-tmp-extended", "-tmp-guarded", "-tmp-sample"]
+    {
+        let logs: String =
+            fixture_logs(project).iter().map(|log| fs::read_to_string(log).unwrap()).collect();
+        let mut records: Vec<Record> =
+            logs.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        records.sort_by_key(|record| record.seq);
+        let mut fold = Frames::new(project);
+        frames.extend(records.iter().flat_map(|record| fold.apply(record)).map(|frame| frame.json));
+    }
+    assert_eq!(
+        frames,
+        include_str!("../../fixtures/format-1-frames.jsonl").lines().collect::<Vec<_>>()
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod account;
 mod archive;
+mod bridge;
 mod commands;
 mod compaction;
 mod config;
@@ -39,4 +40,5 @@ mod upkeep;
 mod verdicts;
 mod web_fetch;
 mod web_search;
+mod worker;
 mod worktrees;

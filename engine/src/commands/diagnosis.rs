@@ -73,9 +73,8 @@ pub(super) fn ide(session: &Session, given: &Arguments) -> Handled {
     let env = &session.tools.env;
     let Some(url) = env.var("BIU_BRIDGE_URL") else {
         return Some(Ok(CommandOutput::text(
-            "No IDE bridge is named: BIU_BRIDGE_URL is not set. Set it to a bridge's address, and \
-             BIU_BRIDGE_TOKEN to its token.\nWithout a bridge, an editor can run biu in its \
-             terminal, or read the events of `biu --json`.",
+            "No IDE bridge is named: BIU_BRIDGE_URL is not set. `biu serve` starts one and prints \
+             its address. Its token, if it has one, goes in BIU_BRIDGE_TOKEN.",
         )));
     };
     let shown = one_line(&masking::named("url", url), MAX_VALUE_BYTES);

@@ -1,37 +1,27 @@
-//! A session in this process, with all that passes through its handle sent as JSON.
+//! A session through its handle.
 
+use biu_bridge::Remote;
 use biu_engine::{Environment, Resume, SessionOptions};
 use biu_events::{
-    Answer, Delivery, Event, MessageId, Op, Record, Refusal, Reply, Request, Seq, SessionHandle,
-    Transport, TurnEnd, Update,
+    Answer, Delivery, Event, MessageId, Op, Record, Reply, Seq, SessionHandle, TurnEnd, Update,
 };
-use futures::future::BoxFuture;
+use futures::StreamExt;
 use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt};
 use serde_json::json;
 
-use super::{PATIENCE, World};
+use super::{Daemon, PATIENCE, World};
 
-/// Stands in for a socket.
-struct OverJson(SessionHandle);
-
-fn over_json<T: serde::Serialize + serde::de::DeserializeOwned>(value: T) -> T {
-    serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap()
-}
-
-impl Transport for OverJson {
-    fn request(&self, request: Request) -> BoxFuture<'_, Result<Reply, Refusal>> {
-        self.0.request(over_json(request)).map(over_json).boxed()
-    }
-
-    fn follow(&self, from: Seq) -> BoxStream<'static, Update> {
-        self.0.follow(from).map(over_json).boxed()
-    }
+/// Where a session runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    ThisProcess,
+    Daemon,
 }
 
 pub(crate) struct Frontend {
     pub(crate) handle: SessionHandle,
     pub(crate) updates: BoxStream<'static, Update>,
+    pub(crate) daemon: Option<Daemon>,
 }
 
 impl Frontend {
@@ -43,8 +33,25 @@ impl Frontend {
         let env = Environment::new(world.home.clone(), &world.project, &world.env).unwrap();
         let mut options = SessionOptions::default();
         choose(&mut options);
-        let handle = SessionHandle::new(OverJson(biu_engine::open(env, &options).unwrap()));
-        Self { updates: handle.follow(Seq::FIRST), handle }
+        Self::of(biu_engine::open(env, &options).unwrap())
+    }
+
+    pub(crate) fn of(handle: SessionHandle) -> Self {
+        Self { updates: handle.follow(Seq::FIRST), handle, daemon: None }
+    }
+
+    /// A new conversation, or else the latest.
+    pub(crate) async fn at(place: Place, world: &World) -> Self {
+        if place == Place::ThisProcess {
+            return Self::open(world, world.logs().pop().map(|_| Resume::Latest));
+        }
+        let daemon = world.serve(&[]);
+        let remote = Remote::new(&daemon.address, None).unwrap();
+        let alias = match remote.sessions().await.unwrap().into_iter().next() {
+            Some(latest) => latest,
+            None => remote.create_session().await.unwrap(),
+        };
+        Self { daemon: Some(daemon), ..Self::of(remote.open(alias).await.unwrap()) }
     }
 
     pub(crate) async fn submit(&self, text: &str, delivery: Delivery) -> Reply {

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
 
 pub(crate) struct Server {
     pub(crate) url: String,
@@ -13,6 +14,7 @@ pub(crate) struct Server {
 
 #[derive(Clone)]
 pub(crate) struct Asked {
+    pub(crate) method: String,
     pub(crate) path: String,
     /// By lower-case name.
     pub(crate) headers: HashMap<String, String>,
@@ -21,9 +23,11 @@ pub(crate) struct Asked {
 
 #[derive(Clone)]
 pub(crate) struct Answer {
-    status: u16,
+    pub(super) status: u16,
     headers: String,
     pub(super) chunks: Vec<Vec<u8>>,
+    /// Before each chunk.
+    pub(super) pause: Option<Duration>,
     pub(super) ending: Ending,
 }
 
@@ -35,8 +39,17 @@ pub(super) enum Ending {
 }
 
 impl Answer {
+    /// In a paced answer, it stands for the time of its sending, in microseconds since 1970.
+    pub(crate) const CLOCK: &str = "@clock";
+
     pub(crate) fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: String::new(), chunks: vec![body.into()], ending: Ending::Whole }
+        Self {
+            status,
+            headers: String::new(),
+            chunks: vec![body.into()],
+            pause: None,
+            ending: Ending::Whole,
+        }
     }
 
     pub(crate) fn json(status: u16, body: serde_json::Value) -> Self {
@@ -76,12 +89,17 @@ impl Drop for Server {
 
 fn serve(mut stream: &TcpStream, answer: &dyn Fn(Asked) -> Answer) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let Answer { status, headers, chunks, ending } = answer(read_request(stream)?);
+    let Answer { status, headers, chunks, pause, ending } = answer(read_request(stream)?);
     let framing = "connection: close\r\ntransfer-encoding: chunked\r\n";
     stream.write_all(format!("HTTP/1.1 {status} \r\n{framing}{headers}\r\n").as_bytes())?;
-    for chunk in chunks.iter().filter(|chunk| !chunk.is_empty()) {
+    for mut chunk in chunks.into_iter().filter(|chunk| !chunk.is_empty()) {
+        if let Some(pause) = pause {
+            std::thread::sleep(pause);
+            let now = UNIX_EPOCH.elapsed().unwrap().as_micros().to_string();
+            chunk = String::from_utf8(chunk).unwrap().replace(Answer::CLOCK, &now).into();
+        }
         stream
-            .write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())?;
+            .write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), &chunk, b"\r\n"].concat())?;
     }
     match ending {
         Ending::Whole => stream.write_all(b"0\r\n\r\n"),
@@ -109,6 +127,7 @@ fn read_request(stream: &TcpStream) -> io::Result<Asked> {
         vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
     Ok(Asked {
+        method: request.method.unwrap().to_owned(),
         path: request.path.unwrap().to_owned(),
         headers,
         body: String::from_utf8(body).unwrap(),

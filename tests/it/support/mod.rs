@@ -1,9 +1,11 @@
 mod conversation;
+mod daemon;
 mod frontend;
 mod http;
 mod mcp;
 mod model;
 mod reply;
+mod scheduler;
 mod terminal;
 mod validate;
 mod world;
@@ -11,11 +13,13 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub(crate) use conversation::{OLDER_ID, Tree};
-pub(crate) use frontend::Frontend;
+pub(crate) use daemon::{Daemon, Socket, kinds, text_of};
+pub(crate) use frontend::{Frontend, Place};
 pub(crate) use http::{Answer, Asked, Server};
 pub(crate) use mcp::{Era, McpServer, merged, remote};
 pub(crate) use model::{Api, Model, Sent};
 pub(crate) use reply::{Fault, Reply, bash, call, create, delegate, read, say};
+pub(crate) use scheduler::Scheduler;
 pub(crate) use terminal::{BOX_WAIT, Terminal};
 pub(crate) use validate::check as check_request;
 pub(crate) use world::{ALLOW, Done, MODEL, Running, World};

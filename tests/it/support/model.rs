@@ -96,7 +96,7 @@ impl Drop for Model {
 }
 
 impl State {
-    fn answer(&mut self, Asked { path, headers, body: text }: Asked) -> Answer {
+    fn answer(&mut self, Asked { path, headers, body: text, .. }: Asked) -> Answer {
         let api = match path.as_str() {
             "/v1/messages" => Api::Anthropic,
             "/v1/chat/completions" => Api::Chat,

@@ -1,5 +1,7 @@
 //! What the scripted model answers, and how each API spells it.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::Api;
@@ -16,6 +18,7 @@ pub(crate) struct Reply {
     stop: Option<&'static str>,
     prompt_tokens: Option<u64>,
     fault: Option<Fault>,
+    pause: Option<Duration>,
     verbatim: Option<Answer>,
 }
 
@@ -90,6 +93,11 @@ impl Reply {
         Self { fault: Some(fault), ..self }
     }
 
+    /// With a pause before each word.
+    pub(crate) fn paced(self, milliseconds: u64) -> Self {
+        Self { pause: Some(Duration::from_millis(milliseconds)), ..self }
+    }
+
     /// `serial` makes ids unique, and `signature` binds reasoning to the conversation so far.
     pub(super) fn answer(&self, api: Api, serial: u64, signature: &str) -> Answer {
         if let Some(answer) = &self.verbatim {
@@ -104,6 +112,7 @@ impl Reply {
             Api::Responses => self.responses(&calls, serial, signature),
         };
         let mut answer = Answer::new(200, "");
+        answer.pause = self.pause;
         match self.fault {
             None => events.extend(ending),
             Some(Fault::Cut) => answer.ending = Ending::Cut,
