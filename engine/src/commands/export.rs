@@ -1,6 +1,8 @@
 //! `/export` and `/share`.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use biu_events::{CommandOutput, Refusal, RefusalKind, Section};
 use biu_replay::{ExportFormat, ExportOptions};
@@ -70,6 +72,26 @@ async fn write(session: &Session, path: PathBuf, format: Option<ExportFormat>) -
     }));
     let output =
         CommandOutput::text(format!("Exported, with secrets masked, to {}", path.display()));
-    let warnings = blocking(move || archive::export_to_file(&chain, options, &path, &env)).await?;
-    Ok(warnings.into_iter().fold(output, CommandOutput::with_text))
+    let export = move || {
+        let (warnings, remark) = sparing(&path, || archive::export_to_file(&chain, options, &path, &env))?;
+        Ok::<_, Refusal>(warnings.into_iter().chain(remark))
+    };
+    let warnings = blocking(export).await?;
+    Ok(warnings.fold(output, CommandOutput::with_text))
+}
+
+/// No undo covers an export, so a file that `write` replaces is kept beside it, as the remark says.
+pub(super) fn sparing<T>(path: &Path, write: impl FnOnce() -> Result<T, Refusal>) -> Result<(T, Option<String>), Refusal> {
+    let earlier = path.is_file().then(|| File::open(path).ok()).flatten();
+    let (written, mut backup) = (write()?, path.as_os_str().to_owned());
+    backup.push("~");
+    let keep = |mut earlier: File| {
+        let mut copy = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        io::copy(&mut earlier, &mut copy).and_then(|_| Ok(copy.persist(&backup)?))
+    };
+    let remark = earlier.map(|earlier| match keep(earlier) {
+        Ok(_) => format!("The file that was there is now {}", backup.display()),
+        Err(cause) => format!("The file that was there could not be kept: {cause}"),
+    });
+    Ok((written, remark))
 }

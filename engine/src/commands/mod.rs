@@ -122,7 +122,7 @@ pub(crate) fn parse<'a>(text: &'a str, session: &Session) -> Option<Typed<'a>> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
     let is_known =
         find(name).is_some() || prompts::find(&session.tools.extensions.catalog(), name).is_some();
-    (is_known || (is_name && !Path::new("/").join(name).exists())).then_some(typed)
+    (is_known || text.trim() == "/" || (is_name && !Path::new("/").join(name).exists())).then_some(typed)
 }
 
 pub(crate) fn is_slow(text: &str) -> bool {
@@ -272,6 +272,7 @@ fn help(session: &Session, given: &Arguments) -> Handled {
 }
 
 fn find(name: &str) -> Option<&'static Command> {
+ let name = if name.eq_ignore_ascii_case("exit") { "quit" } else { name };
     GROUPS
         .iter()
         .flat_map(|(_, commands)| *commands)
@@ -283,7 +284,7 @@ fn unknown(name: &str, session: &Session) -> Refusal {
     let name = &name[..name.floor_char_boundary(64)];
     let distances =
         table(session).into_iter().map(|c| (strsim::osa_distance(&c.name, name), c.name));
-    let nearest = distances.min().filter(|(distance, _)| *distance <= MAX_TYPOS);
+    let nearest = distances.min().filter(|(distance, _)| *distance <= MAX_TYPOS && !name.is_empty());
     let guess =
         nearest.map(|(_, nearest)| format!(" Did you mean /{nearest}?")).unwrap_or_default();
     usage(format!("unknown command /{name}.{guess} /help lists the commands."))

@@ -4,6 +4,7 @@ use biu_events::{CommandOutput, JsonObject};
 use serde_json::json;
 
 use super::{Arguments, CommandResult, Handled, row, usage};
+use crate::diagnosis::masking;
 use crate::permissions::Outcome;
 use crate::session::Session;
 
@@ -32,9 +33,9 @@ fn overview(session: &Session) -> CommandOutput {
         ("allow", &settings.rules.allow),
     ];
     let rules = kinds.into_iter().flat_map(|(kind, rules)| {
-        rules.iter().map(move |rule| row([kind, &rule.written, &rule.source]))
+        rules.iter().map(move |rule| row([kind, &masking::rule(&rule.written), &rule.source]))
     });
-    let grants = authority.grants().into_iter().map(|grant| row(["allow", &grant, "this run"]));
+    let grants = authority.grants().into_iter().map(|grant| row(["allow", &masking::rule(&grant), "this run"]));
     let (output, rules) = (CommandOutput::table(state), rules.chain(grants).collect::<Vec<_>>());
     let output = if rules.is_empty() {
         output.with_text("There are no rules.")
@@ -113,7 +114,7 @@ pub(super) fn hooks(session: &Session, arguments: &Arguments) -> Handled {
         row([
             hook.event,
             if hook.matcher.is_empty() { "*" } else { &hook.matcher },
-            &hook.command,
+            &masking::command(&hook.command),
             &hook.source,
         ])
     });

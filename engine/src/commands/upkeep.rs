@@ -91,7 +91,8 @@ pub(super) async fn telemetry(session: &Session, given: &Arguments<'_>) -> Handl
         }
         ["export", first, ..] if !first.starts_with("--") => {
             let path = settings::locate(unquoted(given.after_first_word()), &env);
-            return Some(blocking(move || telemetry::export(&path, &env)).await);
+            let exported = blocking(move || super::export::sparing(&path, || telemetry::export(&path, &env))).await;
+            return Some(exported.map(|(output, remark)| remark.into_iter().fold(output, CommandOutput::with_text)));
         }
         _ => return None,
     };

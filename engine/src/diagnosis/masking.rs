@@ -127,6 +127,7 @@ fn below(key: &str, value: Value, is_secret: bool) -> Value {
         Value::Array(items) => items.into_iter().map(|item| below(key, item, is_secret)).collect(),
         scalar if is_secret => masked(&as_text(&scalar)).into(),
         Value::String(line) if key == "command" => command(&line).into(),
+        Value::String(written) if ["allow", "ask", "deny"].contains(&key) => rule(&written).into(),
         Value::String(words) => named(key, &words).into(),
         Value::Number(number) if is_secret_name(key) => masked(&number.to_string()).into(),
         other => other,
@@ -138,11 +139,17 @@ fn as_text(value: &Value) -> String {
 }
 
 /// A command line keeps its quotes unless it holds a secret.
-fn command(line: &str) -> String {
+pub(crate) fn command(line: &str) -> String {
     let words =
         shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
     let shown = arguments(&words);
     if shown == words { text(line) } else { shown.join(" ") }
+}
+
+/// A permission rule, which may quote a command line.
+pub(crate) fn rule(written: &str) -> String {
+    let line = written.strip_prefix("Bash(").and_then(|rest| rest.strip_suffix(')'));
+    line.map_or_else(|| text(written), |line| format!("Bash({})", command(line)))
 }
 
 fn arguments(words: &[String]) -> Vec<String> {

@@ -40,9 +40,15 @@ impl Changes {
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim_end().to_owned();
         let summary =
             text(git.feed(&diff(&["--stat=120,100", "--stat-graph-width=10"]), b"").await?);
-        let names = git.feed(&diff(&["--name-only", "--no-renames", "-z"]), b"").await?;
-        let withheld: Vec<_> =
-            entries(&names).map(as_path).filter(|path| is_withheld(path)).collect();
+        let names = git.feed(&diff(&["--name-status", "--find-renames", "-z"]), b"").await?;
+        let (mut names, mut withheld) = (entries(&names), Vec::new());
+        while let Some(status) = names.next() {
+            // A file that is renamed has the same secrets under its new name.
+            let paths: Vec<_> = names.by_ref().take(if status[0] == b'R' { 2 } else { 1 }).map(as_path).collect();
+            if paths.iter().any(|path| is_withheld(path)) {
+                withheld.extend(paths);
+            }
+        }
         if withheld.len() > MAX_WITHHELD {
             return Ok(Self { summary, patch: String::new() });
         }

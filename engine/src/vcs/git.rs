@@ -83,6 +83,26 @@ impl Git {
         self.maybe(&["branch", "--show-current"]).await
     }
 
+    /// The git command that has stopped half-way.
+    pub(crate) async fn unfinished(&self) -> Option<&'static str> {
+        let folder = self.path(&["rev-parse", "--git-dir"]).await.ok()?;
+        let marks = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+        ];
+        marks.into_iter().find(|(mark, _)| folder.join(mark).exists()).map(|(_, command)| command)
+    }
+
+    /// Such as `Merge branch 'topic'`.
+    pub(crate) async fn merge_subject(&self) -> Option<String> {
+        self.commit("MERGE_HEAD").await?;
+        let message = std::fs::read(self.path(&["rev-parse", "--git-path", "MERGE_MSG"]).await.ok()?);
+        String::from_utf8_lossy(&message.ok()?).lines().next().map(str::to_owned)
+    }
+
     /// The commit that the user's text names.
     pub(crate) async fn commit(&self, name: &str) -> Option<String> {
         self.maybe(&[
@@ -95,16 +115,16 @@ impl Git {
         .await
     }
 
-    /// Where `git push` would send that branch.
+    /// Where that branch is pushed.
     pub(crate) async fn remote_for(&self, branch: &str) -> Result<String, Refusal> {
         let remotes = self.text(&["remote"]).await?;
         let remotes: Vec<_> = remotes.lines().collect();
         let mut chosen = None;
-        for key in [
-            format!("branch.{branch}.pushRemote"),
-            "remote.pushDefault".to_owned(),
-            format!("branch.{branch}.remote"),
-        ] {
+        // In a fork, a branch follows upstream and is pushed to origin.
+        let followed = format!("branch.{branch}.remote");
+        let is_forked = remotes.contains(&"origin") && self.maybe(&["config", "--get", &followed]).await.is_some_and(|name| name == "upstream");
+        let keys = [format!("branch.{branch}.pushRemote"), "remote.pushDefault".to_owned()];
+        for key in keys.into_iter().chain((!is_forked).then_some(followed)) {
             chosen = chosen.or(self
                 .maybe(&["config", "--get", &key])
                 .await

@@ -10,7 +10,7 @@ pub(crate) use excerpt::{Changes, first_lines};
 pub(crate) use git::Git;
 pub(crate) use github::GitHub;
 pub(crate) use program::Runner;
-pub(crate) use staging::Staging;
+pub(crate) use staging::{CONFLICTS, Staging, may_hold_secrets};
 
 use biu_events::{Refusal, RefusalKind};
 

@@ -1,6 +1,7 @@
 //! What a commit would hold. It is staged in a copy of the index, so that nothing changes before
 //! the commit, and a commit that fails changes nothing.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -12,9 +13,22 @@ use tokio_util::sync::CancellationToken;
 
 use super::git::{as_path, entries};
 use super::{Git, refusal};
+use crate::is_listed;
 use crate::permissions::has_sensitive_name;
 
-const CONFLICTS: [&[u8]; 7] = [b"DD", b"AU", b"UD", b"UA", b"DU", b"AA", b"UU"];
+pub(crate) const CONFLICTS: [&[u8]; 7] = [b"DD", b"AU", b"UD", b"UA", b"DU", b"AA", b"UU"];
+
+/// A commit is for ever, so more is kept from it than the gate asks about.
+const CREDENTIAL_FILES: &str = ".envrc .git-credentials .htpasswd .npmrc .pgpass .pypirc \
+    credentials.json credentials.toml secrets.json secrets.toml secrets.yaml secrets.yml";
+const CREDENTIAL_ENDINGS: [&str; 4] = [".env", ".tfstate", ".tfstate.backup", ".tfvars"];
+
+pub(crate) fn may_hold_secrets(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    has_sensitive_name(path)
+        || is_listed(CREDENTIAL_FILES, &name)
+        || CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
 
 pub(crate) struct Staging {
     /// Works on the copy.
@@ -65,7 +79,9 @@ impl Staging {
             "--no-renames",
             "--ignore-submodules=dirty",
         ];
-        let (listed, mut paths) = (self.git.feed(&status, b"").await?, Vec::new());
+        let listed = self.git.feed(&status, b"").await?;
+        let untracked_on_purpose: HashSet<_> = entries(&listed).filter_map(|entry| entry.strip_prefix(b"D  ")).collect();
+        let (mut changed, mut deleted) = (Vec::new(), Vec::new());
         for (state, name) in entries(&listed).filter_map(|entry| entry.split_at_checked(3)) {
             let path = as_path(name);
             match state[1] {
@@ -80,16 +96,16 @@ impl Staging {
                 b'?' if name.ends_with(b"/") => {
                     self.left_out.push((path.to_owned(), "a repository of its own"))
                 }
-                change if change != b'D' && has_sensitive_name(path) => {
-                    self.left_out.push((path.to_owned(), "a sensitive path"))
-                }
-                _ => paths.extend([name, b"\0"].concat()),
+                b'?' if untracked_on_purpose.contains(name) => self.left_out.push((path.to_owned(), "its removal is staged")),
+                b'D' => deleted.extend([name, b"\0"].concat()),
+                _ if may_hold_secrets(path) => self.left_out.push((path.to_owned(), "a sensitive path")),
+                _ => changed.extend([name, b"\0"].concat()),
             }
         }
-        self.git
-            .feed(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &paths)
-            .await
-            .map(drop)
+        // Apart, as git will not look at a path whose folder has become a link.
+        self.git.feed(&["update-index", "--force-remove", "-z", "--stdin"], &deleted).await?;
+        let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+        self.git.feed(&update, &changed).await.map(drop)
     }
 
     /// With the user's hooks. Returns the commit's short hash and its subject.

@@ -41,3 +41,15 @@ fn onboarding_leaves_out_the_steps_that_are_done() {
     let later = world.trusted().ask("/onboarding", &[]).stdout;
     ["/init", "/trust here"].iter().for_each(|step| assert_lacks(&later, step));
 }
+
+#[test]
+fn secrets_in_rules_and_hooks_are_masked() {
+    let world = World::new();
+    let hooks = serde_json::json!({"Stop": [{"hooks": [{"type": "command", "command": "true --token hidden-1"}]}]});
+    let rules = ["Bash(curl -H 'X-Api-Key: hidden-2':*)", "Bash(git commit -m 'a b':*)"];
+    world.settings(serde_json::json!({"hooks": hooks, "permissions": {"allow": rules}}));
+    let shown = [world.ask("/hooks", &[]), world.ask("/permissions", &[]), world.biu(&["config", "show", "--settings"])];
+    let shown = shown.map(|done| done.stdout).concat();
+    assert_has(&shown, &["--token", "curl -H", rules[1], "curl -H"]);
+    assert_lacks(&shown, "hidden-");
+}

@@ -156,3 +156,29 @@ fn a_stream_carries_the_result_and_the_cost_but_not_the_draft_as_a_reply() {
     );
     assert!(done.closing()["metadata"]["biu"]["costUsd"].as_f64() > Some(0.0));
 }
+
+#[test]
+fn credentials_a_renamed_secret_and_an_untracked_file_stay_out() {
+    let world = repository();
+    world.sh("echo hidden-1 > .env; echo own > local.conf; mkdir folder; touch folder/file; git add -A; git commit -qm more");
+    world.sh("git mv .env env.old; git rm -q --cached local.conf; rm -r folder; ln -s elsewhere folder");
+    world.sh("for name in .npmrc prod.env terraform.tfstate; do echo hidden-2 > $name; done");
+    assert_has(&world.ask("/commit", &[]).stdout, &[".npmrc", "local.conf: its removal is staged", "prod.env"]);
+    assert_eq!(world.git("ls-tree -r --name-only HEAD"), "app.txt\nenv.old\nfolder\n");
+    assert_lacks(&world.model.last().text, "hidden-");
+}
+
+#[test]
+fn it_knows_a_merge_and_a_detached_head_and_gives_back_a_refused_message() {
+    let world = repository();
+    world.sh("git switch -qc topic; git commit -qam one; git switch -q main; echo other > app.txt; git commit -qam two; ! git merge topic");
+    assert_has(&world.ask("/branch", &[]).stdout, &["1 in conflict", "in progress", "merge"]);
+    world.git("add -A");
+    assert_has(&world.ask("/commit", &[]).stdout, &["Merge branch 'topic'"]);
+    world.sh("git switch -q --detach; echo more > app.txt");
+    assert_has(&world.ask("/commit -m loose", &[]).stdout, &["on no branch"]);
+    world.sh("echo again > app.txt");
+    world.git_hook("pre-commit", "exit 1");
+    assert_has(&world.refused("/commit"), &["The message was:\n\ndone"]);
+    assert_has(&world.ask("/tag list", &[]).stdout, &["no tags"]);
+}

@@ -37,6 +37,7 @@ pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<Com
     let files = format!("{}{left_out}", shown(&staged.summary));
     let message = match flags.value("-m") {
         Some(own) => Some(own.to_owned()),
+        None if let Some(subject) = git.merge_subject().await => Some(subject),
         None => {
             let recent = git
                 .maybe(&["log", "-8", "--no-show-signature", "--format=%s"])
@@ -61,8 +62,19 @@ pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<Com
     Ok(CommandOutput::text(match message {
         None => "Nothing was committed.".to_owned(),
         Some(message) if is_dry => format!("Would commit:\n\n{message}\n\n{files}"),
-        Some(message) => format!("Committed {}\n{files}", staging.commit(&message).await?),
+        Some(message) => match staging.commit(&message).await {
+            Ok(commit) => format!("Committed {commit}\n{files}{}", next_step(git).await),
+            Err(problem) => return Err(refusal(format!("{problem}\nThe message was:\n\n{message}")).into()),
+        },
     }))
+}
+
+async fn next_step(git: &Git) -> String {
+    match (git.unfinished().await, git.branch().await) {
+        (Some(command), _) => format!("\nGo on with `git {command} --continue`."),
+        (None, None) => "\nIt is on no branch. Keep it with `git switch -c <name>`.".to_owned(),
+        (None, Some(_)) => String::new(),
+    }
 }
 
 fn left_out(staging: &Staging) -> String {

@@ -50,10 +50,15 @@ async fn grant(session: &Session, wish: Wish) -> CommandResult {
             let url = github.run(&["issue", "comment", &number, "--body-file", "-"], &text).await?;
             format!("Commented on #{number}. {url}").trim_end().to_owned()
         }
-        Wish::Close(number) => github
-            .run(&["issue", "close", &number], "")
-            .await
-            .map(|_| format!("#{number} is closed."))?,
+        Wish::Close(number) => {
+            // gh would close a pull request just as well.
+            let url = github.run(&["issue", "view", &number, "--json", "url", "--jq", ".url"], "").await?;
+            if url.ends_with(&format!("/pull/{number}")) {
+                return Err(refusal(format!("#{number} is a pull request. `gh pr close {number}` closes it.")));
+            }
+            github.run(&["issue", "close", &number], "").await?;
+            format!("#{number} is closed.")
+        }
     }))
 }
 
@@ -98,7 +103,7 @@ async fn comments_on(session: &Session, named: Option<String>) -> CommandResult 
                 Ok(found) => number(&found).ok_or_else(|| {
                     advise("gh named no pull request for this branch.".to_owned())
                 })?,
-                Err(problem) if problem.message.contains("no pull requests") => {
+                Err(problem) if problem.message.contains("no pull requests") || git.branch().await.is_none() => {
                     return Err(advise(problem.message));
                 }
                 Err(problem) => return Err(problem),

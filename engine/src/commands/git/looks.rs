@@ -5,7 +5,7 @@ use biu_events::{CommandOutput, Refusal};
 use super::{open, shown};
 use crate::commands::{Arguments, CommandResult, Handled, row};
 use crate::session::Session;
-use crate::vcs::{Git, refusal};
+use crate::vcs::{CONFLICTS, Git, refusal};
 
 const RECENT_COMMITS: &str = "-5";
 
@@ -25,12 +25,13 @@ async fn describe(session: &Session) -> CommandResult {
             format!("{name}, {ahead} ahead, {behind} behind")
         }
     };
-    let facts = vec![
+    let mut facts = vec![
         row(["branch", &git.branch().await.unwrap_or("none: HEAD is detached".to_owned())]),
         row(["upstream", &upstream]),
         row(["files", &dirt(&git).await?.unwrap_or("clean".to_owned())]),
     ];
-    let recent =
+    facts.extend(git.unfinished().await.map(|command| row(["in progress", command])));
+let recent =
         git.maybe(&["log", RECENT_COMMITS, "--no-show-signature", "--format=%h %s (%cr)"]).await;
     Ok(CommandOutput::table(facts).with_text(format!(
         "\n{}",
@@ -79,9 +80,11 @@ async fn compare(session: &Session, against: Option<&str>) -> CommandResult {
 /// Absent when the work tree is clean.
 async fn dirt(git: &Git) -> Result<Option<String>, Refusal> {
     let status = git.text(&["status", "--porcelain=v1"]).await?;
-    let count =
-        |is_it: fn(&[u8]) -> bool| status.lines().filter(|line| is_it(line.as_bytes())).count();
+    let (conflicts, others): (Vec<_>, Vec<_>) =
+        status.lines().map(str::as_bytes).partition(|line| CONFLICTS.iter().any(|state| line.starts_with(state)));
+    let count = |is_it: fn(&[u8]) -> bool| others.iter().filter(|line| is_it(line)).count();
     let counts = [
+        (conflicts.len(), "in conflict"),
         (count(|state| !matches!(state, [b' ' | b'?', ..])), "staged"),
         (count(|state| !matches!(state, [_, b' ' | b'?', ..])), "modified"),
         (count(|state| state.starts_with(b"??")), "untracked"),

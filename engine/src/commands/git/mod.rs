@@ -19,9 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Outcome;
 use super::flags::Flags;
-use crate::permissions::has_sensitive_name;
 use crate::session::{Desk, Session, Stop};
-use crate::vcs::{Changes, Git, Runner, first_lines};
+use crate::vcs::{Changes, Git, Runner, first_lines, may_hold_secrets};
 
 /// For a command that runs beside the session, where no key can interrupt it.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -73,7 +72,7 @@ async fn changes(git: &Git, range: &str, desk: &Desk<'_>) -> Result<Changes, Ref
     let gate = &desk.session.tools.gate;
     let has_rules = gate.authority.settings.current().rules.has_any_against();
     Changes::of(git, range, |path: &Path| {
-        has_sensitive_name(path) || (has_rules && gate.withholds(&git.top.join(path)))
+        may_hold_secrets(path) || (has_rules && gate.withholds(&git.top.join(path)))
     })
     .await
 }

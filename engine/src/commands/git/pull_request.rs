@@ -23,6 +23,8 @@ const USUAL_BASES: [&str; 4] = ["main", "master", "trunk", "develop"];
 struct Way {
     branch: String,
     remote: String,
+    /// The branch as GitHub names it, which in a fork is with its owner.
+    head: String,
     base: String,
     base_commit: String,
 }
@@ -37,7 +39,7 @@ pub(in crate::commands) async fn pull_request(
 
 pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<CommandOutput, Stop> {
     let (way, pushes) = (Way::find(git, flags.value("--base")).await?, !flags.has("--no-push"));
-    let Way { branch, remote, base, .. } = &way;
+    let Way { branch, remote, head, base, .. } = &way;
     let is_dirty = git.maybe(&["status", "--porcelain", "--untracked-files=no"]).await.is_some();
     let remark = if is_dirty { "\nChanges that are not committed are no part of it." } else { "" };
     if flags.has("--dry-run") {
@@ -51,25 +53,31 @@ pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<Com
     let github = GitHub::new(git)?;
     if let Some(url) = github.open_request().await? {
         let pushed = if pushes { way.push(git).await? } else { String::new() };
+        let has_wishes = ["--base", "--draft", "--title"].iter().any(|flag| flags.has(flag));
+        let unchanged = if has_wishes { "\nIts title, base and state stay as they are." } else { "" };
         return Ok(CommandOutput::text(format!(
-            "{pushed}Its pull request is open already: {url}{remark}"
+            "{pushed}Its pull request is open already: {url}{unchanged}{remark}"
         )));
     }
-    let question = format!("From {branch} into {base}. The first line is the title.{remark}");
+    let question = format!("From {remote}/{branch} into {base}. The first line is the title.{remark}");
     let Some(text) =
         desk.edited("Pull request", &question, draft(git, &way, flags, desk).await?).await?
     else {
         return Ok(CommandOutput::text("Nothing was pushed or opened."));
     };
     let (title, body) = title_and_body(&text);
-    let pushed = if pushes { way.push(git).await? } else { String::new() };
+    let with_text = |problem: String| refusal(format!("{problem}The text was:\n\n{text}"));
+    let pushed = match pushes {
+        true => way.push(git).await.map_err(|problem| with_text(format!("{problem}\n")))?,
+        false => String::new(),
+    };
     let mut create = vec!["pr", "create", "--base", base, "--title", title, "--body-file", "-"];
     create.extend(flags.has("--draft").then_some("--draft"));
     // Without this gh would want to push.
-    create.extend(["--head", branch].into_iter().filter(|_| !pushes));
+    create.extend(["--head", head].into_iter().filter(|_| !pushes));
     match github.run(&create, body).await {
         Ok(url) => Ok(CommandOutput::text(format!("{pushed}Opened {url}{remark}"))),
-        Err(problem) => Err(refusal(format!("{problem}\n{pushed}The text was:\n\n{text}")).into()),
+        Err(problem) => Err(with_text(format!("{problem}\n{pushed}")).into()),
     }
 }
 
@@ -108,21 +116,25 @@ impl Way {
             refusal("HEAD is on no branch. Make one with `git switch -c <name>`.")
         })?;
         let remote = git.remote_for(&branch).await?;
-        let default =
-            git.maybe(&["symbolic-ref", "--quiet", &format!("refs/remotes/{remote}/HEAD")]).await;
-        let default = default
-            .as_deref()
-            .and_then(|name| name.strip_prefix(&format!("refs/remotes/{remote}/")));
-        let named = base.map(|base| base.strip_prefix(&format!("{remote}/")).unwrap_or(base));
+        // As gh does, it takes upstream for the repository that a fork came from.
+        let has_upstream = git.maybe(&["remote", "get-url", "upstream"]).await.is_some();
+        let target = if has_upstream { "upstream" } else { &remote };
+        let url = git.maybe(&["remote", "get-url", "--", &remote]).await.filter(|_| target != remote);
+        let owner = url.as_deref().and_then(|url| url.trim_end_matches('/').rsplit(['/', ':']).nth(1));
+        let head = owner.map_or(branch.clone(), |owner| format!("{owner}:{branch}"));
+        let fetched = format!("refs/remotes/{target}/");
+        let default = git.maybe(&["symbolic-ref", "--quiet", &format!("{fetched}HEAD")]).await;
+        let default = default.as_deref().and_then(|name| name.strip_prefix(&fetched));
+        let named = base.map(|base| base.strip_prefix(&format!("{target}/")).unwrap_or(base));
         let candidates = named
             .map_or_else(|| default.into_iter().chain(USUAL_BASES).collect(), |named| vec![named]);
         for base in candidates {
-            let there = git.commit(&format!("refs/remotes/{remote}/{base}")).await;
+            let there = git.commit(&format!("{fetched}{base}")).await;
             let Some(base_commit) = there.or(git.commit(&format!("refs/heads/{base}")).await)
             else {
                 continue;
             };
-            if base == branch {
+            if base == head {
                 return Err(refusal(format!(
                     "{branch} is the base branch itself. Move your commits to another with `git switch -c <name>`."
                 )));
@@ -133,7 +145,7 @@ impl Way {
                     "{branch} has no commit that {base} lacks. /commit makes one."
                 )));
             }
-            return Ok(Self { branch, remote, base: base.to_owned(), base_commit });
+            return Ok(Self { branch, remote, head, base: base.to_owned(), base_commit });
         }
         Err(refusal(match named {
             Some(base) => format!(

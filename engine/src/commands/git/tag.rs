@@ -16,7 +16,7 @@ pub(in crate::commands) async fn tag(
     session: &Session,
     given: &Arguments<'_>,
 ) -> Option<Result<Outcome, Refusal>> {
-    if given.words.is_empty() {
+    if let [] | ["list"] = given.words[..] {
         return Some(list(session).await.map(Outcome::Output));
     }
     let flags = given.flags(&["--auto"], &["-m", "--from"])?;
@@ -49,7 +49,7 @@ pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<Com
         .commit("HEAD")
         .await
         .ok_or_else(|| refusal("there is no commit to tag. /commit makes one."))?;
-    if git.text(&["check-ref-format", &reference]).await.is_err() {
+    if name == "HEAD" || git.text(&["check-ref-format", &reference]).await.is_err() {
         return Err(refusal(format!("{name:?} cannot name a tag. Try one like v1.2.0.")).into());
     }
     if git.maybe(&["rev-parse", "--verify", "--quiet", &reference]).await.is_some() {
