@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::real_path;
 
-/// Whoever can write to one of these can have a command run later.
-const COMMAND_SOURCES: [&str; 5] = [".biu", ".biumind", ".claude", ".git", ".mcp.json"];
+/// Whoever can write to one of these can have a command run later. A root may be a home folder.
+const COMMAND_SOURCES: &str = ".biu .biumind .claude .git .mcp.json .config/git .gitconfig .ssh \
+    .bash_login .bash_profile .bashrc .profile .zprofile .zshenv .zshrc";
 
 /// From the strictest to the laxest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -80,14 +81,15 @@ impl Ceiling {
         self.require(ToolPolicy::WorkspaceWrite, "changes files")?;
         let real = self.allow_reading(path)?;
         let below = self.roots.iter().filter_map(|root| real.strip_prefix(root).ok());
-        // Some file systems ignore case.
-        let below =
-            below.map(|below| below.to_string_lossy().to_lowercase()).min_by_key(String::len);
-        let below = below.unwrap_or_default().replace(".biumind/worktrees/", "");
-        if below.split('/').any(|name| COMMAND_SOURCES.contains(&name)) {
-            self.require(ToolPolicy::Full, "changes what git or biu would run")?;
+        if below.min_by_key(|below| below.as_os_str().len()).is_some_and(is_command_source) {
+            self.allow_changing_commands()?;
         }
         Ok(real)
+    }
+
+    /// For a change to a file that says what runs later.
+    pub fn allow_changing_commands(&self) -> Result<(), String> {
+        self.require(ToolPolicy::Full, "changes what git, biu or a shell would run")
     }
 
     /// `deed` goes on from "whatever".
@@ -101,5 +103,33 @@ impl Ceiling {
         self.has_shell
             .then_some(())
             .ok_or_else(|| "this session has no shell on this machine".into())
+    }
+}
+
+fn is_command_source(below_root: &Path) -> bool {
+    // Some file systems ignore case. A worktree is a project like any other.
+    let path = format!("/{}/", below_root.to_string_lossy().to_lowercase());
+    let path = path.replace("/.biumind/worktrees/", "/");
+    COMMAND_SOURCES.split_whitespace().any(|name| path.contains(&format!("/{name}/")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_source_is_known_by_whole_names() {
+        for path in [
+            ".GIT/hooks/x",
+            "a/.config/git/config",
+            ".biumind/worktrees/w/.git",
+            ".claude/x.biumind/worktrees/y",
+            ".git/a.biumind/worktrees/b",
+        ] {
+            assert!(is_command_source(path.as_ref()), "{path}");
+        }
+        for path in [".biumind/worktrees/w/src/a.rs", ".github/x", ".config/gitui/a", "my.git"] {
+            assert!(!is_command_source(path.as_ref()), "{path}");
+        }
     }
 }

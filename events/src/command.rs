@@ -53,6 +53,8 @@ pub enum CommandEffect {
     Repository,
     /// biu's own binary, login or telemetry.
     Installation,
+    /// Only the terminal interface has it.
+    Screen,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

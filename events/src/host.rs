@@ -1,16 +1,23 @@
 //! Where a frontend with many sessions gets their handles.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::future::BoxFuture;
 
 use crate::{Alias, Api, Ceiling, Refusal, SessionHandle, SessionId, SessionInfo};
+
+/// The variables with which a command could answer its own prompts. No command of a host's gets them.
+pub const HOST_SECRETS: &[&str] = &["BIU_BRIDGE_TOKEN", "BIUMIND_DEVICE_TOKEN", "BIUMIND_PAT"];
 
 pub trait Host: Send + Sync + 'static {
     fn open(&self, opening: Opening) -> BoxFuture<'_, Result<SessionHandle, Refusal>>;
 
     /// The conversations of its own project that have an alias, newest first.
     fn aliased(&self) -> BoxFuture<'_, Vec<SessionInfo>>;
+
+    /// Those that were started in `folder`, or else anywhere, newest first.
+    fn conversations(&self, folder: Option<PathBuf>) -> BoxFuture<'_, Vec<SessionInfo>>;
 }
 
 /// What one session has of its own. The rest is as the host was started.
@@ -24,10 +31,12 @@ pub struct Opening {
     /// What a new conversation begins with.
     pub history: Vec<Said>,
     pub ceiling: Option<Ceiling>,
-    pub relay_token: Option<String>,
+    pub relay_token: SharedToken,
     pub provider: Option<OwnProvider>,
     /// The frontend answers questions, with `Op::Respond`.
     pub answers_questions: bool,
+    /// MCP servers by name, each as an entry of `.mcp.json`. They come before the configured ones.
+    pub mcp_servers: Vec<(String, serde_json::Value)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -39,7 +48,7 @@ pub enum Start {
     NewAs(Alias),
     /// From the last log that records this alias.
     Alias(Alias),
-    /// From the end of that very log.
+    /// From the end of that very log, whose id is the conversation's alias from then on.
     Session(SessionId),
 }
 
@@ -48,6 +57,30 @@ pub enum Start {
 pub enum Said {
     User(String),
     Model(String),
+}
+
+/// A token that can be replaced while it is in use. Its clones share it.
+#[derive(Clone, Default)]
+pub struct SharedToken(Arc<Mutex<Option<String>>>);
+
+impl SharedToken {
+    pub fn new(token: String) -> Self {
+        Self(Arc::new(Mutex::new(Some(token))))
+    }
+
+    pub fn get(&self) -> Option<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set(&self, token: String) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(token);
+    }
+}
+
+impl std::fmt::Debug for SharedToken {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SharedToken").finish_non_exhaustive()
+    }
 }
 
 /// A server that is asked in place of the configured one.

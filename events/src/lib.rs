@@ -30,7 +30,7 @@ pub use event::{
 };
 pub use files::{ChangeOrigin, FilePath, FileState, Head, RestoreAction};
 pub use handle::{SessionHandle, Transport};
-pub use host::{Host, Opening, OwnProvider, Said, Start};
+pub use host::{HOST_SECRETS, Host, Opening, OwnProvider, Said, SharedToken, Start};
 pub use ids::{AgentId, Alias, CallId, MessageId, Seq, SessionId, TaskId, UploadId};
 pub use inquiry::{Inquiry, Question, QuestionOption};
 pub use log::{Chain, Entry, FORMAT, LogError, LogFile, LogReader, LogWriter, SessionStore};
@@ -38,6 +38,6 @@ pub use model::{Api, Dialect, ModelChoice, RequestSettings, StopReason, Thinking
 pub use paths::{real_path, without_dots};
 pub use permission::{Answer, DecidedBy, Decision, PermissionMode, PermissionPrompt, Suggestion};
 pub use protocol::{
-    MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, ModelInfo, Op, Preview, Query, Refusal, RefusalKind,
-    Reply, Request, SessionInfo, Status, Update,
+    Comparison, MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, ModelInfo, Op, Preview, Query, Refusal,
+    RefusalKind, Reply, Request, SessionInfo, Status, Update,
 };

@@ -38,6 +38,9 @@ pub enum Op {
     /// takes the place of the running turn, unless it `steers` that.
     Post {
         text: String,
+        /// Those of these paths that exist go with it.
+        #[serde(default)]
+        files: Vec<String>,
         /// If absent, those that have come since the last message.
         #[serde(default)]
         uploads: Option<Vec<UploadId>>,
@@ -98,6 +101,15 @@ pub enum Query {
     Preview {
         call: CallId,
     },
+    /// Both sides of an edit that has not started.
+    Proposal {
+        call: CallId,
+    },
+    /// Both sides of a file's change. One is absent where the file was.
+    Comparison {
+        before: Option<BlobId>,
+        after: Option<BlobId>,
+    },
     /// Runs the status-line script, if there is one, as soon as it may. Gives its last good text.
     StatusLine,
     Blob {
@@ -131,6 +143,7 @@ pub enum Reply {
     /// A folder ends in a slash.
     Paths(Vec<String>),
     Preview(Preview),
+    Comparison(Comparison),
     StatusLine(Option<String>),
     Blob(#[serde(with = "in_base64")] Vec<u8>),
     Uploaded(UploadId),
@@ -186,6 +199,15 @@ pub struct Preview {
     pub diff: Option<String>,
 }
 
+/// A text file before and after a change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub old: Option<String>,
+    pub new: Option<String>,
+    /// As in a [`Preview`].
+    pub diff: String,
+}
+
 /// Why a request was not carried out. The message names the cause and the next step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -202,7 +224,8 @@ impl Refusal {
 
 impl From<LogError> for Refusal {
     fn from(error: LogError) -> Self {
-        Self::new(RefusalKind::Storage, error)
+        let is_unknown = matches!(error, LogError::UnknownSession { .. });
+        Self::new(if is_unknown { RefusalKind::Unknown } else { RefusalKind::Storage }, error)
     }
 }
 
@@ -216,10 +239,12 @@ pub enum RefusalKind {
     Stale,
     /// It must wait for something that is running.
     Busy,
-    /// No conversation has that alias.
+    /// No conversation has that alias or id.
     Unknown,
     /// It is above the session's ceiling.
     Forbidden,
+    /// A command could not do its work.
+    Failed,
     Config,
     /// Nothing says where a model is, as on a first run.
     NoProvider,

@@ -46,3 +46,15 @@ pub fn call_subject(call: &ToolCall) -> Option<String> {
     };
     subject.map(str::to_owned)
 }
+
+/// An edit's result is a sentence and then its diff. A new file's has none.
+pub fn call_diff(call: &ToolCall, result: &str) -> Option<String> {
+    match (call.name.as_str(), result.split_once("\n@@")) {
+        ("Edit" | "MultiEdit" | "Write", Some((_, diff))) => Some(format!("@@{diff}")),
+        ("Write", None) if result.starts_with("Wrote") => {
+            let input = call.input().ok()?;
+            Some(input.get("content")?.as_str()?.lines().map(|line| format!("+{line}\n")).collect())
+        }
+        _ => None,
+    }
+}

@@ -1,8 +1,20 @@
 //! Text from anywhere, made fit to show.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use biu_events::{CommandOutput, Section};
+
+const INVISIBLE: [RangeInclusive<u32>; 8] = [
+    0xad..=0xad,
+    0x34f..=0x34f,
+    0x180b..=0x180f,
+    0x200b..=0x200f,
+    0x2060..=0x206f,
+    0xfe00..=0xfe0f,
+    0xfeff..=0xfeff,
+    0xe0000..=0xe0fff,
+];
 
 /// Shows control characters, and those that reorder text, as escapes.
 pub fn inert(text: &str) -> String {
@@ -14,6 +26,20 @@ pub fn inert(text: &str) -> String {
             _ if c.is_control() || reorders => shown.extend(c.escape_default()),
             _ => shown.push(c),
         }
+    }
+    shown
+}
+
+/// For what the user approves: it also shows the characters that look like a space or like nothing.
+pub fn exact(text: &str) -> String {
+    let is_deceptive = |c: char| {
+        let is_blank = (c.is_whitespace() && !c.is_ascii())
+            || "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}".contains(c);
+        is_blank || INVISIBLE.iter().any(|range| range.contains(&u32::from(c)))
+    };
+    let mut shown = String::with_capacity(text.len());
+    for c in inert(text).chars() {
+        if is_deceptive(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) }
     }
     shown
 }

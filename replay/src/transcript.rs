@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use biu_events::{
-    Attachment, CallOutcome, ChangeOrigin, CommandOutput, Event, FilePath, FileState, Inquiry,
-    PermissionPrompt, RebuildCause, Record, RestoreAction, StopReason, Todo, ToolCall, ToolOutput,
-    TurnEnd, Withdrawal,
+    Attachment, CallId, CallOutcome, ChangeOrigin, CommandOutput, Event, FilePath, FileState,
+    Inquiry, PermissionPrompt, Query, RebuildCause, Record, RestoreAction, StopReason, Todo,
+    ToolCall, ToolOutput, TurnEnd, Withdrawal,
 };
 
 use crate::{Activity, BYTES_PER_TOKEN, QueuedMessage};
@@ -43,6 +43,9 @@ pub enum Change<'a> {
     },
     /// What was streamed since the last reply does not count.
     Discarded,
+    /// A call that has yet to pass the gate.
+    Called(ToolCall),
+    Started(&'a CallId),
     Asked {
         call: ToolCall,
         prompt: &'a PermissionPrompt,
@@ -66,18 +69,44 @@ pub enum Change<'a> {
         wait: Duration,
     },
     /// It comes just before the end of its turn.
-    FilesChanged(Vec<FilePath>),
+    FilesChanged(Vec<ChangedFile>),
     Restored {
         action: RestoreAction,
         paths: Vec<FilePath>,
     },
     Cleared,
     Rewound,
+    Renamed(Option<&'a str>),
     Notice(String),
     TurnEnded {
         reason: TurnEnd,
         message: Option<&'a str>,
     },
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    pub path: FilePath,
+    pub before: FileState,
+    pub after: FileState,
+}
+
+impl ChangedFile {
+    pub fn new(path: FilePath, before: FileState, after: FileState) -> Self {
+        Self { path, before, after }
+    }
+
+    /// What gives its two sides. Absent unless it is a file whose contents have changed.
+    pub fn comparison(&self) -> Option<Query> {
+        let side = |state: &FileState| match state {
+            FileState::File { hash, .. } => Some(Some(*hash)),
+            FileState::Absent => Some(None),
+            _ => None,
+        };
+        let (before, after) = (side(&self.before)?, side(&self.after)?);
+        (before != after).then_some(Query::Comparison { before, after })
+    }
 }
 
 impl Transcript {
@@ -101,6 +130,8 @@ impl Transcript {
                 let elapsed = started.map(|at| record.ts.duration_since(at).unsigned_abs());
                 call(id).map(|call| Change::CallEnded { call, outcome: *outcome, output, elapsed })
             }
+            Event::ToolStarted { call } => Some(Change::Started(call)),
+            Event::SessionRenamed { title } => Some(Change::Renamed(title.as_deref())),
             Event::RequestFailed { error, retry_in_ms: Some(wait) } => {
                 Some(Change::Retrying { error, wait: Duration::from_millis(*wait) })
             }
@@ -140,7 +171,13 @@ impl Transcript {
             }
             _ => None,
         });
+        let known = self.activity.calls().len();
         self.activity.apply(record);
+        // The calls of a summary or a draft never run.
+        if record.agent.is_none() || self.activity.subagent_of(record).is_some() {
+            let new = self.activity.calls().iter().skip(known);
+            changes.extend(new.map(|open| Change::Called(open.call.clone())));
+        }
         changes
     }
 
@@ -158,12 +195,13 @@ impl Transcript {
             }
             Event::RestoreEnded { .. } => {
                 let action = self.restoring.take()?;
-                return Some(Change::Restored { action, paths: self.take_changed_files() });
+                let paths = self.take_changed_files().into_iter().map(|file| file.path).collect();
+                return Some(Change::Restored { action, paths });
             }
             Event::TurnStarted => self.restoring = None,
             Event::TurnEnded { .. } if record.agent.is_none() => {
-                let paths = self.take_changed_files();
-                return (!paths.is_empty()).then_some(Change::FilesChanged(paths));
+                let files = self.take_changed_files();
+                return (!files.is_empty()).then_some(Change::FilesChanged(files));
             }
             _ => {}
         }
@@ -171,14 +209,15 @@ impl Transcript {
     }
 
     /// A folder is left out when something in it is named.
-    fn take_changed_files(&mut self) -> Vec<FilePath> {
+    fn take_changed_files(&mut self) -> Vec<ChangedFile> {
         let files = std::mem::take(&mut self.files).into_iter().rev();
         let changed =
             files.filter(|(_, (first, last))| first != last || *last == FileState::Uncaptured);
-        let mut paths: Vec<_> = changed.map(|(path, _)| path).collect();
-        paths.dedup_by(|folder, within| within.starts_with(&**folder));
-        paths.reverse();
-        paths
+        let mut files: Vec<_> =
+            changed.map(|(path, (before, after))| ChangedFile { path, before, after }).collect();
+        files.dedup_by(|folder, within| within.path.starts_with(&*folder.path));
+        files.reverse();
+        files
     }
 
     fn follow_replies<'a>(&mut self, event: &'a Event, changes: &mut Vec<Change<'a>>) {

@@ -1,6 +1,7 @@
 //! Tests of the real binary, and of the session handle, against a scripted model server.
 
 mod account;
+mod acp;
 mod archive;
 mod bridge;
 mod commands;

@@ -19,6 +19,7 @@ pub(super) fn admit(command: &Command, arguments: &str, ceiling: &Ceiling) -> Re
         _ if only_looks => Ok(()),
         CommandEffect::None
         | CommandEffect::Session
+        | CommandEffect::Screen
         | CommandEffect::Conversation
         | CommandEffect::Prompt
         | CommandEffect::Restore

@@ -73,7 +73,8 @@ async fn write(session: &Session, path: PathBuf, format: Option<ExportFormat>) -
     let output =
         CommandOutput::text(format!("Exported, with secrets masked, to {}", path.display()));
     let export = move || {
-        let (warnings, remark) = sparing(&path, || archive::export_to_file(&chain, options, &path, &env))?;
+        let (warnings, remark) =
+            sparing(&path, || archive::export_to_file(&chain, options, &path, &env))?;
         Ok::<_, Refusal>(warnings.into_iter().chain(remark))
     };
     let warnings = blocking(export).await?;
@@ -81,7 +82,10 @@ async fn write(session: &Session, path: PathBuf, format: Option<ExportFormat>) -
 }
 
 /// No undo covers an export, so a file that `write` replaces is kept beside it, as the remark says.
-pub(super) fn sparing<T>(path: &Path, write: impl FnOnce() -> Result<T, Refusal>) -> Result<(T, Option<String>), Refusal> {
+pub(super) fn sparing<T>(
+    path: &Path,
+    write: impl FnOnce() -> Result<T, Refusal>,
+) -> Result<(T, Option<String>), Refusal> {
     let earlier = path.is_file().then(|| File::open(path).ok()).flatten();
     let (written, mut backup) = (write()?, path.as_os_str().to_owned());
     backup.push("~");

@@ -122,7 +122,8 @@ pub(crate) fn parse<'a>(text: &'a str, session: &Session) -> Option<Typed<'a>> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
     let is_known =
         find(name).is_some() || prompts::find(&session.tools.extensions.catalog(), name).is_some();
-    (is_known || text.trim() == "/" || (is_name && !Path::new("/").join(name).exists())).then_some(typed)
+    (is_known || text.trim() == "/" || (is_name && !Path::new("/").join(name).exists()))
+        .then_some(typed)
 }
 
 pub(crate) fn is_slow(text: &str) -> bool {
@@ -272,7 +273,7 @@ fn help(session: &Session, given: &Arguments) -> Handled {
 }
 
 fn find(name: &str) -> Option<&'static Command> {
- let name = if name.eq_ignore_ascii_case("exit") { "quit" } else { name };
+    let name = if name.eq_ignore_ascii_case("exit") { "quit" } else { name };
     GROUPS
         .iter()
         .flat_map(|(_, commands)| *commands)
@@ -284,7 +285,8 @@ fn unknown(name: &str, session: &Session) -> Refusal {
     let name = &name[..name.floor_char_boundary(64)];
     let distances =
         table(session).into_iter().map(|c| (strsim::osa_distance(&c.name, name), c.name));
-    let nearest = distances.min().filter(|(distance, _)| *distance <= MAX_TYPOS && !name.is_empty());
+    let nearest =
+        distances.min().filter(|(distance, _)| *distance <= MAX_TYPOS && !name.is_empty());
     let guess =
         nearest.map(|(_, nearest)| format!(" Did you mean /{nearest}?")).unwrap_or_default();
     usage(format!("unknown command /{name}.{guess} /help lists the commands."))
@@ -296,7 +298,7 @@ fn usage(message: String) -> Refusal {
 
 /// For a problem with a file, or with something that the user named.
 fn cannot(problem: impl std::fmt::Display) -> Refusal {
-    Refusal::new(RefusalKind::Storage, format!("{}.", problem.to_string().trim_end_matches('.')))
+    Refusal::new(RefusalKind::Failed, format!("{}.", problem.to_string().trim_end_matches('.')))
 }
 
 fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {

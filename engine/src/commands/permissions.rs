@@ -35,7 +35,10 @@ fn overview(session: &Session) -> CommandOutput {
     let rules = kinds.into_iter().flat_map(|(kind, rules)| {
         rules.iter().map(move |rule| row([kind, &masking::rule(&rule.written), &rule.source]))
     });
-    let grants = authority.grants().into_iter().map(|grant| row(["allow", &masking::rule(&grant), "this run"]));
+    let grants = authority
+        .grants()
+        .into_iter()
+        .map(|grant| row(["allow", &masking::rule(&grant), "this run"]));
     let (output, rules) = (CommandOutput::table(state), rules.chain(grants).collect::<Vec<_>>());
     let output = if rules.is_empty() {
         output.with_text("There are no rules.")

@@ -91,8 +91,12 @@ pub(super) async fn telemetry(session: &Session, given: &Arguments<'_>) -> Handl
         }
         ["export", first, ..] if !first.starts_with("--") => {
             let path = settings::locate(unquoted(given.after_first_word()), &env);
-            let exported = blocking(move || super::export::sparing(&path, || telemetry::export(&path, &env))).await;
-            return Some(exported.map(|(output, remark)| remark.into_iter().fold(output, CommandOutput::with_text)));
+            let exported =
+                blocking(move || super::export::sparing(&path, || telemetry::export(&path, &env)))
+                    .await;
+            return Some(exported.map(|(output, remark)| {
+                remark.into_iter().fold(output, CommandOutput::with_text)
+            }));
         }
         _ => return None,
     };

@@ -47,6 +47,9 @@ pub(crate) struct Config {
     // Read later, since a malformed one is only skipped.
     #[schemars(schema_with = "schema::mcp_servers")]
     pub(crate) mcp_servers: Vec<toml::Value>,
+    /// Those that an editor brings, by name.
+    #[serde(skip)]
+    pub(crate) clients_servers: Vec<(String, serde_json::Value)>,
     providers: BTreeMap<String, ProviderTable>,
     #[serde(rename = "model-relay")]
     relay: RelayTable,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use biu_events::{Api, Dialect, OwnProvider};
+use biu_events::{Api, Dialect, OwnProvider, SharedToken};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
@@ -41,6 +41,8 @@ pub struct RouteFlags {
     pub mode: Option<RouteMode>,
     pub relay_url: Option<String>,
     pub relay_token: Option<String>,
+    /// Whenever it holds one, it is the relay's token.
+    pub(crate) renewed_token: SharedToken,
     /// It beats all the rest.
     pub provider: Option<OwnProvider>,
 }
@@ -96,6 +98,8 @@ pub(crate) struct Route {
     pub(crate) key_source: String,
     /// For a relay without a fixed token.
     pub(crate) login: Option<Account>,
+    /// It beats the headers and the login.
+    pub(crate) renewed_token: SharedToken,
     /// The vendor whose effort tiers this server offers.
     pub(crate) tiers: Option<&'static str>,
     pub(crate) default_model: ModelSource,
@@ -208,7 +212,8 @@ impl Routing {
             })?;
             let token = flags.fixed_token(config, env);
             let login = token.is_none().then(|| Account::new(config, flags, env));
-            let route = Route { login, ..Route::to_relay(url, token)? };
+            let renewed_token = flags.renewed_token.clone();
+            let route = Route { login, renewed_token, ..Route::to_relay(url, token)? };
             return Ok(Self::Known(mode, Box::new(route)));
         }
         let only_table = config.providers.keys().next().filter(|_| config.providers.len() == 1);
@@ -256,6 +261,9 @@ impl Route {
     /// What to do when the server refuses the key.
     pub(crate) fn key_advice(&self) -> String {
         match self.login {
+            _ if self.renewed_token.get().is_some() => {
+                "Renew the token that the job came with.".to_owned()
+            }
             Some(_) => LOG_IN.to_owned(),
             None => format!("Check the key in {}.", self.key_source),
         }
@@ -294,6 +302,7 @@ impl Route {
             headers,
             key_source: format!("providers.{provider}.api_key"),
             login: None,
+            renewed_token: SharedToken::default(),
             appends_tools: None,
             tiers: None,
             default_model: ModelSource::FirstListed,

@@ -48,6 +48,7 @@ pub(crate) fn configured_servers(
         servers: servers.clone(),
     });
     mcp::configured(
+        &config.clients_servers,
         &config.mcp_servers,
         &config.path,
         &of_plugins.collect::<Vec<_>>(),

@@ -43,7 +43,7 @@ impl Authority {
             Access::Edit(target) => {
                 ceiling.allow_changing(&target.real)?;
                 match is_guarded(target, &self.settings.guarded_paths()) {
-                    true => ceiling.require(ToolPolicy::Full, "changes what git or biu would run"),
+                    true => ceiling.allow_changing_commands(),
                     false => Ok(()),
                 }
             }

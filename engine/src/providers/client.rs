@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use biu_events::RequestSettings;
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -55,12 +55,18 @@ impl Client {
         mut request: RequestBuilder,
         wait: Duration,
     ) -> Result<Response, ProviderError> {
+        let renewed = self.route.renewed_token.get();
         for (name, value) in &self.route.headers {
-            request = request.header(name, value);
+            if renewed.is_none() || name != AUTHORIZATION {
+                request = request.header(name, value);
+            }
         }
-        match &self.route.login {
-            Some(account) => Box::pin(self.logged_in(account, request, wait)).await,
-            None => checked(self.attempt(request, wait).await?).await,
+        match (renewed, &self.route.login) {
+            (Some(token), _) => {
+                checked(self.attempt(request.bearer_auth(token), wait).await?).await
+            }
+            (_, Some(account)) => Box::pin(self.logged_in(account, request, wait)).await,
+            _ => checked(self.attempt(request, wait).await?).await,
         }
     }
 

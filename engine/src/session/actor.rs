@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use biu_events::{
-    Ceiling, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query, Refusal,
-    RefusalKind, Reply, Request, Seq, Status, TurnEnd, Withdrawal,
+    Attachment, Ceiling, CommandOutput, Delivery, Event, MAX_MESSAGE_BYTES, MessageId, Op, Query,
+    Refusal, RefusalKind, Reply, Request, Seq, Status, TurnEnd, Withdrawal,
 };
 use biu_replay::{QueuedMessage, SessionState};
 use tokio::sync::mpsc;
@@ -87,16 +87,12 @@ impl Actor {
             }
             Request::Op(Op::Send { text, delivery }) => self.send(message(text, delivery)).await,
             Request::Op(Op::SendWithFiles { text, files, delivery }) => {
-                let tools = self.session.tools.clone();
-                let attached = blocking(move || tools.attach(&files)).await;
-                let attached =
-                    attached.map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
                 let mut message = message(text, delivery);
-                message.attachments = attached;
+                message.attachments = self.attach(files).await?;
                 self.send(message).await
             }
-            Request::Op(Op::Post { text, uploads, steers }) => {
-                self.post(text, uploads, steers).await
+            Request::Op(Op::Post { text, files, uploads, steers }) => {
+                self.post(text, files, uploads, steers).await
             }
             Request::Op(Op::RunShell { command }) => {
                 self.session.tools.gate.authority.within_ceiling(Ceiling::allow_commands)?;
@@ -184,6 +180,12 @@ impl Actor {
             Asker::Present => Ok(Reply::Command(output)),
             Asker::Away => self.run_alone(Work::Report { typed, output: Some(output) }),
         }
+    }
+
+    pub(super) async fn attach(&self, files: Vec<String>) -> Result<Vec<Attachment>, Refusal> {
+        let tools = self.session.tools.clone();
+        let attached = blocking(move || tools.attach(&files)).await;
+        attached.map_err(|problem| Refusal::new(RefusalKind::Usage, problem))
     }
 
     pub(super) fn is_busy(&self) -> bool {

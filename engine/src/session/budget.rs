@@ -1,7 +1,7 @@
 //! `--max-cost`: what this run may still spend.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use biu_events::{Event, TurnEnd};
 use biu_replay::Spend;
@@ -13,15 +13,18 @@ use crate::lock;
 /// Sums of prices are not exact, and a spend of just the limit has reached it.
 const ROUNDING_USD: f64 = 1e-9;
 
+/// Shared by the sessions that one process opens for one conversation.
+pub(super) type Spent = Arc<Mutex<Spend>>;
+
 pub(super) struct Budget {
     limit: Option<f64>,
-    in_ended_turns: Mutex<Spend>,
+    in_ended_turns: Spent,
     has_warned: AtomicBool,
 }
 
 impl Budget {
-    pub(super) fn new(limit: Option<f64>) -> Self {
-        Self { limit, in_ended_turns: Mutex::default(), has_warned: false.into() }
+    pub(super) fn new(limit: Option<f64>, in_ended_turns: Spent) -> Self {
+        Self { limit, in_ended_turns, has_warned: false.into() }
     }
 
     pub(super) fn add_ended_turn(&self, spend: Spend) {

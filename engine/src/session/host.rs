@@ -1,22 +1,25 @@
 //! Many sessions in one process.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use biu_events::{Host, Opening, Refusal, RefusalKind, SessionHandle, SessionInfo, Start};
+use biu_events::{
+    Alias, HOST_SECRETS, Host, Opening, Refusal, RefusalKind, SessionHandle, SessionInfo, Start,
+};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio_util::task::LocalPoolHandle;
 
-use super::{Resume, SessionOptions, open};
+use super::{Resume, SessionOptions, Spent, open};
 use crate::config::{Config, Routing};
 use crate::settings::{SettingsStore, Trust};
 use crate::tools::Offer;
-use crate::{Environment, archive, blocking};
+use crate::{Environment, Scope, archive, blocking, lock};
 
 /// A session waits for the disk on its thread, so there are more of those than most need.
 const THREADS: usize = 4;
-/// With one of these, a command could answer its own prompts.
-const HOST_SECRETS: [&str; 3] = ["BIU_BRIDGE_TOKEN", "BIUMIND_DEVICE_TOKEN", "BIUMIND_PAT"];
 
 /// Each session stays on one thread, apart from the caller's.
 pub struct LocalHost {
@@ -24,6 +27,8 @@ pub struct LocalHost {
     options: SessionOptions,
     threads: LocalPoolHandle,
     opened: AtomicUsize,
+    /// A session that is opened again gets no new budget.
+    spent: Mutex<HashMap<Alias, Spent>>,
 }
 
 impl LocalHost {
@@ -35,12 +40,13 @@ impl LocalHost {
             std::sync::Arc::new(Config::load(options.config.as_deref(), &env, &mut Vec::new())?);
         let settings = SettingsStore::open(&env, config.clone(), Trust::new(&env))?.current();
         Routing::resolve(&config, &options.route, &env.clone().with_variables(&settings.env))?;
-        let env = env.without_variables(&HOST_SECRETS);
+        let env = env.without_variables(HOST_SECRETS);
         Ok(Self {
             env,
             options,
             threads: LocalPoolHandle::new(THREADS),
             opened: AtomicUsize::new(0),
+            spent: Mutex::default(),
         })
     }
 
@@ -55,13 +61,18 @@ impl LocalHost {
         }
         (options.resume, options.alias) = match opening.start {
             Start::NewAs(alias) => (None, Some(alias)),
-            Start::Alias(alias) => (Some(Resume::Alias(alias)), None),
-            Start::Session(id) => (Some(Resume::Session(id)), None),
+            Start::Alias(alias) => (Some(Resume::Alias(alias.clone())), Some(alias)),
+            Start::Session(id) => {
+                (Some(Resume::Session(id.clone())), Some(Alias::new(id.as_str())))
+            }
             _ => (None, None),
         };
+        let budgeted = options.alias.clone().filter(|_| options.max_cost.is_some());
+        options.spent = budgeted.map(|alias| lock(&self.spent).entry(alias).or_default().clone());
         options.model = opening.model.or(options.model);
         options.ceiling = opening.ceiling.or(options.ceiling);
-        options.route.relay_token = opening.relay_token.or(options.route.relay_token);
+        (options.route.renewed_token, options.mcp_servers) =
+            (opening.relay_token, opening.mcp_servers);
         options.route.provider = opening.provider.or(options.route.provider);
         (options.history, options.answers_questions) = (opening.history, opening.answers_questions);
         Ok((env, options))
@@ -85,5 +96,17 @@ impl Host for LocalHost {
     fn aliased(&self) -> BoxFuture<'_, Vec<SessionInfo>> {
         let env = self.env.clone();
         blocking(move || archive::aliased(&env)).boxed()
+    }
+
+    fn conversations(&self, folder: Option<PathBuf>) -> BoxFuture<'_, Vec<SessionInfo>> {
+        let env = self.env.clone();
+        blocking(move || match folder {
+            Some(folder) => {
+                let env = env.with_project(folder.canonicalize().unwrap_or(folder));
+                archive::conversations(&env, Scope::Project).0
+            }
+            None => archive::conversations(&env, Scope::All).0,
+        })
+        .boxed()
     }
 }

@@ -35,7 +35,7 @@ use std::sync::atomic::AtomicBool;
 use biu_events::{
     Alias, Ceiling, MessageId, PermissionMode, Refusal, RefusalKind, Said, SessionHandle,
 };
-use budget::Budget;
+use budget::{Budget, Spent};
 pub(crate) use desk::Desk;
 pub use host::LocalHost;
 pub(crate) use instructions::SystemPrompt;
@@ -85,10 +85,13 @@ pub struct SessionOptions {
     /// The frontend shows questions, and answers them with `Op::Respond`.
     pub answers_questions: bool,
     pub ceiling: Option<Ceiling>,
-    /// For a new conversation, which is then logged at once.
+    /// A new conversation that has one is logged at once.
     pub alias: Option<Alias>,
     /// What a new conversation begins with.
     pub history: Vec<Said>,
+    /// By name, each as an entry of `.mcp.json`.
+    mcp_servers: Vec<(String, serde_json::Value)>,
+    spent: Option<Spent>,
 }
 
 /// Starts a session on the current Tokio runtime. It writes nothing until something changes.
@@ -96,7 +99,9 @@ pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle,
     // Another session may have been opened with a clone of it.
     let env = env.clone().with_project(env.project().to_owned());
     let (trust, mut notices) = (Trust::new(&env), Vec::new());
-    let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
+    let mut config = Config::load(options.config.as_deref(), &env, &mut notices)?;
+    config.clients_servers.clone_from(&options.mcp_servers);
+    let config = Arc::new(config);
     let mut setup = Setup::new(env, config.clone(), trust, options, notices)?;
     let models = Models::new(&config, setup.settings.model.clone(), options, &setup.env);
     setup.resumed = resume::load(options, &setup.env, &mut setup.notices)?;

@@ -12,6 +12,7 @@ impl Actor {
     pub(super) async fn post(
         &mut self,
         text: String,
+        files: Vec<String>,
         named: Option<Vec<UploadId>>,
         steers: bool,
     ) -> Result<Reply, Refusal> {
@@ -19,6 +20,9 @@ impl Actor {
         let Some(typed) = commands::parse(&text, &self.session) else {
             let (mut message, journal) = (message(text, Delivery::Steer), self.journal().clone());
             message.attachments = blocking(move || uploads::attach(named, &journal)).await?;
+            if !files.is_empty() {
+                message.attachments.extend(self.attach(files).await?);
+            }
             if !steers {
                 self.stop_turn().await;
             }

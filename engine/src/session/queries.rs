@@ -3,12 +3,13 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use biu_events::{CallId, Op, Query, Refusal, RefusalKind, Reply, Request};
+use biu_events::{BlobId, CallId, Op, Query, Refusal, RefusalKind, Reply, Request, ToolCall};
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use serde_json::{Value, json};
 
 use super::{Session, uploads};
+use crate::tools::Sides;
 use crate::{Scope, archive, blocking, commands, settings};
 
 impl Session {
@@ -59,27 +60,39 @@ impl Session {
                     .within_ceiling(|ceiling| ceiling.allow_reading(&folder))?;
                 Reply::Paths(blocking(move || self.paths.complete(&typed, &self.tools.env)).await)
             }
-            Query::Preview { call } => self.preview(&call).await?,
+            Query::Preview { call } => {
+                Reply::Preview(self.tools.preview(&self.open_call(&call)?).await)
+            }
+            Query::Proposal { call } => {
+                let sides = self.tools.proposal(&self.open_call(&call)?).await.1;
+                let sides = sides
+                    .ok_or_else(|| Refusal::new(RefusalKind::Failed, "that call is no edit."))?;
+                Reply::Comparison(blocking(move || sides.compare()).await?)
+            }
+            Query::Comparison { before, after } => {
+                let side = move |blob: Option<BlobId>| blob.map(|blob| self.blob(blob)).transpose();
+                let compare = move || Sides { old: side(before)?, new: side(after)? }.compare();
+                Reply::Comparison(blocking(compare).await?)
+            }
             Query::StatusLine => {
                 let settings = self.tools.gate.authority.settings.current();
                 let input = || self.status_line_input();
                 Reply::StatusLine(self.status_line.refresh(&settings, input, env).await)
             }
-            Query::Blob { blob } => {
-                let bytes = blocking(move || self.journal.blobs().get(blob)).await;
-                Reply::Blob(bytes.map_err(|cause| {
-                    let message = format!("cannot read the blob {blob}: {cause}");
-                    Refusal::new(RefusalKind::Storage, message)
-                })?)
-            }
+            Query::Blob { blob } => Reply::Blob(blocking(move || self.blob(blob)).await?),
             _ => return Err(Refusal::new(RefusalKind::Usage, "this biu does not know that query")),
         })
     }
 
-    async fn preview(&self, id: &CallId) -> Result<Reply, Refusal> {
+    fn open_call(&self, id: &CallId) -> Result<ToolCall, Refusal> {
         let call = self.journal.read(|state| state.activity.call(id).map(|open| open.call.clone()));
-        let call = call.ok_or_else(|| Refusal::new(RefusalKind::Stale, "that call is over"))?;
-        Ok(Reply::Preview(self.tools.preview(&call).await))
+        call.ok_or_else(|| Refusal::new(RefusalKind::Stale, "that call is over"))
+    }
+
+    fn blob(&self, blob: BlobId) -> Result<Vec<u8>, Refusal> {
+        self.journal.blobs().get(blob).map_err(|cause| {
+            Refusal::new(RefusalKind::Storage, format!("cannot read the blob {blob}: {cause}"))
+        })
     }
 
     fn status_line_input(&self) -> Value {

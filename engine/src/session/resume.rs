@@ -52,7 +52,9 @@ pub(super) fn load(
             if matches!(options.resume, Some(Resume::Session(_))) {
                 notices.extend(resumed_since(&chain, env));
             }
-            Ok(Resumed::at_end_of(chain, notices)?)
+            let mut resumed = Resumed::at_end_of(chain, notices)?;
+            resumed.alias.clone_from(&options.alias);
+            Ok(resumed)
         }
     }
 }

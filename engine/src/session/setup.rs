@@ -114,7 +114,7 @@ impl Setup {
             replies,
             system_prompt: SystemPrompt::new(options.system.as_deref()),
             max_turns: options.max_turns,
-            budget: Budget::new(options.max_cost),
+            budget: Budget::new(options.max_cost, options.spent.clone().unwrap_or_default()),
             compaction: config.compaction,
             config,
             route_flags: options.route.clone(),

@@ -23,7 +23,7 @@ mod worktree;
 pub(crate) use agent::{Assignment, Delegator, Report};
 use biu_events::{CallOutcome, JsonObject, LogError, ToolOutput, ToolSpec};
 use context::CallContext;
-pub(crate) use files::image;
+pub(crate) use files::{Sides, image};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub(crate) use offer::Offer;
@@ -92,12 +92,12 @@ struct Plan<'a> {
     access: Access,
     work: BoxFuture<'a, ToolResult>,
     /// Of an edit. It blocks on files, and gives nothing for an edit that would fail.
-    diff: Option<Box<dyn FnOnce() -> Option<String> + Send>>,
+    sides: Option<Box<dyn FnOnce() -> Option<Sides> + Send>>,
 }
 
 impl<'a> Plan<'a> {
     fn new(access: Access, work: impl Future<Output = ToolResult> + Send + 'a) -> Self {
-        Self { access, work: work.boxed(), diff: None }
+        Self { access, work: work.boxed(), sides: None }
     }
 
     /// For work that blocks on files.

@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Background, CallContext, Delegator, Offer, Plan, ToolError, capture, mcp, offer, outcome_of,
+    Background, CallContext, Delegator, Offer, Plan, Sides, ToolError, capture, mcp, offer,
+    outcome_of,
 };
 use crate::Environment;
 use crate::extensions::{AgentType, Extensions};
@@ -154,17 +155,26 @@ impl Toolbox {
 
     /// What the user is shown of a call before they allow it. Nothing runs.
     pub(crate) async fn preview(self: &Arc<Self>, call: &ToolCall) -> Preview {
-        let cx = self.context_without_call();
-        let plan = self.find(&call.name).zip(call.input().ok()).and_then(|(tool, input)| {
-            let Plan { access, diff, .. } = tool.plan(tool.respell(input), &cx).ok()?;
-            Some((access.subject(), diff))
-        });
-        let (subject, diff) = plan.unwrap_or_default();
-        let diff = crate::blocking(move || diff?()).await;
+        let (subject, sides) = self.proposal(call).await;
+        let diff = crate::blocking(move || Some(sides?.diff())).await;
         let arguments = || {
             call.input().map_or(call.arguments.clone(), |input| format!("{:#}", Value::from(input)))
         };
         Preview { subject: subject.unwrap_or_else(arguments), diff }
+    }
+
+    /// What a call would act on, and both sides if it is an edit.
+    pub(crate) async fn proposal(
+        self: &Arc<Self>,
+        call: &ToolCall,
+    ) -> (Option<String>, Option<Sides>) {
+        let cx = self.context_without_call();
+        let plan = self.find(&call.name).zip(call.input().ok()).and_then(|(tool, input)| {
+            let Plan { access, sides, .. } = tool.plan(tool.respell(input), &cx).ok()?;
+            Some((access.subject(), sides))
+        });
+        let (subject, sides) = plan.unwrap_or_default();
+        (subject, crate::blocking(move || sides?()).await)
     }
 
     pub(super) fn context_without_call(self: &Arc<Self>) -> CallContext {

@@ -44,7 +44,8 @@ impl Changes {
         let (mut names, mut withheld) = (entries(&names), Vec::new());
         while let Some(status) = names.next() {
             // A file that is renamed has the same secrets under its new name.
-            let paths: Vec<_> = names.by_ref().take(if status[0] == b'R' { 2 } else { 1 }).map(as_path).collect();
+            let paths: Vec<_> =
+                names.by_ref().take(if status[0] == b'R' { 2 } else { 1 }).map(as_path).collect();
             if paths.iter().any(|path| is_withheld(path)) {
                 withheld.extend(paths);
             }

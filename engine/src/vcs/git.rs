@@ -99,7 +99,8 @@ impl Git {
     /// Such as `Merge branch 'topic'`.
     pub(crate) async fn merge_subject(&self) -> Option<String> {
         self.commit("MERGE_HEAD").await?;
-        let message = std::fs::read(self.path(&["rev-parse", "--git-path", "MERGE_MSG"]).await.ok()?);
+        let message =
+            std::fs::read(self.path(&["rev-parse", "--git-path", "MERGE_MSG"]).await.ok()?);
         String::from_utf8_lossy(&message.ok()?).lines().next().map(str::to_owned)
     }
 
@@ -122,7 +123,11 @@ impl Git {
         let mut chosen = None;
         // In a fork, a branch follows upstream and is pushed to origin.
         let followed = format!("branch.{branch}.remote");
-        let is_forked = remotes.contains(&"origin") && self.maybe(&["config", "--get", &followed]).await.is_some_and(|name| name == "upstream");
+        let is_forked = remotes.contains(&"origin")
+            && self
+                .maybe(&["config", "--get", &followed])
+                .await
+                .is_some_and(|name| name == "upstream");
         let keys = [format!("branch.{branch}.pushRemote"), "remote.pushDefault".to_owned()];
         for key in keys.into_iter().chain((!is_forked).then_some(followed)) {
             chosen = chosen.or(self

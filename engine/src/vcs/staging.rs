@@ -80,7 +80,8 @@ impl Staging {
             "--ignore-submodules=dirty",
         ];
         let listed = self.git.feed(&status, b"").await?;
-        let untracked_on_purpose: HashSet<_> = entries(&listed).filter_map(|entry| entry.strip_prefix(b"D  ")).collect();
+        let untracked_on_purpose: HashSet<_> =
+            entries(&listed).filter_map(|entry| entry.strip_prefix(b"D  ")).collect();
         let (mut changed, mut deleted) = (Vec::new(), Vec::new());
         for (state, name) in entries(&listed).filter_map(|entry| entry.split_at_checked(3)) {
             let path = as_path(name);
@@ -96,9 +97,13 @@ impl Staging {
                 b'?' if name.ends_with(b"/") => {
                     self.left_out.push((path.to_owned(), "a repository of its own"))
                 }
-                b'?' if untracked_on_purpose.contains(name) => self.left_out.push((path.to_owned(), "its removal is staged")),
+                b'?' if untracked_on_purpose.contains(name) => {
+                    self.left_out.push((path.to_owned(), "its removal is staged"))
+                }
                 b'D' => deleted.extend([name, b"\0"].concat()),
-                _ if may_hold_secrets(path) => self.left_out.push((path.to_owned(), "a sensitive path")),
+                _ if may_hold_secrets(path) => {
+                    self.left_out.push((path.to_owned(), "a sensitive path"))
+                }
                 _ => changed.extend([name, b"\0"].concat()),
             }
         }

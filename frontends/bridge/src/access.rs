@@ -3,11 +3,13 @@
 use std::net::IpAddr;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, SEC_WEBSOCKET_PROTOCOL, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use subtle::ConstantTimeEq;
 
 use crate::Shared;
@@ -56,8 +58,19 @@ fn is_own(origin: &HeaderValue, headers: &HeaderMap) -> bool {
 }
 
 fn bears(headers: &HeaderMap, token: &str) -> bool {
-    let given = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
-    given.is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case(b"bearer ") && given.trim_ascii().ct_eq(token.as_bytes()).into()
-    })
+    let given = in_authorization(headers).or_else(|| in_subprotocol(headers));
+    given.is_some_and(|given| given.ct_eq(token.as_bytes()).into())
+}
+
+fn in_authorization(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (scheme, given) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
+    scheme.eq_ignore_ascii_case(b"bearer ").then(|| given.trim_ascii().into())
+}
+
+/// A browser can set no other header of a WebSocket, and a URL ends up in logs.
+fn in_subprotocol(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let mut offered = headers.get(SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split(',');
+    BASE64_URL_SAFE_NO_PAD
+        .decode(offered.find_map(|name| name.trim().strip_prefix("bearer."))?)
+        .ok()
 }

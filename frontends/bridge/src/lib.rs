@@ -9,6 +9,7 @@ mod coding;
 mod daemon;
 mod metrics;
 mod native;
+mod page;
 mod problem;
 mod routes;
 mod sdk;
@@ -92,6 +93,7 @@ impl Bridge {
             stopping: CancellationToken::new(),
         });
         let app = routes::all()
+            .merge(page::routes())
             .merge(self.daemon.map_or_else(Router::new, Daemon::routes))
             .layer(middleware::from_fn_with_state(server.clone(), access::guard))
             .with_state(server.clone());

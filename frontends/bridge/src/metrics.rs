@@ -127,6 +127,10 @@ impl Host for WatchedHost {
     fn aliased(&self) -> BoxFuture<'_, Vec<SessionInfo>> {
         self.host.aliased()
     }
+
+    fn conversations(&self, folder: Option<std::path::PathBuf>) -> BoxFuture<'_, Vec<SessionInfo>> {
+        self.host.conversations(folder)
+    }
 }
 
 /// When the running turn was first asked to stop, which no record says.

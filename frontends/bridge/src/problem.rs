@@ -41,6 +41,7 @@ impl From<Refusal> for Problem {
             RefusalKind::Forbidden => StatusCode::FORBIDDEN,
             RefusalKind::Unknown => StatusCode::NOT_FOUND,
             RefusalKind::Stale | RefusalKind::Busy | RefusalKind::Closed => StatusCode::CONFLICT,
+            RefusalKind::Failed => StatusCode::UNPROCESSABLE_ENTITY,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self { status, message }

@@ -66,7 +66,8 @@ async fn message(State(server): Shared, Path(id): Path<Alias>, request: Request)
     let text = prompt.filter(|text| !text.trim().is_empty());
     let text = text.ok_or_else(|| Problem::bad_request("prompt required"))?;
     let steers = steer.unwrap_or(false);
-    if let Reply::TurnStarted { .. } = session.handle.op(Op::Post { text, uploads, steers }).await?
+    if let Reply::TurnStarted { .. } =
+        session.handle.op(Op::Post { text, files: Vec::new(), uploads, steers }).await?
     {
         session.turn_is_for(Client::Sdk);
     }

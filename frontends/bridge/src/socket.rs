@@ -51,7 +51,8 @@ impl Server {
         let upgrade =
             upgrade.map_err(|refused| Problem::new(refused.status(), refused.body_text()))?;
         let upgrade = upgrade.max_message_size(max_mib << 20).max_frame_size(max_mib << 20);
-        let sockets = self.sockets.clone();
+        // A browser that offers its token as a subprotocol must be granted one.
+        let (upgrade, sockets) = (upgrade.protocols(["biu"]), self.sockets.clone());
         Ok(upgrade.read_buffer_size(READ_BUFFER_BYTES).on_upgrade(move |inner| {
             let now = Instant::now();
             sockets.track_future(serve(Socket {

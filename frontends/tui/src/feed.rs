@@ -240,7 +240,8 @@ impl Feed {
                     || self.transcript.activity().queue().is_empty();
                 return is_last.then(|| Cue::Unsent(std::mem::take(&mut self.unsent).join("\n")));
             }
-            Change::FilesChanged(paths) => {
+            Change::FilesChanged(files) => {
+                let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
                 self.note(Tone::Change, &format!("Changed {} · /undo", self.named(&paths)))
             }
             // Live, the command itself says more.

@@ -32,11 +32,13 @@ pub struct Tui {
     pub folder: PathBuf,
     /// Otherwise what is typed is not kept, and there is no session to come back to.
     pub is_logged: bool,
+    /// The command that leads back to the session, if that is not `biu --resume`.
+    pub way_back: Option<String>,
 }
 
 impl Tui {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, is_logged: true }
+        Self { folder, is_logged: true, way_back: None }
     }
 
     /// Runs until the user leaves, and closes the session. `prompt` is submitted first.

@@ -106,6 +106,10 @@ impl PermissionBox {
         self.op_for(key).filter(|_| !std::mem::replace(&mut self.is_answered, true))
     }
 
+    pub(crate) fn note_answer_lost(&mut self) {
+        self.is_answered = false;
+    }
+
     fn op_for(&self, key: char) -> Option<Op> {
         let suggestion =
             self.question.prompt.suggestions.iter().position(|offer| offer.hot_key == key);

@@ -1,6 +1,5 @@
 //! Fitting text to cells: measured by width, and cut only between graphemes.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use biu_replay::inert;
@@ -16,34 +15,14 @@ const TAB: &str = "    ";
 /// No grapheme that people write is longer, so this much text for each cell fills any row.
 const MAX_BYTES_PER_CELL: usize = 32;
 
-const INVISIBLE: [RangeInclusive<u32>; 8] = [
-    0xad..=0xad,
-    0x34f..=0x34f,
-    0x180b..=0x180f,
-    0x200b..=0x200f,
-    0x2060..=0x206f,
-    0xfe00..=0xfe0f,
-    0xfeff..=0xfeff,
-    0xe0000..=0xe0fff,
-];
-
 /// One line in which nothing can steer the terminal.
 pub(crate) fn clean(line: &str) -> String {
     inert(line).replace('\t', TAB).replace('\n', "⏎ ")
 }
 
-/// For what the user approves: it also shows the characters that look like a space or like nothing.
+/// One line of what the user approves.
 pub(crate) fn exact(line: &str) -> String {
-    let is_deceptive = |c: char| {
-        let is_blank = (c.is_whitespace() && !c.is_ascii())
-            || "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}".contains(c);
-        is_blank || INVISIBLE.iter().any(|range| range.contains(&u32::from(c)))
-    };
-    let mut shown = String::with_capacity(line.len());
-    for c in clean(line).chars() {
-        if is_deceptive(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) }
-    }
-    shown
+    clean(&biu_replay::exact(line))
 }
 
 pub(crate) fn span(text: &str, style: Style) -> Span<'static> {

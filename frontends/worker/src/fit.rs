@@ -13,10 +13,9 @@ const OPEN_ENDED: [&str; 5] =
     ["/input", "/request/input", "/request/requested_schema", "/permission_denials", "/modelUsage"];
 
 /// A long text becomes several frames. Any other long field is shortened.
-pub(crate) fn pieces(json: &str) -> Vec<JsonObject> {
-    let frame: Value = serde_json::from_str(json).unwrap_or_default();
+pub(crate) fn pieces(frame: Value) -> Vec<JsonObject> {
     let pieces = match frame["text"].as_str() {
-        _ if json.len() <= MAX_FRAME_BYTES => vec![frame],
+        _ if fits(&frame) => vec![frame],
         Some(text) => split(&frame, text),
         None => vec![shortened(frame)],
     };
@@ -80,7 +79,7 @@ mod tests {
     use super::*;
 
     fn fitted(frame: Value) -> Vec<Value> {
-        let pieces: Vec<_> = pieces(&frame.to_string()).into_iter().map(Value::from).collect();
+        let pieces: Vec<_> = pieces(frame).into_iter().map(Value::from).collect();
         assert!(pieces.iter().all(fits));
         pieces
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use biu_events::{Api, Ceiling, Opening, OwnProvider, Said, ToolPolicy};
+use biu_events::{Api, Ceiling, Opening, OwnProvider, Said, SharedToken, ToolPolicy};
 use reqwest::Method;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -98,7 +98,10 @@ impl Worker {
             self.ceiling.allow_reading(&workdir).map_err(|reason| format!("workdir: {reason}"))?,
         );
         opening.ceiling = Some(job.ceiling(self.ceiling.clone()));
-        opening.relay_token = job.user_bearer.clone().or_else(|| self.credential.replacement());
+        opening.relay_token = job
+            .user_bearer
+            .clone()
+            .map_or_else(|| self.credential.replacement.clone(), SharedToken::new);
         opening.provider = self.own_provider(job).await;
         (opening.model, opening.history, opening.answers_questions) =
             (job.model.clone(), job.history(), true);

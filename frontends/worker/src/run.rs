@@ -5,6 +5,7 @@ use std::time::Duration;
 use biu_events::{Delivery, Event, Op, SessionHandle, Update};
 use biu_replay::frames::{Ask, Frames};
 use futures::StreamExt;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,6 +15,8 @@ use crate::job::Job;
 use crate::publisher::{Publisher, SessionGone};
 
 const QUESTION_LIMIT: Duration = Duration::from_secs(300);
+/// Shorter than the time between two records of text, so only a backlog is joined.
+const BACKLOG_WAIT: Duration = Duration::from_millis(5);
 const CUT_SHORT: &str =
     "the worker ended in the middle of this job. It is not run again, as it may have had effects";
 
@@ -99,7 +102,15 @@ impl Worker {
             cancel.run_until_cancelled(start).await.ok_or(Unfinished::Cancelled)??;
         let _interrupter = after(cancel.cancelled_owned(), &handle, Op::Interrupt);
         let mut _deadline = None;
-        while let Some(update) = updates.next().await {
+        loop {
+            let update = match timeout(BACKLOG_WAIT, updates.next()).await {
+                Ok(update) => update,
+                Err(_) => {
+                    publisher.flush().await?;
+                    updates.next().await
+                }
+            };
+            let Some(update) = update else { break };
             let record = match update {
                 Update::Record(record) => record,
                 Update::Halted { message } => return Err(Unfinished::Failed(message)),

@@ -1,16 +1,14 @@
 //! Requests to the scheduling server, and the pauses between those that fail.
 
 use std::error::Error;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use biu_events::{Refusal, RefusalKind};
+use biu_events::{Refusal, RefusalKind, SharedToken};
 use biu_replay::one_line;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, redirect};
 use serde_json::Value;
-
-use crate::lock;
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 32 << 20;
@@ -22,25 +20,21 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Credential {
     first: Arc<str>,
-    replacement: Arc<Mutex<Option<String>>>,
+    pub(crate) replacement: SharedToken,
 }
 
 impl Credential {
     pub fn new(token: &str) -> Self {
-        Self { first: token.into(), replacement: Arc::default() }
+        Self { first: token.into(), replacement: SharedToken::default() }
     }
 
     /// For all later requests.
     pub fn replace(&self, token: String) {
-        *lock(&self.replacement) = Some(token);
-    }
-
-    pub(crate) fn replacement(&self) -> Option<String> {
-        lock(&self.replacement).clone()
+        self.replacement.set(token);
     }
 
     pub(crate) fn current(&self) -> String {
-        self.replacement().unwrap_or_else(|| self.first.to_string())
+        self.replacement.get().unwrap_or_else(|| self.first.to_string())
     }
 }
 

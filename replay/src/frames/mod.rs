@@ -39,7 +39,8 @@ pub struct Frames {
     tally: Option<TurnTally>,
     activity: Activity,
     text: SentText,
-    tokens_before_compaction: u64,
+    /// Present while a compaction is under way.
+    tokens_before_compaction: Option<u64>,
     ask: Option<Ask>,
     out: Vec<Value>,
 }
@@ -54,7 +55,7 @@ impl Frames {
             tally: None,
             activity: Activity::default(),
             text: SentText::default(),
-            tokens_before_compaction: 0,
+            tokens_before_compaction: None,
             ask: None,
             out: Vec::new(),
         }
@@ -152,19 +153,16 @@ impl Frames {
                     CompactionReason::Overflow => "prompt_too_long",
                     _ => "tokens_above_threshold",
                 };
-                self.tokens_before_compaction = *tokens;
+                self.end_compaction(None);
+                self.tokens_before_compaction = Some(*tokens);
                 self.out.push(json!({"type": "biumind.compact_started", "reason": reason, "tokens_before": tokens}));
             }
             Event::ContextCompacted { tokens, .. } => {
-                let (before, after) = (self.tokens_before_compaction, tokens.unwrap_or_default());
-                self.out.push(json!({
-                    "type": "biumind.compact_finished",
-                    "tokens_before": before,
-                    "tokens_after": after,
-                    "tokens_saved": before.saturating_sub(after),
-                }));
+                self.end_compaction(Some(tokens.unwrap_or_default()))
             }
+            Event::ModelRequested(_) => self.end_compaction(None),
             Event::TurnEnded { reason, message, .. } => {
+                self.end_compaction(None);
                 (self.ask, self.text) = (None, SentText::default());
                 self.out.extend(
                     self.tally.take().and_then(|tally| tally.result(*reason, message.as_deref())),
@@ -172,6 +170,18 @@ impl Frames {
             }
             _ => {}
         }
+    }
+
+    /// One that has failed saves nothing.
+    fn end_compaction(&mut self, after: Option<u64>) {
+        let Some(before) = self.tokens_before_compaction.take() else { return };
+        let after = after.unwrap_or(before);
+        self.out.push(json!({
+            "type": "biumind.compact_finished",
+            "tokens_before": before,
+            "tokens_after": after,
+            "tokens_saved": before.saturating_sub(after),
+        }));
     }
 
     fn say(&mut self, text: String) {

@@ -178,3 +178,35 @@ fn a_tool_policy_binds_the_socket() {
         assert!(!world.has("ran"));
     }
 }
+
+#[test]
+fn below_full_no_deletion_or_checkout_reaches_what_would_run() {
+    let world = World::new();
+    world.commit_all();
+    world.sh("git branch plain; git switch -qc planted; echo {} > .mcp.json; git add .; git -c user.name=a -c user.email=a@b commit -qm x; git switch -q -");
+    world.sh("mkdir -p nested/.git ordinary/deep");
+    let mut desk = Desk::open(&world, &["--tool-policy=workspace-write"]);
+    for (method, params) in [
+        ("fs.delete", json!({"path": "nested"})),
+        ("fs.write", json!({"path": ".gitconfig", "content": ""})),
+        ("git.checkoutBranch", json!({"name": "planted"})),
+    ] {
+        assert_has(&desk.call(method, params).unwrap_err(), &["would run"]);
+    }
+    desk.ok("fs.delete", json!({"path": "ordinary"}));
+    desk.ok("git.checkoutBranch", json!({"name": "plain"}));
+    assert!(world.has("nested/.git") && !world.has(".mcp.json"));
+}
+
+#[test]
+fn a_terminal_gets_no_token_and_an_unread_socket_is_dropped() {
+    let mut world = World::new();
+    world.env.extend([("BIUMIND_PAT", "the-secret".into())]);
+    let mut desk = Desk::open(&world, &[]);
+    let mut unread = desk.daemon.socket("/v1/code/ws").unwrap();
+    let script = "env > variables; head -c 20000000 /dev/zero";
+    desk.ok("pty.open", json!({"cmd": "sh", "args": ["-c", script]}));
+    assert_eq!(desk.socket.first("code_pty_exit")["exit_code"], 0);
+    assert_lacks(&world.read("variables"), "the-secret");
+    assert!(unread.all(|frame| frame["type"] == "code_pty_chunk"));
+}

@@ -6,6 +6,7 @@ mod ceiling;
 mod coding;
 mod daemon;
 mod native;
+mod page;
 mod prompts;
 mod reconnects;
 mod routes;

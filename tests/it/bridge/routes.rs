@@ -179,6 +179,30 @@ fn compaction_answers_once_it_is_done_and_sends_no_result() {
 }
 
 #[test]
+fn a_compaction_that_fails_is_finished_too() {
+    let world = World::new();
+    let daemon = world.serve(&[]);
+    let session = daemon.session();
+    world.model.script([say(&"long ".repeat(4000)), Reply::error(400, "no summary")]);
+    let before = daemon.turn(&session, "First.").len();
+    daemon.json(500, &format!("POST {session}/compact"), "");
+    assert_eq!(daemon.frames_after(&session, before).pop().unwrap()["tokens_saved"], 0);
+}
+
+#[test]
+fn a_session_that_left_memory_gets_no_new_budget() {
+    let world = World::new();
+    let daemon = world.serve(&["--max-cost=0.000001", "--max-sessions=1"]);
+    let session = daemon.session();
+    daemon.turn(&session, "First.");
+    wait_until("another has its place", || daemon.ask("POST /v1/code/sessions", "").0 == 201);
+    assert_has(&daemon.turn(&session, "Second.").pop().unwrap().to_string(), &["--max-cost"]);
+    let _in_use = daemon.follow(&session);
+    daemon.json(404, "GET /v1/code/sessions/none/cost", "");
+    daemon.json(422, &format!("POST {session}/messages"), json!({"prompt": "/plan show none"}));
+}
+
+#[test]
 fn a_deleted_session_stays_gone_and_keeps_its_log() {
     let world = World::new();
     world.model.script([say("Half").fault(Fault::Stall)]);

@@ -48,7 +48,11 @@ fn secrets_in_rules_and_hooks_are_masked() {
     let hooks = serde_json::json!({"Stop": [{"hooks": [{"type": "command", "command": "true --token hidden-1"}]}]});
     let rules = ["Bash(curl -H 'X-Api-Key: hidden-2':*)", "Bash(git commit -m 'a b':*)"];
     world.settings(serde_json::json!({"hooks": hooks, "permissions": {"allow": rules}}));
-    let shown = [world.ask("/hooks", &[]), world.ask("/permissions", &[]), world.biu(&["config", "show", "--settings"])];
+    let shown = [
+        world.ask("/hooks", &[]),
+        world.ask("/permissions", &[]),
+        world.biu(&["config", "show", "--settings"]),
+    ];
     let shown = shown.map(|done| done.stdout).concat();
     assert_has(&shown, &["--token", "curl -H", rules[1], "curl -H"]);
     assert_lacks(&shown, "hidden-");

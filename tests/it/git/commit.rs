@@ -161,9 +161,14 @@ fn a_stream_carries_the_result_and_the_cost_but_not_the_draft_as_a_reply() {
 fn credentials_a_renamed_secret_and_an_untracked_file_stay_out() {
     let world = repository();
     world.sh("echo hidden-1 > .env; echo own > local.conf; mkdir folder; touch folder/file; git add -A; git commit -qm more");
-    world.sh("git mv .env env.old; git rm -q --cached local.conf; rm -r folder; ln -s elsewhere folder");
+    world.sh(
+        "git mv .env env.old; git rm -q --cached local.conf; rm -r folder; ln -s elsewhere folder",
+    );
     world.sh("for name in .npmrc prod.env terraform.tfstate; do echo hidden-2 > $name; done");
-    assert_has(&world.ask("/commit", &[]).stdout, &[".npmrc", "local.conf: its removal is staged", "prod.env"]);
+    assert_has(
+        &world.ask("/commit", &[]).stdout,
+        &[".npmrc", "local.conf: its removal is staged", "prod.env"],
+    );
     assert_eq!(world.git("ls-tree -r --name-only HEAD"), "app.txt\nenv.old\nfolder\n");
     assert_lacks(&world.model.last().text, "hidden-");
 }

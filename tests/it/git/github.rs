@@ -125,10 +125,14 @@ fn review_comments_are_those_of_the_branchs_request_or_of_the_one_named() {
 
 #[test]
 fn in_a_fork_a_branch_goes_to_origin_and_is_compared_with_upstream() {
-    let world = repository().with_gh("'issue view 5 --json'*) echo https://github.example/o/r/pull/5 ;;");
+    let world =
+        repository().with_gh("'issue view 5 --json'*) echo https://github.example/o/r/pull/5 ;;");
     world.sh("git commit -qam theirs; git clone -q --bare . ~/upstream.git; git remote add upstream ~/upstream.git; git fetch -q upstream");
     world.sh("git switch -qc fix --track upstream/main; echo mine > app.txt; git commit -qam mine");
-    assert_has(&world.ask("/pr --dry-run --base upstream/main", &[]).stdout, &["push fix to origin", "into main"]);
+    assert_has(
+        &world.ask("/pr --dry-run --base upstream/main", &[]).stdout,
+        &["push fix to origin", "into main"],
+    );
     assert_lacks(&world.model.last().text, "theirs");
     world.git("remote set-url origin git@github.example:me/r.git");
     world.ask("/pr --no-push", &[]);

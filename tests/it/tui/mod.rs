@@ -1,5 +1,6 @@
 //! The terminal interface, in a pseudo-terminal.
 
+mod attach;
 mod commands;
 mod drafts;
 mod extensions;

@@ -103,6 +103,40 @@ fn an_expired_token_is_replaced_while_the_job_goes_on() {
 }
 
 #[test]
+fn a_new_token_reaches_the_running_jobs_next_request_to_the_relay() {
+    let (world, scheduler) = set_up();
+    let relay = world.model.url();
+    world.configure(&format!(
+        "[default]\nmodel = '{MODEL}'\n[model-relay]\nendpoint = '{relay}'\nvirtual_key = 'old'"
+    ));
+    world.model.script([bash("echo ran >> runs; until [ -e go ]; do sleep 0.02; done")]);
+    let daemon = register(&world, &UNASKED);
+    scheduler.send("work", "a", job(json!({})));
+    world.wait_for_line("runs");
+    scheduler.with(|state| state.token = "new".into());
+    assert_eq!(daemon.ask("POST /internal/token", r#"{"token":"new"}"#).0, 200);
+    world.write("go", "");
+    scheduler.frames_with("a", "result");
+    let bearers: Vec<_> =
+        world.model.sent().iter().map(|sent| sent.headers["authorization"].clone()).collect();
+    assert_eq!(bearers, ["Bearer old", "Bearer new"]);
+}
+
+#[test]
+fn text_that_has_had_to_wait_goes_out_together() {
+    let (world, scheduler) = set_up();
+    let text = "word ".repeat(100);
+    world.model.script([say(&text).paced(10)]);
+    let _daemon = register(&world, &[]);
+    scheduler.with(|state| {
+        state.faults.extend([0, 1].map(|_| ("publish", Scheduler::refusal(500, "internal"))))
+    });
+    let frames = scheduler.run("a", job(json!({})));
+    assert_eq!(text_of(&frames), text);
+    assert!(frames.len() < world.records("text_streamed").len(), "{frames:?}");
+}
+
+#[test]
 fn it_registers_again_only_when_the_server_has_forgotten_it() {
     let (world, scheduler) = set_up();
     let mut daemon = register(&world, &[]);

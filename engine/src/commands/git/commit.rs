@@ -64,7 +64,9 @@ pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<Com
         Some(message) if is_dry => format!("Would commit:\n\n{message}\n\n{files}"),
         Some(message) => match staging.commit(&message).await {
             Ok(commit) => format!("Committed {commit}\n{files}{}", next_step(git).await),
-            Err(problem) => return Err(refusal(format!("{problem}\nThe message was:\n\n{message}")).into()),
+            Err(problem) => {
+                return Err(refusal(format!("{problem}\nThe message was:\n\n{message}")).into());
+            }
         },
     }))
 }

@@ -52,9 +52,13 @@ async fn grant(session: &Session, wish: Wish) -> CommandResult {
         }
         Wish::Close(number) => {
             // gh would close a pull request just as well.
-            let url = github.run(&["issue", "view", &number, "--json", "url", "--jq", ".url"], "").await?;
+            let url = github
+                .run(&["issue", "view", &number, "--json", "url", "--jq", ".url"], "")
+                .await?;
             if url.ends_with(&format!("/pull/{number}")) {
-                return Err(refusal(format!("#{number} is a pull request. `gh pr close {number}` closes it.")));
+                return Err(refusal(format!(
+                    "#{number} is a pull request. `gh pr close {number}` closes it."
+                )));
             }
             github.run(&["issue", "close", &number], "").await?;
             format!("#{number} is closed.")
@@ -103,7 +107,10 @@ async fn comments_on(session: &Session, named: Option<String>) -> CommandResult 
                 Ok(found) => number(&found).ok_or_else(|| {
                     advise("gh named no pull request for this branch.".to_owned())
                 })?,
-                Err(problem) if problem.message.contains("no pull requests") || git.branch().await.is_none() => {
+                Err(problem)
+                    if problem.message.contains("no pull requests")
+                        || git.branch().await.is_none() =>
+                {
                     return Err(advise(problem.message));
                 }
                 Err(problem) => return Err(problem),

@@ -31,7 +31,7 @@ async fn describe(session: &Session) -> CommandResult {
         row(["files", &dirt(&git).await?.unwrap_or("clean".to_owned())]),
     ];
     facts.extend(git.unfinished().await.map(|command| row(["in progress", command])));
-let recent =
+    let recent =
         git.maybe(&["log", RECENT_COMMITS, "--no-show-signature", "--format=%h %s (%cr)"]).await;
     Ok(CommandOutput::table(facts).with_text(format!(
         "\n{}",
@@ -80,8 +80,10 @@ async fn compare(session: &Session, against: Option<&str>) -> CommandResult {
 /// Absent when the work tree is clean.
 async fn dirt(git: &Git) -> Result<Option<String>, Refusal> {
     let status = git.text(&["status", "--porcelain=v1"]).await?;
-    let (conflicts, others): (Vec<_>, Vec<_>) =
-        status.lines().map(str::as_bytes).partition(|line| CONFLICTS.iter().any(|state| line.starts_with(state)));
+    let (conflicts, others): (Vec<_>, Vec<_>) = status
+        .lines()
+        .map(str::as_bytes)
+        .partition(|line| CONFLICTS.iter().any(|state| line.starts_with(state)));
     let count = |is_it: fn(&[u8]) -> bool| others.iter().filter(|line| is_it(line)).count();
     let counts = [
         (conflicts.len(), "in conflict"),

@@ -54,12 +54,14 @@ pub(super) async fn run(git: &Git, flags: &Flags, desk: &Desk<'_>) -> Result<Com
     if let Some(url) = github.open_request().await? {
         let pushed = if pushes { way.push(git).await? } else { String::new() };
         let has_wishes = ["--base", "--draft", "--title"].iter().any(|flag| flags.has(flag));
-        let unchanged = if has_wishes { "\nIts title, base and state stay as they are." } else { "" };
+        let unchanged =
+            if has_wishes { "\nIts title, base and state stay as they are." } else { "" };
         return Ok(CommandOutput::text(format!(
             "{pushed}Its pull request is open already: {url}{unchanged}{remark}"
         )));
     }
-    let question = format!("From {remote}/{branch} into {base}. The first line is the title.{remark}");
+    let question =
+        format!("From {remote}/{branch} into {base}. The first line is the title.{remark}");
     let Some(text) =
         desk.edited("Pull request", &question, draft(git, &way, flags, desk).await?).await?
     else {
@@ -119,8 +121,10 @@ impl Way {
         // As gh does, it takes upstream for the repository that a fork came from.
         let has_upstream = git.maybe(&["remote", "get-url", "upstream"]).await.is_some();
         let target = if has_upstream { "upstream" } else { &remote };
-        let url = git.maybe(&["remote", "get-url", "--", &remote]).await.filter(|_| target != remote);
-        let owner = url.as_deref().and_then(|url| url.trim_end_matches('/').rsplit(['/', ':']).nth(1));
+        let url =
+            git.maybe(&["remote", "get-url", "--", &remote]).await.filter(|_| target != remote);
+        let owner =
+            url.as_deref().and_then(|url| url.trim_end_matches('/').rsplit(['/', ':']).nth(1));
         let head = owner.map_or(branch.clone(), |owner| format!("{owner}:{branch}"));
         let fetched = format!("refs/remotes/{target}/");
         let default = git.maybe(&["symbolic-ref", "--quiet", &format!("{fetched}HEAD")]).await;

@@ -8,12 +8,14 @@ pub(crate) mod image;
 mod read;
 mod replacement;
 mod rewrite;
+mod sides;
 mod write;
 
 pub(super) use edit::{Edit, MultiEdit};
 pub(super) use glob::Glob;
 pub(super) use grep::Grep;
 pub(super) use read::Read;
+pub(crate) use sides::Sides;
 pub(super) use write::Write;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();

@@ -2,17 +2,15 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use biu_events::{Event, FilePath};
-use similar::TextDiff;
 
+use super::sides::{Sides, unified_diff};
 use crate::permissions::Access;
 use crate::tools::capture::{clip, shorten};
 use crate::tools::{CallContext, Plan, ToolError, ToolResult, failed};
 use crate::workspace::{ChangeError, MAX_CAPTURED_BYTES, Snapshot, write_recorded};
 
-const DIFF_TIME: Duration = Duration::from_millis(500);
 const MAX_DIFF_LINE_BYTES: usize = 500;
 /// The model wrote the change itself, so a long diff would only cost tokens.
 const MAX_RESULT_BYTES: usize = 16 << 10;
@@ -34,19 +32,16 @@ pub(super) fn plan<'a>(
     }
     let (target, cx) = (cx.resolve(file_path)?, cx.clone());
     let change = Arc::new(change);
-    let diff = {
+    let sides = {
         let (path, change) = (target.real.clone(), change.clone());
         move || {
             let old = Snapshot::take(&path).ok()?.map(|old| old.contents);
-            Some(unified_diff(
-                old.as_deref().unwrap_or_default(),
-                &change(old.as_deref()).ok()?.contents,
-            ))
+            Some(Sides { new: Some(change(old.as_deref()).ok()?.contents), old })
         }
     };
     let plan =
         Plan::blocking(Access::Edit(target.clone()), move || rewrite(&cx, &target.real, &*change));
-    Ok(Plan { diff: Some(Box::new(diff)), ..plan })
+    Ok(Plan { sides: Some(Box::new(sides)), ..plan })
 }
 
 fn rewrite(
@@ -98,10 +93,4 @@ fn rewrite(
     let diff: String =
         diff.lines().map(|line| format!("\n{}", shorten(line, MAX_DIFF_LINE_BYTES))).collect();
     Ok(clip(format!("{summary} {name}.{diff}").into(), MAX_RESULT_BYTES, cx.journal().blobs()))
-}
-
-fn unified_diff(old: &[u8], new: &[u8]) -> String {
-    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
-    diff.unified_diff().context_radius(3).to_string()
 }

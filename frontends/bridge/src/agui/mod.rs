@@ -86,7 +86,11 @@ impl Run {
         }
         let updates = session.handle.follow(session.handle.status().await?.last_seq.next());
         session.turn_is_for(Client::Agui);
-        match session.handle.op(Op::Post { text, uploads: Some(uploads), steers: false }).await? {
+        match session
+            .handle
+            .op(Op::Post { text, files: Vec::new(), uploads: Some(uploads), steers: false })
+            .await?
+        {
             Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn } => {
                 Ok(Self { session, updates, turn, resumed_after: None, is_over: false })
             }

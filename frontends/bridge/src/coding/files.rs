@@ -7,6 +7,7 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use biu_events::ToolPolicy;
 use serde_json::{Value, json};
 
 use super::{Outcome, Params, unknown};
@@ -109,6 +110,12 @@ fn delete(params: &Params) -> Outcome {
     }
     let is_link = path.is_symlink();
     params.ceiling.allow_changing(path.parent().filter(|_| is_link).unwrap_or(&path))?;
+    if params.ceiling.policy < ToolPolicy::Full && !is_link {
+        let within = ignore::WalkBuilder::new(&path).standard_filters(false).build().flatten();
+        for entry in within.filter(|entry| !entry.path_is_symlink()) {
+            params.ceiling.allow_changing(entry.path())?;
+        }
+    }
     at(&path, |path| {
         if path.is_dir() && !is_link { fs::remove_dir_all(path) } else { fs::remove_file(path) }
     })?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use biu_events::ToolPolicy;
+use biu_events::{HOST_SECRETS, ToolPolicy};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
@@ -99,6 +99,7 @@ impl<'a> Git<'a> {
             .current_dir(&self.folder)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_EDITOR", "false");
+        HOST_SECRETS.iter().for_each(|name| _ = command.env_remove(name));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let cannot = |cause| format!("cannot run git: {cause}");
         let mut child = command.spawn().map_err(cannot)?;
@@ -229,7 +230,29 @@ impl<'a> Git<'a> {
         let is_remote =
             self.run(&["show-ref", "--verify", &format!("refs/remotes/{name}")]).await.is_ok();
         let local = name.split_once('/').filter(|_| is_remote).map_or(&*name, |(_, local)| local);
+        if self.params.ceiling.policy < ToolPolicy::Full {
+            self.allow_files_of(local).await?;
+        }
         self.run(&["switch", "--", local]).await
+    }
+
+    /// A checkout writes files, and may write no more than the client could.
+    async fn allow_files_of(&self, branch: &str) -> Outcome<()> {
+        let (local, remote) = (format!("refs/heads/{branch}"), format!("refs/remotes/*/{branch}"));
+        let refs = self.run(&["for-each-ref", "--format=%(refname)", &local, &remote]).await?;
+        let has_local = refs.lines().any(|name| name == local);
+        for name in refs.lines().filter(|name| !has_local || *name == local) {
+            let changed = self
+                .run(&["diff", "--cached", "--name-only", "--no-renames", "-z", name, "--"])
+                .await?;
+            for path in entries(&changed) {
+                self.params
+                    .ceiling
+                    .allow_changing(&self.folder.join(path))
+                    .map_err(|reason| format!("{path}: {reason}"))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -76,13 +76,13 @@ fn unknown(method: &str) -> String {
 pub(crate) async fn connect(State(server): Shared, upgrade: Upgrade) -> Result<Response, Problem> {
     let shared = server.clone();
     server.accept(upgrade, MAX_JSON_MIB, async move |mut socket| {
-        if converse(&mut socket, &shared).await.is_ok() {
-            socket.close(Farewell::Away).await;
+        if let Ok(farewell) = converse(&mut socket, &shared).await {
+            socket.close(farewell).await;
         }
     })
 }
 
-async fn converse(socket: &mut Socket, server: &Server) -> Result<(), Gone> {
+async fn converse(socket: &mut Socket, server: &Server) -> Result<Farewell, Gone> {
     let Workbench { terminals, .. } = &server.workbench;
     let (mut output, mut open) = (terminals.listen(), FuturesUnordered::new());
     loop {
@@ -99,8 +99,11 @@ async fn converse(socket: &mut Socket, server: &Server) -> Result<(), Gone> {
                 }
                 continue;
             }
-            Some(text) = output.recv() => text,
-            () = server.stopping.cancelled() => return Ok(()),
+            text = output.recv() => match text {
+                Some(text) => text,
+                None => return Ok(Farewell::Failed("this socket fell behind a terminal's output".to_owned())),
+            },
+            () = server.stopping.cancelled() => return Ok(Farewell::Away),
         };
         socket.send(text).await?;
     }

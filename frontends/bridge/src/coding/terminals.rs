@@ -9,7 +9,7 @@ use std::time::Duration;
 use axum::extract::ws::Utf8Bytes;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use biu_events::Alias;
+use biu_events::{Alias, HOST_SECRETS};
 use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native_pty_system};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
@@ -30,6 +30,8 @@ const OUTPUT_BACKLOG: usize = 16;
 const INPUT_BACKLOG: usize = 4096;
 /// Between SIGHUP and SIGKILL, and for output that comes after the exit.
 const GRACE: Duration = Duration::from_millis(300);
+/// How long a socket that is behind may hold up the others.
+const LAG_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Terminals {
@@ -162,11 +164,15 @@ impl Terminals {
         self.tell_all(ending).await;
     }
 
-    /// A socket that is behind holds the program back, until that socket's write times out.
+    /// A lone socket that is behind holds the program back, until that socket's write times out.
     async fn tell_all(&self, frame: Value) {
         let (listeners, text) = (lock(&self.listeners).clone(), Utf8Bytes::from(frame.to_string()));
+        let is_shared = listeners.iter().filter(|listener| !listener.is_closed()).count() > 1;
+        let patience = if is_shared { LAG_LIMIT } else { Duration::MAX };
         for listener in listeners {
-            let _ = listener.send(text.clone()).await;
+            if timeout(patience, listener.send(text.clone())).await.is_err() {
+                lock(&self.listeners).retain(|other| !other.same_channel(&listener));
+            }
         }
     }
 }
@@ -179,6 +185,7 @@ fn command(params: &Params) -> Outcome<CommandBuilder> {
     let mut command = CommandBuilder::new(params.required::<String>("cmd")?);
     command.args(params.optional::<Vec<String>>("args")?.unwrap_or_default());
     command.cwd(params.folder("cwd")?);
+    HOST_SECRETS.iter().for_each(|name| command.env_remove(name));
     command.env("TERM", "xterm-256color");
     command.env("COLORTERM", "truecolor");
     for entry in params.optional::<Vec<String>>("env")?.unwrap_or_default() {

@@ -7,7 +7,7 @@ mod server;
 use biu_events::{Refusal, Reply, Request, Update};
 pub use remote::Remote;
 use serde::{Deserialize, Serialize};
-pub(crate) use server::connect;
+pub(crate) use server::{accept, connect};
 
 #[derive(Serialize, Deserialize)]
 struct Asked {

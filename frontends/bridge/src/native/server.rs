@@ -3,7 +3,7 @@ use std::sync::Arc;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
-use biu_events::{Alias, Op, Refusal, RefusalKind, Reply, Request, Seq, Update};
+use biu_events::{Alias, Op, Refusal, RefusalKind, Reply, Request, Seq};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, FuturesUnordered};
 use serde::Deserialize;
@@ -37,22 +37,29 @@ pub(crate) async fn connect(
     if from > Some(end) {
         return Err(Problem::bad_request(format!("bad cursor: from must be a number up to {end}")));
     }
-    let updates =
-        from.map_or_else(|| stream::pending().boxed(), |from| session.handle.follow(from));
+    let told = |update| text_of(&Told::Update { update });
+    let news = from.map(|from| session.handle.follow(from).map(told).boxed());
+    accept(server, upgrade, session, news)
+}
+
+/// A socket that answers requests, and sends each of `news`. Those end when the session closes.
+pub(crate) fn accept(
+    server: Arc<Server>,
+    upgrade: Upgrade,
+    session: Arc<Live>,
+    news: Option<BoxStream<'static, String>>,
+) -> Result<Response, Problem> {
     let (seat, shared) = (session.seat(Client::Native), server.clone());
-    server.accept(upgrade, MAX_MESSAGE_MIB, move |socket| {
-        serve(socket, seat, updates, from.is_some(), shared)
-    })
+    server.accept(upgrade, MAX_MESSAGE_MIB, move |socket| serve(socket, seat, news, shared))
 }
 
 async fn serve(
     mut socket: Socket,
     seat: Seat,
-    updates: BoxStream<'static, Update>,
-    follows: bool,
+    news: Option<BoxStream<'static, String>>,
     server: Arc<Server>,
 ) {
-    let ended = converse(&mut socket, &seat.session, updates, follows, &server).await;
+    let ended = converse(&mut socket, &seat.session, news, &server).await;
     drop(seat);
     if ended.is_ok() {
         socket
@@ -65,38 +72,38 @@ async fn serve(
 async fn converse(
     socket: &mut Socket,
     session: &Live,
-    mut updates: BoxStream<'static, Update>,
-    follows: bool,
+    news: Option<BoxStream<'static, String>>,
     server: &Server,
 ) -> Result<(), Gone> {
+    let (follows, mut news) = (news.is_some(), news.unwrap_or_else(|| stream::pending().boxed()));
     let mut open = FuturesUnordered::new();
     loop {
-        let told = tokio::select! {
+        let text = tokio::select! {
             biased;
-            Some(told) = open.next() => told,
+            Some(told) = open.next() => text_of(&told),
             text = socket.receive(), if open.len() < MAX_OPEN_REQUESTS => match parse(&text?) {
                 Ok(asked) => {
                     open.push(answer(asked, session, server));
                     continue;
                 }
-                Err(refusal) => *refusal,
+                Err(refusal) => text_of(&refusal),
             },
-            update = updates.next() => match update {
-                Some(update) => Told::Update { update },
+            text = news.next() => match text {
+                Some(text) => text,
                 None => break,
             },
             () = session.closed(), if !follows => break,
         };
-        tell(socket, &told).await?;
+        socket.send(text).await?;
     }
     while let Some(told) = open.next().await {
-        tell(socket, &told).await?;
+        socket.send(text_of(&told)).await?;
     }
     Ok(())
 }
 
-async fn tell(socket: &mut Socket, told: &Told) -> Result<(), Gone> {
-    socket.send(serde_json::to_string(told).expect("the protocol's types are serialisable")).await
+fn text_of(told: &Told) -> String {
+    serde_json::to_string(told).expect("the protocol's types are serialisable")
 }
 
 fn parse(text: &str) -> Result<Asked, Box<Told>> {

@@ -193,8 +193,16 @@ impl Sessions {
     }
 
     async fn open(self: &Arc<Self>, alias: Alias, openings: Vec<Opening>) -> Result<Live, Problem> {
+        let may_be_new = openings.iter().any(|opening| matches!(opening.start, Start::NewAs(_)));
+        // No session should leave memory for one that does not exist.
+        if !may_be_new && self.room.available_permits() == 0 {
+            let stored = self.host.aliased().await;
+            if !stored.iter().any(|info| info.alias.as_ref() == Some(&alias)) {
+                return Err(unknown().into());
+            }
+        }
         let place = self.place().await?;
-        let mut opened = Err(Refusal::new(RefusalKind::Unknown, "no such session"));
+        let mut opened = Err(unknown());
         for opening in openings {
             if matches!(&opened, Err(Refusal { kind: RefusalKind::Unknown, .. })) {
                 opened = self.host.open(opening).await;
@@ -246,4 +254,8 @@ impl Sessions {
     fn all_slots(&self) -> Vec<Arc<Slot>> {
         lock(&self.slots).values().cloned().collect()
     }
+}
+
+fn unknown() -> Refusal {
+    Refusal::new(RefusalKind::Unknown, "no such session")
 }

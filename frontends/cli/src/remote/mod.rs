@@ -1,5 +1,6 @@
 //! The commands that let other programs and machines use biu.
 
+mod attach;
 mod daemon_log;
 mod pid_file;
 mod serve;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use attach::AttachFlags;
 use biu_engine::LocalHost;
 use biu_events::{Ceiling, Host, Refusal, RefusalKind, ToolPolicy};
 use biu_headless::{Exit, Signals};
@@ -26,6 +28,10 @@ pub(crate) enum Command {
     Bridge(BridgeFlags),
     /// Run the bridge as a daemon, with health, metrics and an optional worker
     Serve(ServeFlags),
+    /// Open the terminal interface on a session of a running bridge or daemon
+    Attach(AttachFlags),
+    /// Be an editor's agent, over the Agent Client Protocol on stdin and stdout
+    Acp,
     /// Work for a scheduling server
     #[command(subcommand)]
     Agent(Agent),
@@ -58,6 +64,12 @@ impl Command {
         let ended = match self {
             Self::Bridge(flags) => flags.run(args).await,
             Self::Serve(flags) => flags.run(args).await,
+            Self::Attach(flags) => return flags.run().await,
+            Self::Acp => {
+                let (input, output) = (biu_headless::stdin(), biu_headless::raw_stdout());
+                biu_acp::serve(host(args, None)?, input, output, stop_on_signal()?).await;
+                Ok(())
+            }
             Self::Agent(Agent::Worker(flags)) => flags.run(args).await,
             Self::Pair(flags) => flags.run(args).await,
         };

@@ -28,6 +28,9 @@ pub(crate) struct BridgeFlags {
     /// Without a token only loopback is allowed, and :PORT means that; with one, every interface
     #[arg(long, value_name = "ADDR", default_value = ":8088")]
     listen: String,
+    /// End when the parent process does
+    #[arg(long)]
+    watch_parent: bool,
     #[command(flatten)]
     serving: Serving,
 }
@@ -99,11 +102,16 @@ impl Serving {
 
 impl BridgeFlags {
     pub(super) async fn run(&self, args: &Args) -> Result<(), Refusal> {
-        let (stop, (bridge, _)) = (stop_on_signal()?, self.serving.bridge(args, None)?);
+        let (parent, stop, (bridge, _)) =
+            (getppid(), stop_on_signal()?, self.serving.bridge(args, None)?);
         let has_token = bridge.token.is_some();
         let (listener, address) = bind(biu_bridge::address(&self.listen, has_token)?).await?;
         daemon_log::start(None);
         log::info!("bridge listening on {address} (auth={has_token})");
+        log::info!("the web page is at http://{}/", reachable(address));
+        if self.watch_parent {
+            tokio::spawn(stop_with_parent(parent, stop.clone()));
+        }
         bridge.serve(listener, stop).await.map_err(broken)
     }
 }
@@ -134,6 +142,7 @@ impl ServeFlags {
             "serve listening on {address} (auth={has_token}, pid_file={})",
             self.pid_file.is_some()
         );
+        log::info!("the web page is at http://{}/", reachable(address));
         if self.pid_file.is_some() {
             tokio::spawn(stop_with_parent(parent, stop.clone()));
         }

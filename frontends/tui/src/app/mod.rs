@@ -171,6 +171,9 @@ impl App {
 
     async fn serve(&mut self, signals: &mut Signals) -> io::Result<Exit> {
         let mut suspensions = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
+        // A session that runs elsewhere may be waiting already.
+        self.follow_question();
+        self.follow_inquiry()?;
         // The first frame is up before any server takes the processor.
         self.draw()?;
         self.requests.op(Op::Prepare, Asked::Quietly);
@@ -339,8 +342,11 @@ impl App {
             }
         }
         self.feed.scrollback.add(Cell::EndOfText);
-        if let Some(id) = self.status.session.take().filter(|_| self.options.is_logged) {
-            self.feed.note(Tone::Quiet, &format!("To go on: biu --resume {id}"));
+        let logged = self.status.session.take().filter(|_| self.options.is_logged);
+        if let Some(command) =
+            self.options.way_back.take().or(logged.map(|id| format!("biu --resume {id}")))
+        {
+            self.feed.note(Tone::Quiet, &format!("To go on: {command}"));
         }
         let _ = self.print_finished();
     }

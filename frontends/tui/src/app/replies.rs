@@ -159,7 +159,12 @@ impl App {
             }
             // Such as an interrupt that came as the turn ended.
             (Asked::Quietly, Err(Refusal { kind: RefusalKind::Stale, .. })) | (_, Ok(_)) => {}
+            // The loss of the connection is told once, as an update.
+            (Asked::Refresh(_), Err(Refusal { kind: RefusalKind::Unreachable, .. })) => {}
             (asked, Err(refusal)) => {
+                if refusal.kind == RefusalKind::Unreachable {
+                    self.permission.iter_mut().for_each(PermissionBox::note_answer_lost);
+                }
                 if let Asked::Sending(draft) = asked {
                     self.editor.give_back(&draft);
                 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use biu_events::{AgentId, CallOutcome, ToolCall, ToolOutput};
-use biu_replay::{USERS_SHELL, call_subject, shown};
+use biu_replay::{USERS_SHELL, call_diff, call_subject, last_drawn, shown};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
@@ -74,7 +74,7 @@ impl Call {
         cwd: &Path,
     ) -> Self {
         let heading = Heading::of(call, cwd);
-        let diff = (outcome == CallOutcome::Ok).then(|| diff_of(call, &output.text)).flatten();
+        let diff = (outcome == CallOutcome::Ok).then(|| call_diff(call, &output.text)).flatten();
         let glance = match call.name.as_str() {
             _ if diff.is_some() => (if call.name == "Write" { 12 } else { 40 }, 0),
             USERS_SHELL => (20, 20),
@@ -152,23 +152,6 @@ impl Call {
             _ => None,
         }
     }
-}
-
-/// An edit's result is a sentence and then its diff. A new file's has none.
-fn diff_of(call: &ToolCall, result: &str) -> Option<String> {
-    match (call.name.as_str(), result.split_once("\n@@")) {
-        ("Edit" | "MultiEdit" | "Write", Some((_, diff))) => Some(format!("@@{diff}")),
-        ("Write", None) if result.starts_with("Wrote") => {
-            let input = call.input().ok()?;
-            Some(input.get("content")?.as_str()?.lines().map(|line| format!("+{line}\n")).collect())
-        }
-        _ => None,
-    }
-}
-
-/// What a terminal would have left of a line that a progress bar drew over.
-pub(super) fn last_drawn(line: &str) -> &str {
-    line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default()
 }
 
 pub(crate) fn diff_style(line: &str, look: Look) -> Style {

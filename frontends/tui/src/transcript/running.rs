@@ -4,20 +4,19 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anstream::adapter::strip_str;
 use biu_events::{AgentId, CallId, ToolCall};
+use biu_replay::LiveOutput;
 
-use super::calls::{GUTTER, Heading, last_drawn};
+use super::calls::{GUTTER, Heading};
 use crate::text::{Row, counted, duration, fit, span};
 use crate::theme::{DIM, Look, Role};
 
-const MAX_OUTPUT_BYTES: usize = 4096;
 const OUTPUT_ROWS: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Running {
     calls: Vec<Open>,
-    output: HashMap<CallId, String>,
+    output: HashMap<CallId, LiveOutput>,
 }
 
 struct Open {
@@ -84,10 +83,7 @@ impl Running {
     /// Output can overtake the end of its call, and is then of no use.
     pub(crate) fn add_output(&mut self, call: CallId, text: &str) {
         if self.find(&call).is_some() {
-            let output = self.output.entry(call).or_default();
-            *output += text;
-            output
-                .drain(..output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES)));
+            self.output.entry(call).or_default().add(text);
         }
     }
 
@@ -111,9 +107,9 @@ impl Running {
                 &remarks.into_iter().flatten().collect::<Vec<_>>().join(" · "),
                 look,
             ));
-            let lines: Vec<_> = self.output.get(id).iter().flat_map(|text| text.lines()).collect();
-            for line in &lines[lines.len().saturating_sub(OUTPUT_ROWS)..] {
-                let text: String = strip_str(last_drawn(line)).collect();
+            let output = self.output.get(id).map(LiveOutput::shown).unwrap_or_default();
+            let lines: Vec<_> = output.lines().collect();
+            for text in &lines[lines.len().saturating_sub(OUTPUT_ROWS)..] {
                 rows.push(span(&fit(&format!("{GUTTER}{text}"), look.width), DIM).into());
             }
         }

@@ -46,9 +46,10 @@ struct Source<'a> {
 /// Each with its name, if it has one.
 type Entries = Vec<(Option<String>, Value)>;
 
-/// Of two servers with one name or one command line, the first wins: the user's, the project's,
-/// then a plugin's. An untrusted project's come last, so that they displace nothing.
+/// Of two servers with one name or one command line, the first wins: the client's, the user's, the
+/// project's, then a plugin's. An untrusted project's come last, so that they displace nothing.
 pub(crate) fn configured(
+    clients: &[(String, Value)],
     user: &[toml::Value],
     user_file: &Path,
     plugins: &[PluginServers],
@@ -56,6 +57,9 @@ pub(crate) fn configured(
     env: &Environment,
 ) -> Configured {
     let mut found = Configured::default();
+    let entries = clients.iter().map(|(name, entry)| (Some(name.clone()), entry.clone()));
+    let source = Source { file: "the editor".as_ref(), is_trusted: true, plugin: None };
+    found.add(Ok(entries.collect()), &source, env);
     let source = Source { file: user_file, is_trusted: true, plugin: None };
     found.add(listed(&json!(user)), &source, env);
     if is_trusted {

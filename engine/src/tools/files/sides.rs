@@ -1,0 +1,40 @@
+//! A file before and after a change, for people to compare.
+
+use std::time::Duration;
+
+use biu_events::{Comparison, Refusal, RefusalKind};
+use similar::TextDiff;
+
+const DIFF_TIME: Duration = Duration::from_millis(500);
+const MAX_COMPARED_BYTES: usize = 2 << 20;
+
+/// A side is absent where the file is.
+pub(crate) struct Sides {
+    pub(crate) old: Option<Vec<u8>>,
+    pub(crate) new: Option<Vec<u8>>,
+}
+
+impl Sides {
+    pub(crate) fn diff(&self) -> String {
+        unified_diff(
+            self.old.as_deref().unwrap_or_default(),
+            self.new.as_deref().unwrap_or_default(),
+        )
+    }
+
+    pub(crate) fn compare(&self) -> Result<Comparison, Refusal> {
+        let text = |side: &Option<Vec<u8>>| match side {
+            Some(bytes) if bytes.len() > MAX_COMPARED_BYTES || super::is_binary(bytes) => {
+                Err(Refusal::new(RefusalKind::Failed, "only text of up to 2 MiB can be compared."))
+            }
+            _ => Ok(side.as_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
+        };
+        Ok(Comparison { old: text(&self.old)?, new: text(&self.new)?, diff: self.diff() })
+    }
+}
+
+pub(super) fn unified_diff(old: &[u8], new: &[u8]) -> String {
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
+    diff.unified_diff().context_radius(3).to_string()
+}

@@ -1,0 +1,159 @@
+//! Tool calls as a client shows them, with the files that each has changed as diffs.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use agent_client_protocol_schema::v1 as acp;
+use biu_events::{
+    CallId, CallOutcome, Event, Query, Reply, Request, SessionHandle, ToolCall, ToolOutput,
+};
+use biu_replay::{
+    ChangedFile, LiveOutput, USERS_SHELL, call_subject, inert, one_line, plain, shown,
+};
+
+use crate::updates::fenced;
+
+const MAX_TITLE_BYTES: usize = 200;
+const MAX_DIFFS: usize = 20;
+
+pub(crate) struct Calls {
+    pub(crate) cwd: PathBuf,
+    handle: SessionHandle,
+    open: HashMap<CallId, Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    output: LiveOutput,
+    files: Vec<ChangedFile>,
+}
+
+impl Calls {
+    pub(crate) fn new(handle: SessionHandle, cwd: PathBuf) -> Self {
+        Self { cwd, handle, open: HashMap::new() }
+    }
+
+    /// Absent for the task list, which is shown as a plan.
+    pub(crate) fn announce(&mut self, call: &ToolCall) -> Option<acp::SessionUpdate> {
+        (call.name != "TodoWrite").then(|| {
+            self.open.insert(call.id.clone(), Progress::default());
+            acp::SessionUpdate::ToolCall(self.describe(call))
+        })
+    }
+
+    pub(crate) fn start(&self, call: &CallId) -> Option<acp::SessionUpdate> {
+        let fields = acp::ToolCallUpdateFields::new().status(acp::ToolCallStatus::InProgress);
+        self.open.contains_key(call).then(|| update(call, fields))
+    }
+
+    pub(crate) fn output(&mut self, call: &CallId, text: &str) -> Option<acp::SessionUpdate> {
+        let output = &mut self.open.get_mut(call)?.output;
+        output.add(text);
+        Some(update(
+            call,
+            acp::ToolCallUpdateFields::new().content(vec![fenced(&output.shown()).into()]),
+        ))
+    }
+
+    pub(crate) fn note_change(&mut self, event: &Event) {
+        if let Event::FileChanged { call: Some(call), path, before, after, .. } = event
+            && let Some(Progress { files, .. }) = self.open.get_mut(call)
+            && files.len() < MAX_DIFFS
+        {
+            files.push(ChangedFile::new(path.clone(), before.clone(), after.clone()));
+        }
+    }
+
+    pub(crate) async fn finish(
+        &mut self,
+        call: &ToolCall,
+        outcome: CallOutcome,
+        output: &ToolOutput,
+    ) -> Option<acp::SessionUpdate> {
+        let (is_ok, mut content) = (outcome == CallOutcome::Ok, Vec::new());
+        for file in self.open.remove(&call.id)?.files {
+            let Some(query) = file.comparison() else { continue };
+            content.extend(self.diff(file.path.to_path_buf(), query).await);
+        }
+        // An edit's result is its diff again.
+        if content.is_empty() || !is_ok || kind_of(&call.name) != acp::ToolKind::Edit {
+            content.insert(0, fenced(&plain(&output.text)).into());
+        }
+        let status =
+            if is_ok { acp::ToolCallStatus::Completed } else { acp::ToolCallStatus::Failed };
+        Some(update(&call.id, acp::ToolCallUpdateFields::new().status(status).content(content)))
+    }
+
+    /// The call with all of what it would do, for a prompt.
+    pub(crate) async fn proposal(&self, call: &ToolCall, reason: &str) -> acp::ToolCallUpdate {
+        let subject = match self
+            .handle
+            .request(Request::Query(Query::Preview { call: call.id.clone() }))
+            .await
+        {
+            Ok(Reply::Preview(preview)) => preview.subject,
+            _ => call.arguments.clone(),
+        };
+        let content = match self
+            .diff(subject.clone().into(), Query::Proposal { call: call.id.clone() })
+            .await
+        {
+            Some(diff) => diff,
+            None if call.name == "ExitPlanMode" => {
+                inert(&call_subject(call).unwrap_or(subject)).into()
+            }
+            None => fenced(&subject).into(),
+        };
+        self.describe(call)
+            .content(vec![content, fenced(&format!("biu asks because {reason}")).into()])
+            .into()
+    }
+
+    async fn diff(&self, path: PathBuf, query: Query) -> Option<acp::ToolCallContent> {
+        let Ok(Reply::Comparison(sides)) = self.handle.request(Request::Query(query)).await else {
+            return None;
+        };
+        Some(
+            acp::Diff::new(path.to_str()?, sides.new.unwrap_or_default())
+                .old_text(sides.old)
+                .into(),
+        )
+    }
+
+    fn describe(&self, call: &ToolCall) -> acp::ToolCall {
+        let input = call.input().unwrap_or_default();
+        let file =
+            input.get("file_path").and_then(|path| path.as_str()).map(|path| self.cwd.join(path));
+        let subject = file
+            .as_ref()
+            .filter(|_| matches!(kind_of(&call.name), acp::ToolKind::Read | acp::ToolKind::Edit));
+        let subject = subject.map(|path| shown(path, &self.cwd)).or_else(|| call_subject(call));
+        let title = inert(&one_line(
+            &format!("{} {}", call.name, subject.unwrap_or_default()),
+            MAX_TITLE_BYTES,
+        ));
+        let locations =
+            file.iter().filter_map(|path| path.to_str()).map(acp::ToolCallLocation::new);
+        acp::ToolCall::new(call.id.to_string(), title)
+            .kind(kind_of(&call.name))
+            .locations(locations.collect())
+            .raw_input(serde_json::Value::from(input))
+    }
+}
+
+fn update(call: &CallId, fields: acp::ToolCallUpdateFields) -> acp::SessionUpdate {
+    acp::SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(call.to_string(), fields))
+}
+
+fn kind_of(tool: &str) -> acp::ToolKind {
+    match tool {
+        "Read" => acp::ToolKind::Read,
+        "Edit" | "MultiEdit" | "Write" => acp::ToolKind::Edit,
+        "Glob" | "Grep" | "Recall" | "ToolSearch" => acp::ToolKind::Search,
+        "Bash" | "BashOutput" | "KillBash" | USERS_SHELL => acp::ToolKind::Execute,
+        "WebFetch" | "WebSearch" => acp::ToolKind::Fetch,
+        "EnterPlanMode" | "ExitPlanMode" => acp::ToolKind::SwitchMode,
+        "Agent" => acp::ToolKind::Think,
+        _ => acp::ToolKind::Other,
+    }
+}

@@ -1,0 +1,96 @@
+//! The permission mode and the model, as a client offers them.
+
+use std::time::Duration;
+
+use agent_client_protocol_schema::v1 as acp;
+use biu_events::{Op, PermissionMode, Query, Reply, Request, SessionHandle, Status};
+use serde_json::json;
+
+use crate::rpc::{Call, Outcome, invalid, refused};
+
+const LISTING_WAIT: Duration = Duration::from_secs(2);
+const MODES: [(PermissionMode, &str, &str); 5] = [
+    (PermissionMode::Default, "Ask", "Asks before edits and commands"),
+    (PermissionMode::AcceptEdits, "Accept edits", "Edits the project unasked"),
+    (PermissionMode::Plan, "Plan", "Only looks, until a plan is approved"),
+    (PermissionMode::DontAsk, "Don't ask", "Denies whatever no rule allows"),
+    (PermissionMode::BypassPermissions, "Bypass", "Runs whatever no rule denies"),
+];
+
+/// As the client last heard of them.
+pub(crate) struct Choices {
+    mode: PermissionMode,
+    model: String,
+    models: Vec<String>,
+}
+
+impl Choices {
+    /// It fails where there is no model at all.
+    pub(crate) async fn of(handle: &SessionHandle) -> Outcome<Self> {
+        handle.request(Request::Query(Query::Model)).await.map_err(refused)?;
+        let models =
+            match tokio::time::timeout(LISTING_WAIT, handle.request(Request::Query(Query::Models)))
+                .await
+            {
+                Ok(Ok(Reply::Models(models))) => models.into_iter().map(|model| model.id).collect(),
+                _ => Vec::new(),
+            };
+        let mut choices = Self { mode: PermissionMode::default(), model: String::new(), models };
+        choices.follow(&handle.status().await.map_err(refused)?);
+        Ok(choices)
+    }
+
+    pub(crate) fn modes(&self) -> acp::SessionModeState {
+        let modes = MODES
+            .map(|(mode, name, about)| acp::SessionMode::new(mode.name(), name).description(about));
+        acp::SessionModeState::new(self.mode.name(), modes.into())
+    }
+
+    pub(crate) fn options(&self) -> Vec<acp::SessionConfigOption> {
+        let option = acp::SessionConfigSelectOption::new;
+        let modes = MODES.map(|(mode, name, about)| {
+            option(mode.name().to_owned(), name.to_owned()).description(about)
+        });
+        let models: Vec<_> = self.models.iter().map(|id| option(id.clone(), id.clone())).collect();
+        vec![
+            acp::SessionConfigOption::select("mode", "Mode", self.mode.name(), modes.to_vec())
+                .category(acp::SessionConfigOptionCategory::Mode),
+            acp::SessionConfigOption::select("model", "Model", self.model.clone(), models)
+                .category(acp::SessionConfigOptionCategory::Model),
+        ]
+    }
+
+    /// For `session/set_mode` and `session/set_config_option`.
+    pub(crate) async fn set(&mut self, call: &Call, handle: &SessionHandle) -> Outcome {
+        let text = |name: &str| call.params[name].as_str().unwrap_or_default();
+        let is_option = call.method == "session/set_config_option";
+        let op = match (is_option, text("configId"), text("value")) {
+            (false, ..) => Op::SetMode { mode: text("modeId").parse().map_err(invalid)? },
+            (_, "mode", mode) => Op::SetMode { mode: mode.parse().map_err(invalid)? },
+            (_, "model", model) if !model.is_empty() => {
+                Op::SetModel { model: Some(model.to_owned()) }
+            }
+            _ => return Err(invalid("the options are mode and model, and each takes a name")),
+        };
+        handle.op(op).await.map_err(refused)?;
+        if !is_option {
+            return Ok(json!({}));
+        }
+        self.follow(&handle.status().await.map_err(refused)?);
+        Ok(json!(acp::SetSessionConfigOptionResponse::new(self.options())))
+    }
+
+    /// Returns what the client has yet to hear.
+    pub(crate) fn follow(&mut self, status: &Status) -> Vec<acp::SessionUpdate> {
+        let model = status.model.as_ref().map_or(&self.model, |choice| &choice.model).clone();
+        if (status.permission_mode, &model) == (self.mode, &self.model) {
+            return Vec::new();
+        }
+        self.models.extend((!self.models.contains(&model)).then(|| model.clone()));
+        (self.mode, self.model) = (status.permission_mode, model);
+        vec![
+            acp::SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(self.mode.name())),
+            acp::SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(self.options())),
+        ]
+    }
+}

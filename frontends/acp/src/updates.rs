@@ -1,0 +1,106 @@
+//! The transcript as a client's updates.
+
+use agent_client_protocol_schema::v1 as acp;
+use biu_events::{Event, Record, Seq, SessionHandle, Status, Todo, TodoStatus, TurnEnd};
+use biu_replay::{Change, Transcript, inert, one_line, render};
+
+use crate::calls::Calls;
+
+const MAX_REMARK_BYTES: usize = 2000;
+
+pub(crate) struct Translator {
+    pub(crate) calls: Calls,
+    transcript: Transcript,
+    /// The records up to here were written before the client came.
+    earlier_until: Seq,
+}
+
+impl Translator {
+    pub(crate) fn new(handle: SessionHandle, status: &Status) -> Self {
+        let calls = Calls::new(handle, status.cwd.to_path_buf());
+        Self { calls, transcript: Transcript::default(), earlier_until: status.last_seq }
+    }
+
+    pub(crate) fn turn(&self) -> Option<Seq> {
+        self.transcript.activity().turn()
+    }
+
+    pub(crate) fn fold<'a>(&mut self, record: &'a Record) -> Vec<Change<'a>> {
+        match &record.event {
+            Event::WorktreeEntered { path: cwd, .. } | Event::SessionStarted { cwd, .. } => {
+                self.calls.cwd = cwd.to_path_buf()
+            }
+            event => self.calls.note_change(event),
+        }
+        self.transcript.apply(record)
+    }
+
+    pub(crate) async fn translate(
+        &mut self,
+        change: Change<'_>,
+        record: &Record,
+    ) -> Option<acp::SessionUpdate> {
+        let is_live = record.seq > self.earlier_until;
+        Some(match change {
+            Change::UserSaid { text, .. } | Change::Typed(text) if !is_live => {
+                acp::SessionUpdate::UserMessageChunk(chunk(text))
+            }
+            Change::Replied { text, .. } if !is_live => said(text),
+            Change::Streamed(text) if is_live => said(text),
+            Change::Reasoned(text) => acp::SessionUpdate::AgentThoughtChunk(chunk(text)),
+            Change::Printed(output) => said(fenced(&render(output))),
+            Change::Called(call) => self.calls.announce(&call)?,
+            Change::Started(call) if is_live => self.calls.start(call)?,
+            Change::CallEnded { call, outcome, output, .. } => {
+                self.calls.finish(&call, outcome, output).await?
+            }
+            Change::Planned(todos) => {
+                acp::SessionUpdate::Plan(acp::Plan::new(todos.iter().map(plan_entry).collect()))
+            }
+            Change::Retrying { error, .. } if is_live => remark(&format!("{error}; trying again")),
+            Change::Notice(text) => remark(&text),
+            // A live failure is the prompt's error.
+            Change::TurnEnded { reason, message: Some(text) }
+                if !is_live || reason != TurnEnd::Failed =>
+            {
+                remark(text)
+            }
+            Change::TurnEnded { reason: TurnEnd::Crashed, .. } => {
+                remark("biu was stopped during that turn.")
+            }
+            Change::Renamed(title) => acp::SessionUpdate::SessionInfoUpdate(
+                acp::SessionInfoUpdate::new().title(title.map(str::to_owned)),
+            ),
+            _ => return None,
+        })
+    }
+}
+
+/// biu's own word, apart from the model's.
+pub(crate) fn remark(text: &str) -> acp::SessionUpdate {
+    said(format!("\n\n{}\n", fenced(&format!("biu: {}", one_line(text, MAX_REMARK_BYTES)))))
+}
+
+/// Clients take text for Markdown.
+pub(crate) fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", inert(text.trim_end()))
+}
+
+fn said(text: impl Into<String>) -> acp::SessionUpdate {
+    acp::SessionUpdate::AgentMessageChunk(chunk(text))
+}
+
+fn chunk(text: impl Into<String>) -> acp::ContentChunk {
+    acp::ContentChunk::new(text.into().into())
+}
+
+fn plan_entry(todo: &Todo) -> acp::PlanEntry {
+    let status = match todo.status {
+        TodoStatus::Completed => acp::PlanEntryStatus::Completed,
+        TodoStatus::InProgress => acp::PlanEntryStatus::InProgress,
+        _ => acp::PlanEntryStatus::Pending,
+    };
+    acp::PlanEntry::new(&todo.content, acp::PlanEntryPriority::Medium, status)
+}

@@ -1,0 +1,125 @@
+//! The pieces of the page's transcript. A cell has the same number on every connection.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::Duration;
+
+use biu_events::{CallOutcome, FileState, MessageId, ToolCall, ToolOutput};
+use biu_replay::{ChangedFile, call_diff, call_subject, plain, shown};
+use serde_json::{Value, json};
+
+use super::markdown::Growing;
+
+const MAX_SUBJECT_BYTES: usize = 4000;
+const MAX_LISTED_FILES: usize = 100;
+
+pub(super) enum Cell {
+    Fixed(Value),
+    /// A reply or the reasoning, which is parsed only when it is sent.
+    Text(&'static str, Growing),
+}
+
+/// Those that the page has yet to get, or that may change again.
+pub(super) struct Cells {
+    kept: BTreeMap<usize, Cell>,
+    changed: BTreeSet<usize>,
+    count: usize,
+    /// Only so many of the latest are sent.
+    limit: usize,
+}
+
+impl Cells {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { kept: BTreeMap::new(), changed: BTreeSet::new(), count: 0, limit }
+    }
+
+    pub(super) fn add(&mut self, cell: Cell) -> usize {
+        self.count += 1;
+        self.put(self.count, cell);
+        if let Some(oldest) = self.count.checked_sub(self.limit) {
+            self.kept.remove(&oldest);
+            self.changed.remove(&oldest);
+        }
+        self.count
+    }
+
+    pub(super) fn put(&mut self, id: usize, cell: Cell) {
+        self.kept.insert(id, cell);
+        self.changed.insert(id);
+    }
+
+    pub(super) fn change(&mut self, id: usize) -> Option<&mut Cell> {
+        self.kept.get_mut(&id).inspect(|_| _ = self.changed.insert(id))
+    }
+
+    pub(super) fn last_id(&self) -> usize {
+        self.count
+    }
+
+    /// Returns how many were left out.
+    pub(super) fn lift_limit(&mut self) -> usize {
+        self.count.saturating_sub(std::mem::replace(&mut self.limit, usize::MAX))
+    }
+
+    pub(super) fn take_changed(&mut self, may_change: impl Fn(usize) -> bool) -> Vec<Value> {
+        let changed = std::mem::take(&mut self.changed).into_iter().filter_map(|id| {
+            let mut cell = match self.kept.get_mut(&id)? {
+                Cell::Fixed(cell) => cell.clone(),
+                Cell::Text(kind, text) => {
+                    let (keep, blocks) = text.take_news();
+                    json!({"kind": kind, "keep": keep, "blocks": blocks})
+                }
+            };
+            cell["id"] = id.into();
+            Some(cell)
+        });
+        let changed = changed.collect();
+        self.kept.retain(|id, _| may_change(*id));
+        changed
+    }
+}
+
+pub(super) fn note(tone: &str, text: &str) -> Cell {
+    Cell::Fixed(json!({"kind": "note", "tone": tone, "text": text}))
+}
+
+pub(super) fn user(text: &str, attached: Vec<&str>) -> Cell {
+    Cell::Fixed(json!({"kind": "user", "text": text, "attached": attached}))
+}
+
+/// `agent` is the subagent that has made it.
+pub(super) fn call(call: &ToolCall, agent: Option<String>, cwd: &Path) -> Value {
+    let subject = call_subject(call).unwrap_or_default();
+    let is_file =
+        call.input().is_ok_and(|input| input.get("file_path").is_some_and(|path| *path == subject));
+    let subject = if is_file { shown(subject.as_ref(), cwd) } else { subject };
+    let subject = &subject[..subject.floor_char_boundary(MAX_SUBJECT_BYTES)];
+    json!({"kind": "call", "tool": call.name, "subject": subject, "agent": agent, "state": "waiting", "output": ""})
+}
+
+pub(super) fn end_call(
+    cell: &mut Value,
+    call: &ToolCall,
+    outcome: CallOutcome,
+    output: &ToolOutput,
+    elapsed: Option<Duration>,
+) {
+    let diff = call_diff(call, &output.text).filter(|_| outcome == CallOutcome::Ok);
+    (cell["state"], cell["is_diff"]) = (json!(outcome), diff.is_some().into());
+    cell["output"] = diff.unwrap_or_else(|| plain(&output.text)).into();
+    cell["seconds"] = json!(elapsed.map(|time| time.as_secs_f64()));
+}
+
+/// `message` is what `/undo` takes for them.
+pub(super) fn files(files: &[ChangedFile], message: Option<&MessageId>, cwd: &Path) -> Cell {
+    let describe = |file: &ChangedFile| {
+        let fate = match (&file.before, &file.after) {
+            (FileState::Absent, _) => "new",
+            (_, FileState::Absent) => "deleted",
+            _ => "changed",
+        };
+        json!({"path": shown(&file.path, cwd), "fate": fate, "comparison": file.comparison()})
+    };
+    let listed: Vec<_> = files.iter().take(MAX_LISTED_FILES).map(describe).collect();
+    Cell::Fixed(json!({"kind": "files", "count": files.len(), "files": listed, "message": message}))
+}

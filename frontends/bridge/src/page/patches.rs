@@ -1,0 +1,141 @@
+//! What the page is sent: first all that it shows, then whatever has changed.
+
+use std::time::Duration;
+
+use biu_events::{
+    Event, JsonObject, Preview, Query, Refusal, Reply, Request, Seq, SessionHandle, Update,
+};
+use biu_replay::{call_subject, exact, shown};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
+
+use super::markdown;
+use super::view::{Question, View};
+
+/// What comes within this time shares a patch.
+const FRAME: Duration = Duration::from_millis(15);
+
+struct Patches {
+    handle: SessionHandle,
+    updates: BoxStream<'static, Update>,
+    view: View,
+    /// The records up to here make the first patch.
+    stored_until: Option<Seq>,
+    /// The parts beside the cells, as they were last sent.
+    sent: JsonObject,
+    has_state_moved: bool,
+    notices: Vec<String>,
+}
+
+pub(super) async fn of(
+    handle: SessionHandle,
+    first_cells: usize,
+) -> Result<BoxStream<'static, String>, Refusal> {
+    let status = handle.status().await?;
+    let patches = Patches {
+        updates: handle.follow(Seq::FIRST),
+        view: View::new(status.cwd.to_path_buf(), first_cells),
+        stored_until: Some(status.last_seq),
+        sent: JsonObject::new(),
+        has_state_moved: true,
+        notices: status.notices,
+        handle,
+    };
+    Ok(stream::unfold(patches, async |mut patches| Some((patches.next().await?, patches))).boxed())
+}
+
+impl Patches {
+    async fn next(&mut self) -> Option<String> {
+        let mut patch = json!({"type": "patch"});
+        match self.stored_until.take() {
+            Some(end) => {
+                while self.view.last_seq < end && self.take_update().await? {}
+                patch["left_out"] = self.view.finish_catching_up().into();
+            }
+            None => {
+                self.take_update().await?;
+                let end = Instant::now() + FRAME;
+                while Instant::now() < end
+                    && matches!(timeout_at(end, self.take_update()).await, Ok(Some(_)))
+                {
+                }
+            }
+        }
+        (patch["cells"], patch["notices"]) =
+            (self.view.take_changed_cells().into(), std::mem::take(&mut self.notices).into());
+        if std::mem::take(&mut self.has_state_moved) {
+            for (name, part) in self.state().await {
+                if self.sent.get(name) != Some(&part) {
+                    patch[name] = part.clone();
+                    self.sent.insert(name.to_owned(), part);
+                }
+            }
+        }
+        Some(patch.to_string())
+    }
+
+    /// Says whether the log can still be read. Absent once the session has closed.
+    async fn take_update(&mut self) -> Option<bool> {
+        match self.updates.next().await? {
+            Update::Record(record) => {
+                self.has_state_moved |= !matches!(
+                    record.event,
+                    Event::TextStreamed { .. } | Event::ReasoningStreamed { .. }
+                );
+                self.view.apply(&record);
+            }
+            Update::Output { call, text } => self.view.add_output(&call, &text),
+            Update::StatusChanged { notices } => {
+                self.has_state_moved = true;
+                self.notices.extend(notices);
+            }
+            Update::Halted { message } => {
+                self.has_state_moved = true;
+                self.view.halt(&message);
+                return Some(false);
+            }
+            _ => {}
+        }
+        Some(true)
+    }
+
+    async fn state(&mut self) -> Vec<(&'static str, Value)> {
+        let mut parts = self.view.state();
+        match self.view.question.clone() {
+            Some(open)
+                if self.sent.get("prompt").is_some_and(|sent| sent["seq"] == json!(open.seq)) => {}
+            Some(open) => parts.push(("prompt", self.prompt(open).await)),
+            None => parts.push(("prompt", Value::Null)),
+        }
+        parts.extend(self.handle.status().await.ok().map(|status| ("status", json!(status))));
+        parts
+    }
+
+    async fn prompt(&mut self, Question { seq, call, prompt, asker }: Question) -> Value {
+        let Preview { subject, diff } = match self
+            .handle
+            .request(Request::Query(Query::Preview { call: call.id.clone() }))
+            .await
+        {
+            Ok(Reply::Preview(preview)) => preview,
+            _ => Preview { subject: call.arguments.clone(), diff: None },
+        };
+        let subject =
+            if diff.is_some() { shown(subject.as_ref(), &self.view.cwd) } else { subject };
+        let plan = call_subject(&call).filter(|_| call.name == "ExitPlanMode");
+        json!({
+            "seq": seq,
+            "call": call.id,
+            "tool": call.name,
+            "asker": asker,
+            "subject": exact(&subject),
+            "diff": diff.as_deref().map(exact),
+            "plan": plan.map(|plan| markdown::blocks(&plan)),
+            "reason": prompt.reason,
+            "grant": prompt.grant,
+            "suggestions": prompt.suggestions.into_iter().map(|it| it.label).collect::<Vec<_>>(),
+        })
+    }
+}

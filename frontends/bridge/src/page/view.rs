@@ -1,0 +1,272 @@
+//! From a session's records to what the page shows. A reload takes the same way as a live turn.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+
+use biu_events::{
+    CallId, Event, MessageId, PermissionPrompt, Record, RestoreAction, Seq, ToolCall, TurnEnd,
+    Withdrawal,
+};
+use biu_replay::{Change, Cost, LiveOutput, Transcript, some_of};
+use serde_json::{Value, json};
+
+use super::cells::{self, Cell, Cells, note};
+use super::markdown::Growing;
+
+const MAX_PLOTTED_TURNS: usize = 60;
+const MAX_NAMED_FILES: usize = 12;
+
+pub(super) struct View {
+    pub(super) cwd: PathBuf,
+    pub(super) last_seq: Seq,
+    pub(super) question: Option<Question>,
+    inquiry: Value,
+    transcript: Transcript,
+    cells: Cells,
+    /// The cell that is being streamed, and its kind.
+    text: Option<(usize, &'static str)>,
+    calls: HashMap<CallId, (usize, LiveOutput)>,
+    /// The note of a restore, which gives way to the command that made it.
+    restore: Option<usize>,
+    /// The one that opened the turn.
+    message: Option<MessageId>,
+    cost: Cost,
+    /// Of those that have cost something.
+    turns: VecDeque<Value>,
+    turn_count: usize,
+}
+
+/// An open prompt.
+#[derive(Clone)]
+pub(super) struct Question {
+    pub(super) seq: Seq,
+    pub(super) call: ToolCall,
+    pub(super) prompt: PermissionPrompt,
+    pub(super) asker: Option<String>,
+}
+
+impl View {
+    pub(super) fn new(cwd: PathBuf, first_cells: usize) -> Self {
+        Self {
+            cwd,
+            last_seq: Seq::default(),
+            question: None,
+            inquiry: Value::Null,
+            transcript: Transcript::default(),
+            cells: Cells::new(first_cells),
+            text: None,
+            calls: HashMap::new(),
+            restore: None,
+            message: None,
+            cost: Cost::default(),
+            turns: VecDeque::new(),
+            turn_count: 0,
+        }
+    }
+
+    pub(super) fn apply(&mut self, record: &Record) {
+        self.last_seq = record.seq;
+        self.cost.apply(record);
+        match &record.event {
+            Event::SessionStarted { cwd, .. } => self.cwd = cwd.to_path_buf(),
+            Event::UserMessage { uuid, .. } if record.agent.is_none() => {
+                _ = self.message.get_or_insert_with(|| uuid.clone())
+            }
+            Event::PermissionDecided { call, .. } | Event::ToolFinished { call, .. } => {
+                _ = self.question.take_if(|open| open.call.id == *call)
+            }
+            Event::QuestionAnswered { .. } => self.inquiry = Value::Null,
+            _ => {}
+        }
+        let agent =
+            self.transcript.activity().subagent_of(record).map(|agent| agent.agent_type.clone());
+        for change in self.transcript.apply(record) {
+            let cell = self.show(change, record.seq, agent.clone());
+            cell.map(|cell| self.add(cell));
+        }
+    }
+
+    pub(super) fn add_output(&mut self, call: &CallId, text: &str) {
+        let Some((_, output)) = self.calls.get_mut(call) else { return };
+        output.add(text);
+        let shown = output.shown();
+        self.change_call(call, |cell| cell["output"] = shown.into());
+    }
+
+    pub(super) fn halt(&mut self, message: &str) {
+        (self.question, self.inquiry) = (None, Value::Null);
+        self.add(note("error", message));
+    }
+
+    /// Returns how many cells are left out.
+    pub(super) fn finish_catching_up(&mut self) -> usize {
+        self.cells.lift_limit()
+    }
+
+    pub(super) fn take_changed_cells(&mut self) -> Vec<Value> {
+        self.cells.take_changed(|id| {
+            self.text.is_some_and(|(open, _)| open == id)
+                || self.calls.values().any(|(open, _)| *open == id)
+        })
+    }
+
+    pub(super) fn state(&self) -> Vec<(&'static str, Value)> {
+        let queue = self
+            .transcript
+            .activity()
+            .queue()
+            .iter()
+            .map(|it| json!({"uuid": it.uuid, "text": it.content}));
+        let turns = self.turns.iter().cloned().chain(self.turn_so_far());
+        vec![
+            ("inquiry", self.inquiry.clone()),
+            ("queue", queue.collect()),
+            ("turns", turns.collect()),
+        ]
+    }
+
+    /// Returns a cell to add.
+    fn show(&mut self, change: Change, seq: Seq, agent: Option<String>) -> Option<Cell> {
+        match change {
+            Change::UserSaid { text, attachments } => {
+                return Some(cells::user(
+                    text,
+                    attachments.iter().map(|file| &*file.name).collect(),
+                ));
+            }
+            Change::Typed(text) => match self
+                .restore
+                .take()
+                .filter(|id| *id == self.cells.last_id() && is_restore(text))
+            {
+                Some(id) => self.cells.put(id, cells::user(text, Vec::new())),
+                None => return Some(cells::user(text, Vec::new())),
+            },
+            Change::Streamed(text) => self.stream("reply", text),
+            Change::Reasoned(text) => self.stream("reasoning", text),
+            Change::Replied { is_cut: false, .. } => self.end_text(),
+            Change::Discarded => {
+                return Some(note("quiet", "That reply broke off, and does not count."));
+            }
+            Change::Printed(output) => {
+                return Some(Cell::Fixed(
+                    json!({"kind": "output", "sections": output.sections, "failure": output.failure}),
+                ));
+            }
+            Change::Called(call) if call.name != "TodoWrite" => {
+                let id = self.add(Cell::Fixed(cells::call(&call, agent, &self.cwd)));
+                self.calls.insert(call.id, (id, LiveOutput::default()));
+            }
+            Change::Started(call) => {
+                self.change_call(call, |cell| cell["state"] = "running".into())
+            }
+            Change::CallEnded { call, outcome, output, elapsed } => {
+                self.change_call(&call.id, |cell| {
+                    cells::end_call(cell, &call, outcome, output, elapsed)
+                });
+                self.calls.remove(&call.id);
+            }
+            Change::Asked { call, prompt } => {
+                self.question = Some(Question { seq, call, prompt: prompt.clone(), asker: agent })
+            }
+            Change::Questioned(asked) => {
+                self.inquiry = json!({"seq": seq, "server": asked.server, "message": asked.message, "questions": asked.questions})
+            }
+            Change::Planned(todos) => {
+                return Some(Cell::Fixed(json!({"kind": "tasks", "todos": todos})));
+            }
+            Change::FilesChanged(files) => {
+                return Some(cells::files(&files, self.message.as_ref(), &self.cwd));
+            }
+            Change::Restored { action, paths } if !paths.is_empty() => {
+                let verb = if action == RestoreAction::Redo {
+                    "Brought back the changes to"
+                } else {
+                    "Restored"
+                };
+                let named = some_of(paths.iter().map(|path| &**path), MAX_NAMED_FILES, &self.cwd);
+                self.restore = Some(self.add(note("quiet", &format!("{verb} {named}"))));
+            }
+            Change::Moved(Some((path, branch))) => {
+                self.cwd = path.to_path_buf();
+                return Some(note(
+                    "quiet",
+                    &format!("Working in a worktree, on the branch {branch}."),
+                ));
+            }
+            Change::Moved(None) => return Some(note("quiet", "Working in the project again.")),
+            Change::Withdrawn { message, cause } if cause != Withdrawal::User => {
+                return Some(note("warning", &format!("Not sent: {}", message.content)));
+            }
+            Change::Retrying { error, .. } => {
+                return Some(note("warning", &format!("{error}; trying again")));
+            }
+            Change::Cleared => return Some(note("quiet", "The conversation was cleared here.")),
+            Change::Rewound => return Some(note("quiet", "The conversation was rewound here.")),
+            Change::Notice(text) => return Some(note("warning", &text)),
+            Change::TurnEnded { reason, message } => return self.end_turn(reason, message),
+            _ => {}
+        }
+        None
+    }
+
+    fn add(&mut self, cell: Cell) -> usize {
+        self.end_text();
+        self.cells.add(cell)
+    }
+
+    fn stream(&mut self, kind: &'static str, piece: &str) {
+        let id = match self.text {
+            Some((id, open)) if open == kind => id,
+            _ => self.add(Cell::Text(kind, Growing::default())),
+        };
+        self.text = Some((id, kind));
+        if let Some(Cell::Text(_, text)) = self.cells.change(id) {
+            text.push(piece);
+        }
+    }
+
+    fn end_text(&mut self) {
+        if let Some(Cell::Text(_, text)) =
+            self.text.take().and_then(|(id, _)| self.cells.change(id))
+        {
+            text.start_over();
+        }
+    }
+
+    fn change_call(&mut self, call: &CallId, change: impl FnOnce(&mut Value)) {
+        if let Some(Cell::Fixed(cell)) =
+            self.calls.get(call).and_then(|(id, _)| self.cells.change(*id))
+        {
+            change(cell);
+        }
+    }
+
+    fn end_turn(&mut self, reason: TurnEnd, message: Option<&str>) -> Option<Cell> {
+        self.end_text();
+        if let Some(turn) = self.turn_so_far() {
+            self.turns.push_back(turn);
+            self.turns.drain(..self.turns.len().saturating_sub(MAX_PLOTTED_TURNS));
+            self.turn_count += 1;
+        }
+        (self.question, self.inquiry, self.message, self.cost, self.calls) = Default::default();
+        match reason {
+            TurnEnd::Answered => None,
+            TurnEnd::Interrupted => Some(note("quiet", "Interrupted.")),
+            TurnEnd::Crashed => Some(note("warning", "biu was stopped during that turn.")),
+            _ => Some(note("error", message.unwrap_or("The turn failed."))),
+        }
+    }
+
+    fn turn_so_far(&self) -> Option<Value> {
+        let (usage, spend) = (self.cost.usage(), self.cost.spend());
+        (usage.prompt() > 0).then(|| {
+            let hit_rate = usage.cache_read as f64 / usage.prompt() as f64;
+            json!({"number": self.turn_count + 1, "usd": spend.known, "cost": spend.to_string(), "hit_rate": hit_rate})
+        })
+    }
+}
+
+fn is_restore(typed: &str) -> bool {
+    ["/undo", "/redo", "/rewind"].iter().any(|name| typed.starts_with(name))
+}

@@ -1,0 +1,56 @@
+//! `biu attach`: the terminal interface, on a session of a running bridge.
+
+use biu_bridge::Remote;
+use biu_events::{Alias, Refusal, RefusalKind};
+use biu_headless::Exit;
+use biu_tui::Tui;
+
+use super::serve::token;
+use crate::{environment, repl};
+
+#[derive(clap::Args)]
+pub(crate) struct AttachFlags {
+    /// As `biu serve` prints it
+    url: String,
+    /// Its id, or the start of that. Default: the latest, or else a new one
+    session: Option<String>,
+    /// Start a new session
+    #[arg(long, conflicts_with = "session")]
+    new: bool,
+    /// The bridge's token. Default: BIU_BRIDGE_TOKEN
+    #[arg(long, value_name = "TOKEN", allow_hyphen_values = true)]
+    auth_token: Option<String>,
+}
+
+impl AttachFlags {
+    pub(super) async fn run(&self) -> Result<Exit, Refusal> {
+        let remote = Remote::new(&self.url, token(self.auth_token.as_ref()))?;
+        if !repl::has_terminal() {
+            return Err(Refusal::new(RefusalKind::Usage, "there is no terminal to draw on."));
+        }
+        let alias = match self.choose(remote.sessions().await?)? {
+            Some(alias) => alias,
+            None => remote.create_session().await?,
+        };
+        let mut tui = Tui::new(environment()?.data_dir());
+        tui.way_back = shlex::try_join(["biu", "attach", &self.url, alias.as_str()]).ok();
+        tui.run(&remote.visit(alias).await?, None).await
+    }
+
+    /// Absent for a new one.
+    fn choose(&self, mut known: Vec<Alias>) -> Result<Option<Alias>, Refusal> {
+        let Some(start) = &self.session else {
+            return Ok(known.into_iter().next().filter(|_| !self.new));
+        };
+        let is_whole = known.iter().any(|alias| alias.as_str() == start);
+        known.retain(|alias| {
+            if is_whole { alias.as_str() == start } else { alias.as_str().starts_with(start) }
+        });
+        let problem = match known.len() {
+            1 => return Ok(known.pop()),
+            0 => format!("that bridge has no session {start:?}. Leave it out for the latest one."),
+            count => format!("{count} sessions start with {start:?}. Give more of the id."),
+        };
+        Err(Refusal::new(RefusalKind::Unknown, problem))
+    }
+}

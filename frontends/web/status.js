@@ -1,0 +1,103 @@
+// The mode, the cost and the context, and their plots by turn.
+
+import { fill, h, part } from "./dom.js";
+
+/** @import { Status, Turn } from "./types.d.ts" */
+
+const PLOT = { left: 46, right: 336, top: 8, bottom: 78, width: 340, height: 96 };
+const FEWEST_SLOTS = 8;
+
+/**
+ * @param {Status | undefined} status Absent before a session has begun.
+ * @param {Turn[]} turns
+ */
+export function showStatus(status, turns) {
+  const isRunning = status?.turn_running ?? false;
+  part("stop").hidden = !isRunning;
+  part("send").textContent = isRunning ? "Steer" : "Send";
+  part("state").classList.toggle("busy", isRunning);
+  fill(part("state"), isRunning ? "Working" : status?.model?.model);
+  part("totals").hidden = part("mode").hidden = !status;
+  if (!status) return;
+  part("mode", HTMLSelectElement).value = status.permission_mode;
+  const { usd, is_cost_incomplete, context_tokens, window } = status;
+  const cost =
+    is_cost_incomplete && usd === 0
+      ? "unknown cost"
+      : `$${usd.toFixed(4)}${is_cost_incomplete ? " + unknown" : ""}`;
+  const tokens = context_tokens.toLocaleString("en");
+  const share = window ? `${Math.round((100 * context_tokens) / window)}%` : tokens;
+  fill(part("totals"), `${cost} · ctx ${share}`);
+  fill(
+    part("usage"),
+    h("div", { class: "bar" }, h("b", {}, "Cost"), cost),
+    h(
+      "div",
+      { class: "bar" },
+      h("b", {}, "Context"),
+      `${tokens}${window ? ` of ${window.toLocaleString("en")}` : ""} tokens`,
+    ),
+    window !== null &&
+      h("progress", { value: context_tokens, max: window, "aria-label": "Context in use" }),
+    turns.length > 0 && [costPlot(turns), cachePlot(turns)],
+  );
+}
+
+/** @param {Turn[]} turns */
+function costPlot(turns) {
+  const most = Math.max(...turns.map((turn) => turn.usd)) || 0.01;
+  const unit = 10 ** Math.floor(Math.log10(most));
+  const top = Math.ceil(most / unit) * unit;
+  const label = `$${Number(top.toPrecision(2))}`;
+  return plot("Cost by turn", "cost", label, turns, (turn) => [turn.usd / top, turn.cost]);
+}
+
+/** @param {Turn[]} turns */
+function cachePlot(turns) {
+  return plot("Cache hits by turn", "cache", "100%", turns, ({ hit_rate }) => [
+    hit_rate,
+    `${Math.round(100 * hit_rate)}%`,
+  ]);
+}
+
+/**
+ * @param {string} title
+ * @param {string} style
+ * @param {string} topLabel
+ * @param {Turn[]} turns
+ * @param {(turn: Turn) => [number, string]} measure A bar's share of the height, and its value in words.
+ */
+function plot(title, style, topLabel, turns, measure) {
+  const { left, right, top, bottom, width, height } = PLOT;
+  const slot = (right - left) / Math.max(turns.length, FEWEST_SLOTS);
+  const every = Math.ceil(turns.length / FEWEST_SLOTS);
+  const words = turns.map((turn) => `Turn ${turn.number}: ${measure(turn)[1]}`);
+  const bars = turns.flatMap((turn, index) => {
+    const [x, size] = [left + index * slot, Math.max(1, measure(turn)[0] * (bottom - top))];
+    return [
+      h(
+        "rect",
+        { x: x + 0.15 * slot, y: bottom - size, width: 0.7 * slot, height: size },
+        h("title", {}, words[index]),
+      ),
+      index % every === 0 &&
+        h("text", { x: x + slot / 2, y: height - 4, "text-anchor": "middle" }, `${turn.number}`),
+    ];
+  });
+  const rule = (/** @type {number} */ y, /** @type {string} */ label) => [
+    h("line", { x1: left, x2: right, y1: y, y2: y }),
+    h("text", { x: left - 6, y: y + 4, "text-anchor": "end" }, label),
+  ];
+  const attributes = {
+    viewBox: `0 0 ${width} ${height}`,
+    class: style,
+    role: "img",
+    "aria-label": words.join(", "),
+  };
+  return h(
+    "figure",
+    {},
+    h("figcaption", {}, title),
+    h("svg", attributes, rule(top, topLabel), rule(bottom, "0"), bars),
+  );
+}
