@@ -23,11 +23,11 @@ export function permission(prompt, actions) {
     "fieldset",
     { class: "bar", disabled: "" },
     button("Allow", answer({ answer: "allow" }), "primary"),
+    button("Deny", answer({ answer: "deny", reason: "the user refused this call" })),
     prompt.grant && button(`Allow and remember ${prompt.grant}`, answer({ answer: "remember" })),
     prompt.suggestions.map((label, index) =>
       button(label, answer({ answer: "suggestion", index })),
     ),
-    button("Deny", answer({ answer: "deny", reason: "the user refused this call" })),
   );
   setTimeout(() => choices.removeAttribute("disabled"), QUIET_MS);
   const compare = () => actions.compare(prompt.subject, { type: "proposal", call: prompt.call });

@@ -2,7 +2,7 @@
 
 import { start } from "./app.js";
 import { Unauthorized, bridgeAt } from "./bridge.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 
 const fragment = () => new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
 
@@ -17,6 +17,7 @@ function showInAddress(session) {
 
 /** @param {boolean} wasRefused */
 function askForToken(wasRefused) {
+  if (document.getElementById("sign-in")) return;
   const field = /** @type {HTMLInputElement} */ (h("input", { type: "password", required: "" }));
   const form = h(
     "form",
@@ -31,7 +32,7 @@ function askForToken(wasRefused) {
     sessionStorage.setItem("token", field.value.trim());
     location.reload();
   });
-  fill(document.body, form);
+  document.body.append(form);
   field.focus();
 }
 
