@@ -7,16 +7,24 @@ import { World, bash, call } from "./world.js";
 
 async function agentIn(world) {
   const { url } = await world.serve("--auth-token=secret");
-  const agent = new HttpAgent({ url: `${url}/v1/agui`, headers: { authorization: "Bearer secret" } });
+  const agent = new HttpAgent({
+    url: `${url}/v1/agui`,
+    headers: { authorization: "Bearer secret" },
+  });
   agent.addMessage({ id: "first", role: "user", content: "Go." });
   return agent;
 }
 
 /** Returns the outcome. */
 async function run(agent, interrupt, approved) {
-  const resume = interrupt && [{ interruptId: interrupt.id, status: "resolved", payload: { approved } }];
+  const resume = interrupt && [
+    { interruptId: interrupt.id, status: "resolved", payload: { approved } },
+  ];
   let outcome;
-  await agent.runAgent({ resume }, { onRunFinishedEvent: ({ event }) => void (outcome = event.outcome) });
+  await agent.runAgent(
+    { resume },
+    { onRunFinishedEvent: ({ event }) => void (outcome = event.outcome) },
+  );
   return outcome;
 }
 

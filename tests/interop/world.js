@@ -56,7 +56,7 @@ export class World {
       endpoint = 'http://127.0.0.1:${model.address().port}'`,
     );
     t.after(async () => {
-      await Promise.all(world.#children.map((child) => stop(child)));
+      await Promise.all(world.#children.map(stopWithDescendants));
       model.close().closeAllConnections();
       fs.rmSync(root, { recursive: true, maxRetries: 5 });
     });
@@ -82,7 +82,7 @@ export class World {
 
   spawn(program, args) {
     const stdio = ["pipe", "pipe", process.env.VERBOSE ? "inherit" : "ignore"];
-    const child = spawn(program, args, { cwd: this.project, env: this.env, stdio });
+    const child = spawn(program, args, { cwd: this.project, env: this.env, stdio, detached: true });
     this.#children.push(child);
     return child;
   }
@@ -97,6 +97,7 @@ export class World {
 
   /** In Anthropic's Messages API. All but the first request read from the cache. */
   async #answer(request, response) {
+    if (request.method !== "POST") return response.writeHead(404).end();
     const serial = this.sent.push(JSON.stringify(await json(request)));
     const send = (type, fields) =>
       response.write(`data: ${JSON.stringify({ type, ...fields })}\n\n`);
@@ -128,4 +129,14 @@ export class World {
 
 async function stop(child, signal = "SIGTERM") {
   if (child.kill(signal)) await once(child, "exit");
+}
+
+async function stopWithDescendants(child) {
+  await stop(child);
+  child.stdout.destroy();
+  try {
+    process.kill(-child.pid, "SIGKILL");
+  } catch {
+    // It has left nothing behind.
+  }
 }

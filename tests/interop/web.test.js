@@ -1,0 +1,239 @@
+// The web page in a real browser, against the real daemon.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { test } from "node:test";
+import { newPage, photograph } from "./browser.js";
+import { BIU, NEVER, World, bash, call, gate, until } from "./world.js";
+
+const PHONE = {
+  viewport: { width: 375, height: 720 },
+  hasTouch: true,
+  isMobile: true,
+  deviceScaleFactor: 2,
+};
+const ANSWER = `## Fixed\n\n\`add\` subtracted its arguments. **Both tests pass** now:\n
+| Test | Before | After |\n|---|---|--:|\n| adds | failed | 3 |\n| adds zero | passed | 1 |\n
+\`\`\`js\nexport const add = (a, b) => a + b; // a line that is long enough to need scrolling on a phone\n\`\`\`\n
+- It was a typo\n- See [the notes](https://example.com/notes)`;
+
+function task() {
+  const todos = [
+    { content: "Find the fault", status: "completed", activeForm: "Finding" },
+    { content: "Fix it and run the tests", status: "in_progress", activeForm: "Fixing" },
+  ];
+  return [
+    ["I will look at it.", call("Read", { file_path: "add.js" }), call("TodoWrite", { todos })],
+    call("Edit", { file_path: "add.js", old_string: "a - b", new_string: "a + b" }),
+    bash("echo '2 passed' | tee report.txt"),
+    ANSWER,
+  ];
+}
+
+/** The test fails if the page throws, breaks its policy or asks another server for anything. */
+async function visit(t, url, options) {
+  const [page, faults] = [await newPage(t, options), []];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(dialog.message()));
+  page.on(
+    "console",
+    (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()),
+  );
+  page.on(
+    "request",
+    (request) =>
+      new URL(request.url()).origin !== new URL(url).origin && faults.push(request.url()),
+  );
+  t.after(() => assert.deepEqual(faults, []));
+  await page.goto(url);
+  const press = (name) => page.getByRole("button", { name, exact: true }).last().click();
+  return {
+    page,
+    press,
+    see: (text) => page.locator("main").getByText(text).first().waitFor(),
+    count: async (text) => (await page.locator("#cells").textContent()).split(text).length - 1,
+    async say(text) {
+      await page.getByLabel("Message", { exact: true }).fill(text);
+      await page.locator("#send").click();
+      await page.locator("#draft:placeholder-shown").waitFor();
+    },
+    async allow(tool) {
+      await page.getByText(`Allow ${tool}?`).waitFor();
+      await press("Allow");
+    },
+  };
+}
+
+for (const [name, options] of Object.entries({
+  desktop: {},
+  phone: { ...PHONE, colorScheme: "dark" },
+})) {
+  test(`a task, its approvals and its undo: ${name}`, async (t) => {
+    const world = await World.start(t, ...task());
+    world.write("add.js", "// Sums.\nexport const add = (a, b) => a - b;\n");
+    const { page, say, see, press, allow } = await visit(t, (await world.serve()).url, options);
+    await photograph(page, `${name} empty`);
+    await say("The test of add fails. Fix it.");
+    await page.locator(".ask .added").getByText("a + b").waitFor();
+    await page.locator(".ask fieldset:not([disabled])").waitFor();
+    await photograph(page, `${name} prompt`);
+    await allow("Edit");
+    await allow("Bash");
+    await see("2 files changed");
+    assert.equal(await page.locator(".reply strong").textContent(), "Both tests pass");
+    assert.equal(
+      await page.evaluate("document.documentElement.scrollWidth"),
+      page.viewportSize().width,
+    );
+    await photograph(page, `${name} done`);
+    await press("report.txt");
+    await page.locator(".files .added").getByText("2 passed").waitFor();
+
+    await press("Undo");
+    await until(
+      "the files are back",
+      () => !world.has("report.txt") && world.read("add.js").includes("a - b"),
+    );
+    await page.locator(".output").waitFor();
+    await say("Thanks.");
+    await see(/^done$/);
+    await page.locator("#totals").click();
+    await page.locator("svg.cache[aria-label='Turn 1: 60%, Turn 2: 80%']").waitFor();
+    assert.equal(await page.locator("svg.cost rect").count(), 2);
+    await photograph(page, `${name} usage`);
+  });
+}
+
+test("a reload and a killed daemon lose and double nothing", async (t) => {
+  const resume = gate();
+  const world = await World.start(
+    t,
+    ["First-part. ", resume, "Second-part.", NEVER],
+    bash("touch a"),
+    "Last-part.",
+  );
+  const daemon = await world.serve();
+  const { page, say, see, count, allow } = await visit(t, daemon.url);
+  await say("The-question.");
+  await see("First-part.");
+  await page.locator("#draft").fill("A draft");
+  await page.reload();
+  await see("First-part.");
+  resume.open();
+  await see("Second-part.");
+  assert.equal(await page.locator("#draft").inputValue(), "A draft");
+
+  await daemon.kill();
+  await see("Connecting again");
+  await world.serve("--port", new URL(daemon.url).port);
+  await see("biu was stopped during that turn.");
+  await say("Go on.");
+  await see("Allow Bash?");
+  await page.reload();
+  await allow("Bash");
+  await see("Last-part.");
+  for (const text of ["The-question.", "First-part.", "Second-part.", "Last-part."])
+    assert.equal(await count(text), 1, text);
+});
+
+test("a hostile reply, output and file name stay text", async (t) => {
+  const markup = "<img src=x onerror=alert(1)><script>alert(2)</script>";
+  const reply = `${markup}\n\n![pixel](http://127.0.0.1:9/leak) [link](javascript:alert(3)) <a href="/">raw</a> \u202eevil\n\nThe-end.`;
+  const world = await World.start(t, bash(`echo '${markup}' | tee '<img src=x>'`), reply);
+  const { page, say, see, count } = await visit(
+    t,
+    (await world.serve("--permission-mode=bypass")).url,
+  );
+  await say(markup);
+  await see("1 file changed");
+  assert.equal(await count(markup), 4);
+  assert.equal(await count("\\u{202e}evil"), 1);
+  assert.equal(await page.locator("body :is(img, script, iframe, a:not([href^=http]))").count(), 0);
+  await photograph(page, "hostile");
+});
+
+test("by keyboard alone: a command, a prompt, steering and an interrupt", async (t) => {
+  const world = await World.start(t, bash("touch a; until [ -e go ]; do sleep 0.02; done"), [
+    "Half-said",
+    NEVER,
+  ]);
+  world.write("secret.txt", "not-for-the-model");
+  world.write("named.txt", "for-the-model");
+  const { page, see } = await visit(t, (await world.serve()).url);
+  const type = async (text) => {
+    await page.keyboard.type(text);
+    await page.keyboard.press("Enter");
+    await page.locator("#draft:placeholder-shown").waitFor();
+  };
+  await page.keyboard.type("/hel");
+  await page.getByRole("option", { name: "/help" }).waitFor();
+  await page.keyboard.press("Tab");
+  await type("undo");
+  await see("Revert the files");
+  await type("See @named.txt and `x @secret.txt y`.");
+  await page.locator(".ask fieldset:not([disabled])").waitFor();
+  assert.match(world.sent[0], /for-the-model/);
+  assert.doesNotMatch(world.sent[0], /not-for-the-model/);
+  while ((await page.evaluate("document.activeElement.textContent")) !== "Allow")
+    await page.keyboard.press("Shift+Tab");
+  await page.keyboard.press("Enter");
+  await see("Working");
+  await page.locator("#draft:focus").waitFor();
+  await type("Steer-this.");
+  await see("Take back");
+  world.write("go", "");
+  await see("Half-said");
+  assert.match(world.sent[1], /Steer-this/);
+  await page.keyboard.press("Escape");
+  await see("Interrupted.");
+});
+
+test("the token leaves the address, and sessions are listed", async (t) => {
+  const world = await World.start(t, "First-answer.", "Second-answer.");
+  const { url } = await world.serve("--auth-token=s3cr+t/=");
+  const { page, say, see, press, count } = await visit(t, `${url}/#token=wrong`);
+  await page.getByText("That token was refused.").waitFor();
+  assert.equal(page.url(), `${url}/`);
+  await page.getByLabel("This bridge wants its token").fill("s3cr+t/=");
+  await press("Connect");
+  await say("First-question.");
+  await see("First-answer.");
+  await page.locator("#new").click();
+  await say("Second-question.");
+  await see("Second-answer.");
+  await page.locator("#list").getByText("First-question.").click();
+  await see("First-answer.");
+  assert.equal(await count("Second"), 0);
+  assert.doesNotMatch(page.url() + world.read("../home/.biu/logs/daemon.log"), /s3cr/);
+});
+
+test("a terminal and a browser share a session, and either answers", async (t) => {
+  const world = await World.start(
+    t,
+    bash("touch by-browser"),
+    bash("touch by-terminal"),
+    "All-over.",
+  );
+  const { url } = await world.serve();
+  const { say, see, allow } = await visit(t, url);
+  await say("Go.");
+  const env = { ...world.env, LANG: "C.UTF-8" };
+  const tmux = (...words) =>
+    execFileSync("tmux", ["-S", world.path("../tmux"), ...words], { env, encoding: "utf8" });
+  const shows = (text) =>
+    until(`the terminal shows ${text}`, () => tmux("capture-pane", "-p").includes(text));
+  tmux("new-session", "-d", BIU, "attach", url);
+  try {
+    await shows("▌ touch by-browser");
+    await allow("Bash");
+    await shows("▌ touch by-terminal");
+    await see("touch by-terminal");
+    // The box ignores keys at first.
+    await new Promise((resolve) => setTimeout(resolve, 1500));
+    tmux("send-keys", "a");
+    await Promise.all([see("All-over."), shows("All-over.")]);
+    assert.ok(world.has("by-browser") && world.has("by-terminal"));
+  } finally {
+    tmux("kill-server");
+  }
+});
