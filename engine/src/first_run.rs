@@ -1,7 +1,7 @@
 //! What must be settled before a session opens: trust in the folder, and a provider.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::diagnosis::{self, masking};
 use crate::extensions::{self, Reach};
 use crate::providers::{Client, first_running};
 use crate::settings::{self, SettingsStore, Trust};
-use crate::workspace::{real_path, replace_whole};
+use crate::workspace::{back_up, create_new, real_path, replace_whole};
 use crate::{Environment, SessionOptions};
 
 pub struct FirstRun {
@@ -197,21 +197,6 @@ impl FirstRun {
     }
 }
 
-/// Beside the file, owner-only, and never over an earlier backup.
-fn back_up(file: &Path) -> io::Result<PathBuf> {
-    let contents = fs::read(file)?;
-    let mut backup = file.with_added_extension("bak");
-    for number in 2.. {
-        match create_new(&backup, &contents, 0o600) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
-                backup = file.with_added_extension(format!("bak.{number}"));
-            }
-            written => return written.map(|()| backup),
-        }
-    }
-    Err(io::ErrorKind::AlreadyExists.into())
-}
-
 fn write_unless_present(file: &Path, text: &str) -> Result<String, Refusal> {
     let name = file.display();
     match create_new(file, text.as_bytes(), 0o666) {
@@ -223,13 +208,6 @@ fn write_unless_present(file: &Path, text: &str) -> Result<String, Refusal> {
             Err(Refusal::new(RefusalKind::Storage, format!("cannot write {name}: {cause}.")))
         }
     }
-}
-
-/// It follows no link, and leaves no half of a file.
-fn create_new(file: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
-    let mut new = fs::File::options().write(true).create_new(true).mode(mode).open(file)?;
-    let written = new.write_all(contents).and_then(|()| new.sync_data());
-    written.inspect_err(|_| drop(fs::remove_file(file)))
 }
 
 fn mistake(problem: impl ToString) -> Refusal {

@@ -1,10 +1,10 @@
 //! HTTP clients, for models, pages and MCP servers.
 
-use std::error::Error;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+pub(crate) use biu_events::plumbing::innermost;
 use reqwest::{Client, Response, Url, redirect};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -58,11 +58,6 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 /// The innermost cause, which is the one that tells a user something.
 pub(crate) fn describe(error: reqwest::Error) -> String {
     innermost(&error.without_url())
-}
-
-pub(crate) fn innermost(error: &dyn Error) -> String {
-    let causes = std::iter::successors(Some(error), |&cause| cause.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// Reads at most `limit` bytes of a body, and says whether there were more.

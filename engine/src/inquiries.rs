@@ -44,12 +44,17 @@ impl Inquiries {
             return Err(Refusal::new(RefusalKind::Stale, "that question is not open"));
         };
         let questions = &open.inquiry.questions;
-        let fits = |answers: &Vec<Vec<String>>| {
-            answers.len() == questions.len()
-                && questions.iter().zip(answers).all(|(question, answer)| question.accepts(answer))
-        };
-        if !answers.as_ref().is_none_or(fits) {
-            return Err(Refusal::new(RefusalKind::Usage, "those answers do not fit the questions"));
+        if let Some(answers) = &answers {
+            let unfit =
+                questions.iter().zip(answers).find(|(question, answer)| !question.accepts(answer));
+            let problem = match unfit {
+                Some((question, _)) => {
+                    Some(format!("this needs an answer that fits: {:.200}", question.text))
+                }
+                None => (answers.len() != questions.len())
+                    .then(|| "each question needs one list of answers".to_owned()),
+            };
+            problem.map_or(Ok(()), |problem| Err(Refusal::new(RefusalKind::Usage, problem)))?;
         }
         slot.take().into_iter().for_each(|open| open.close(answers.clone()));
         Ok(())

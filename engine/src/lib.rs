@@ -19,6 +19,7 @@ mod http;
 mod inquiries;
 mod journal;
 mod ledger;
+mod options;
 mod permissions;
 mod plans;
 mod process;
@@ -33,7 +34,7 @@ mod workspace;
 
 pub use account::{Account, Device};
 pub use archive::{Archive, OutputError, Scope};
-pub use biu_replay::{ExportFormat, ExportOptions};
+use biu_events::plumbing::lock;
 pub use build::Build;
 pub use commands::built_in_commands;
 pub use config::{RouteFlags, RouteMode};
@@ -41,7 +42,8 @@ pub use diagnosis::{ConfigFile, Diagnosis};
 pub use environment::Environment;
 pub use first_run::{FirstRun, NewProvider};
 pub use ledger::{Bucket, UsageQuery, UsageRow};
-pub use session::{LocalHost, Playback, PlaybackPlace, Resume, SessionOptions, open};
+pub use options::{Resume, SessionOptions};
+pub use session::{LocalHost, Playback, PlaybackPlace, open};
 pub use upkeep::RunEnd;
 
 /// Runs file work off the async thread. A panic in it goes on in the caller.
@@ -54,14 +56,25 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
     }
 }
 
-/// A panic ends one turn, and must not take the session with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// `list` is words with spaces between them.
 fn is_listed(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
+}
+
+/// The value of a variable that is a switch.
+fn switch(value: Option<&str>) -> Option<bool> {
+    match value?.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// In which `*` does not cross a slash.
+fn glob(pattern: &str) -> Result<globset::GlobMatcher, globset::Error> {
+    let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build()?;
+    // Unlike `compile_matcher`, a set reports a pattern that is too large rather than panic.
+    globset::GlobSet::new([&glob]).map(|_| glob.compile_matcher())
 }
 
 /// Where users write a list, they may write just its one item.

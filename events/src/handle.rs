@@ -3,7 +3,9 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 
-use crate::{Op, Query, Refusal, RefusalKind, Reply, Request, Seq, Status, Update};
+use crate::{
+    Op, Preview, Query, Refusal, RefusalKind, Reply, Request, Seq, Status, ToolCall, Update,
+};
 
 /// Carries a session's protocol, within a process or between two.
 pub trait Transport: Send + Sync + 'static {
@@ -34,6 +36,14 @@ impl SessionHandle {
         match self.request(Request::Query(Query::Status)).await? {
             Reply::Status(status) => Ok(*status),
             _ => Err(Refusal::new(RefusalKind::Closed, "the session sent no status")),
+        }
+    }
+
+    /// Without an answer, it is the call's own arguments.
+    pub async fn preview(&self, call: &ToolCall) -> Preview {
+        match self.request(Request::Query(Query::Preview { call: call.id.clone() })).await {
+            Ok(Reply::Preview(preview)) => preview,
+            _ => Preview { subject: call.arguments.clone(), diff: None },
         }
     }
 

@@ -1,10 +1,11 @@
 //! Where a frontend with many sessions gets their handles.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
 
+use crate::plumbing::lock;
 use crate::{Alias, Api, Ceiling, Refusal, SessionHandle, SessionId, SessionInfo};
 
 /// The variables with which a command could answer its own prompts. No command of a host's gets them.
@@ -69,11 +70,11 @@ impl SharedToken {
     }
 
     pub fn get(&self) -> Option<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0).clone()
     }
 
     pub fn set(&self, token: String) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(token);
+        *lock(&self.0) = Some(token);
     }
 }
 

@@ -16,6 +16,8 @@ mod log;
 mod model;
 mod paths;
 mod permission;
+#[doc(hidden)]
+pub mod plumbing;
 mod protocol;
 
 pub use blobs::{BlobHold, BlobId, BlobStore, BlobWriter, create_private_dir};

@@ -31,9 +31,13 @@ pub enum Op {
     /// What the user typed: a slash command, or else a message.
     Submit { text: String, delivery: Delivery },
     /// A message for the model, even if it looks like a command.
-    Send { text: String, delivery: Delivery },
-    /// A message with those of the paths `files` that exist.
-    SendWithFiles { text: String, files: Vec<String>, delivery: Delivery },
+    Send {
+        text: String,
+        /// Those of these paths that exist go with it.
+        #[serde(default)]
+        files: Vec<String>,
+        delivery: Delivery,
+    },
     /// A message or a slash command, for a client that learns the outcome from the log alone. It
     /// takes the place of the running turn, unless it `steers` that.
     Post {
@@ -202,8 +206,8 @@ pub struct Preview {
 /// A text file before and after a change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
-    pub old: Option<String>,
-    pub new: Option<String>,
+    pub before: Option<String>,
+    pub after: Option<String>,
     /// As in a [`Preview`].
     pub diff: String,
 }
@@ -261,7 +265,7 @@ pub struct Status {
     pub last_seq: Seq,
     pub turn_running: bool,
     /// How models are reached: `direct`, `cloud` or `byo_endpoint`.
-    pub mode: String,
+    pub route_mode: String,
     pub permission_mode: PermissionMode,
     /// Absent until something has needed a model.
     pub model: Option<ModelChoice>,

@@ -50,7 +50,7 @@ class App {
     part("new").addEventListener("click", () => this.open(null));
     part("earlier").addEventListener("click", () => this.#session?.showEarlier());
     part("stop").addEventListener("click", () => this.interrupt());
-    part("draft").addEventListener("keydown", ({ key, defaultPrevented }) => {
+    addEventListener("keydown", ({ key, defaultPrevented }) => {
       if (key === "Escape" && !defaultPrevented && !document.querySelector(":popover-open"))
         this.interrupt();
     });
@@ -62,6 +62,7 @@ class App {
   /** @param {string | null} id Without one, a session begins when it is first needed. */
   open(id) {
     part("sessions").hidePopover();
+this.#composer.dropFiles();
     this.#switchTo(id);
     this.#composer.text = this.#place.recall(`draft ${id ?? ""}`) ?? "";
     this.#composer.focus();
@@ -79,6 +80,7 @@ class App {
 
   /** @param {object} op */
   op(op) {
+part("notices").querySelectorAll(".error").forEach((note) => note.parentElement?.remove());
     return this.#request({ op }).catch((problem) => {
       // Such as an answer that another screen gave first.
       if (!(problem instanceof Refusal && problem.kind === "stale"))
@@ -204,13 +206,15 @@ class App {
   }
 
   #showStatus() {
-    showStatus(this.#state.status, this.#state.turns ?? []);
+    showStatus(this.#state.status, this.#state.turns ?? [], this.#asked !== undefined);
   }
 
   #showAsked() {
     const { prompt, inquiry } = this.#state;
     if ((prompt ?? inquiry)?.seq === this.#asked) return;
     this.#asked = (prompt ?? inquiry)?.seq;
+this.#showStatus();
+this.#list();
     if (part("asking").contains(document.activeElement)) this.#composer.focus();
     fill(part("asking"), prompt ? permission(prompt, this) : inquiry && questions(inquiry, this));
     if (prompt || inquiry)

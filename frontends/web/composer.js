@@ -48,16 +48,20 @@ export class Composer {
     this.#follow();
   }
 
-  focus() {
+  dropFiles() {
+this.#attach([]);
+}
+
+focus() {
     if (!isTouched()) this.#draft.focus();
   }
 
   async #submit() {
     const sent = this.text;
-    if (this.#isSending || !sent.trim()) return;
+    if (this.#isSending || (!sent.trim() && this.#files.length === 0)) return;
     this.#isSending = true;
     this.#offer([]);
-    if (await this.#outlet.send(sent.trim(), this.#files)) {
+    if (await this.#outlet.send(sent.trim() || "See the attachment.", this.#files)) {
       this.#attach([]);
       this.text = this.text.replace(sent, "");
     }

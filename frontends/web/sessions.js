@@ -19,7 +19,7 @@ export function showSessions(sessions, current, open) {
   const worthListing = sessions.filter(
     ({ id, title, running }) => title || running || id === current,
   );
-  const rows = worthListing.map(({ id, title, running, updated }) => {
+  const rows = worthListing.map(({ id, title, running, waiting, updated }) => {
     const row = button("", () => open(id));
     row.setAttribute("aria-current", `${id === current}`);
     const when =
@@ -30,7 +30,7 @@ export function showSessions(sessions, current, open) {
       fill(
         row,
         h("span", {}, title || UNTITLED),
-        h("small", { class: running ? "busy" : "" }, running ? "Working" : when),
+        h("small", { class: running ? "busy" : "" }, waiting ? "Waits for you" : running ? "Working" : when),
       ),
     );
   });

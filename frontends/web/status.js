@@ -10,17 +10,18 @@ const FEWEST_SLOTS = 8;
 /**
  * @param {Status | undefined} status Absent before a session has begun.
  * @param {Turn[]} turns
+ * @param {boolean} isAsking
  */
-export function showStatus(status, turns) {
+export function showStatus(status, turns, isAsking) {
   const isRunning = status?.turn_running ?? false;
   part("stop").hidden = !isRunning;
   part("send").textContent = isRunning ? "Steer" : "Send";
   part("state").classList.toggle("busy", isRunning);
-  fill(part("state"), isRunning ? "Working" : status?.model?.model);
-  part("totals").hidden = part("mode").hidden = !status;
-  if (!status) return;
-  part("mode", HTMLSelectElement).value = status.permission_mode;
-  const { usd, is_cost_incomplete, context_tokens, window } = status;
+  fill(part("state"), isAsking ? "Waiting" : isRunning ? "Working" : status?.model?.model);
+  part("totals").hidden = !status;
+part("mode", HTMLSelectElement).value = status?.permission_mode ?? "";
+if (!status) return;
+const { usd, is_cost_incomplete, context_tokens, window } = status;
   const cost =
     is_cost_incomplete && usd === 0
       ? "unknown cost"

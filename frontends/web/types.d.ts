@@ -107,8 +107,8 @@ export interface Command {
 }
 
 export interface Comparison {
-  old: string | null;
-  new: string | null;
+  before: string | null;
+  after: string | null;
   diff: string;
 }
 
@@ -128,6 +128,7 @@ export interface Listed {
   id: string;
   title: string;
   running: boolean;
+  waiting: boolean;
   updated: string | null;
 }
 

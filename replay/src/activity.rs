@@ -35,7 +35,7 @@ pub struct OpenCall {
     /// The record of its unanswered permission prompt.
     pub prompt: Option<Seq>,
     /// Otherwise the user or a command made it.
-    pub is_models: bool,
+    pub(crate) is_models: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -128,7 +128,7 @@ impl Activity {
         self.agents.iter().find(|agent| Some(&agent.id) == record.agent.as_ref())
     }
 
-    pub fn subagents(&self) -> &[Subagent] {
+    pub(crate) fn subagents(&self) -> &[Subagent] {
         &self.agents
     }
 

@@ -85,7 +85,7 @@ impl Prompt {
 }
 
 impl Context {
-    pub fn tools_weight(&self) -> usize {
+    pub(crate) fn tools_weight(&self) -> usize {
         serde_json::to_string(&self.tools().collect::<Vec<_>>()).map_or(0, |json| json.len())
     }
 
@@ -282,7 +282,7 @@ impl Item {
     }
 
     /// Of a message, or of a step's results.
-    pub fn given_weight(&self) -> usize {
+    pub(crate) fn given_weight(&self) -> usize {
         self.parts().into_iter().map(|(text, images)| weight_of(text, images)).sum()
     }
 

@@ -1,6 +1,7 @@
 //! The main conversation as a person follows it.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use biu_events::{
@@ -18,6 +19,9 @@ pub struct Transcript {
     /// The first and the last state of each path that the turn, or the restore, has changed.
     files: BTreeMap<FilePath, (FileState, FileState)>,
     restoring: Option<RestoreAction>,
+    /// Where the latest log was started.
+    project: PathBuf,
+    worktree: Option<PathBuf>,
 }
 
 /// What one record adds to the transcript.
@@ -110,6 +114,19 @@ impl ChangedFile {
 }
 
 impl Transcript {
+    /// `project` stands until a log says where it was started.
+    pub fn within(project: &Path) -> Self {
+        Self { project: project.into(), ..Self::default() }
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.project
+    }
+
+    pub fn cwd(&self) -> &Path {
+        self.worktree.as_ref().unwrap_or(&self.project)
+    }
+
     pub fn activity(&self) -> &Activity {
         &self.activity
     }
@@ -118,6 +135,12 @@ impl Transcript {
         let mut changes = Vec::new();
         if record.agent.is_none() {
             self.follow_replies(&record.event, &mut changes);
+        }
+        match &record.event {
+            Event::SessionStarted { cwd, .. } => self.project = cwd.to_path_buf(),
+            Event::WorktreeEntered { path, .. } => self.worktree = Some(path.to_path_buf()),
+            Event::WorktreeLeft => self.worktree = None,
+            _ => {}
         }
         changes.extend(self.follow_files(record));
         let call = |id| self.activity.call(id).map(|open| open.call.clone());

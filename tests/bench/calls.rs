@@ -28,7 +28,10 @@ pub(crate) async fn repeat(world: &World, command: &str, count: usize, sandbox: 
     let playback = Playback::open(environment(world), &log, PlaybackPlace::Here, &options).unwrap();
     let (handle, mut calls) = (playback.handle(), Vec::new());
     let (mut updates, mut started, mut scanned) = (handle.follow(Seq::FIRST), Instant::now(), None);
-    handle.op(Op::Send { text: "Go.".into(), delivery: Delivery::Steer }).await.unwrap();
+    handle
+        .op(Op::Send { text: "Go.".into(), files: Vec::new(), delivery: Delivery::Steer })
+        .await
+        .unwrap();
     while let Some(Update::Record(record)) = updates.next().await {
         match &record.event {
             Event::PermissionRequested(_) => {

@@ -138,8 +138,9 @@ test("a reload and a killed daemon lose and double nothing", async (t) => {
 
 test("a hostile reply, output and file name stay text", async (t) => {
   const markup = "<img src=x onerror=alert(1)><script>alert(2)</script>";
-  const reply = `${markup}\n\n![pixel](http://127.0.0.1:9/leak) [link](javascript:alert(3)) <a href="/">raw</a> \u202eevil\n\nThe-end.`;
-  const world = await World.start(t, bash(`echo '${markup}' | tee '<img src=x>'`), reply);
+  const world = await World.start(t, bash(`echo '${markup}' | tee '<img src=x>'`));
+  const reply = `${markup}\n\n![pixel](${world.modelUrl}/leak) [link](javascript:alert(3)) <a href="/">raw</a> \u202eevil\n\nThe-end.`;
+  world.script.push(reply);
   const { page, say, see, count } = await visit(
     t,
     (await world.serve("--permission-mode=bypass")).url,

@@ -44,7 +44,7 @@ export class World {
     const model = http.createServer((request, response) => world.#answer(request, response));
     await once(model.listen(0, "127.0.0.1"), "listening");
     [world.home, world.project] = [path.join(root, "home"), path.join(root, "project")];
-    world.script = script;
+    [world.script, world.modelUrl] = [script, `http://127.0.0.1:${model.address().port}`];
     world.env = { HOME: world.home, PATH: process.env.PATH, BIU_LOCAL_SERVERS: "" };
     fs.mkdirSync(world.project);
     world.write(
@@ -53,7 +53,7 @@ export class World {
       [providers.scripted]
       api = 'anthropic'
       api_key = 'none'
-      endpoint = 'http://127.0.0.1:${model.address().port}'`,
+      endpoint = '${world.modelUrl}'`,
     );
     t.after(async () => {
       await Promise.all(world.#children.map(stopWithDescendants));

@@ -112,8 +112,8 @@ fn a_file_is_written_for_its_owner_and_never_into_the_store() {
     world.turn("the-question", []);
     let (id, log) = (world.session_id(), world.log());
     world.write("my notes/it.json", "precious");
-    assert_has(&world.go_on("/export 'my notes/it.json'").exits(0).stdout, &["it.json~"]);
-    assert_eq!(world.read("my notes/it.json~"), "precious");
+    assert_has(&world.go_on("/export 'my notes/it.json'").exits(0).stdout, &["it.json.bak"]);
+    assert_eq!(world.read("my notes/it.json.bak"), "precious");
     world.go_on("/export it's here --format replay").exits(0);
     world.sessions(&["export", &id, "-o", "out"]);
     let shared = world.go_on("/share").exits(0).stdout;

@@ -41,7 +41,10 @@ async fn resume(world: &World, id: &str) {
     let mut updates = handle.follow(Seq::FIRST).skip_while(|update| {
         std::future::ready(!matches!(update, Update::Record(r) if matches!(&r.event, Event::UserMessage { content, .. } if content == "Go on.")))
     });
-    handle.op(Op::Send { text: "Go on.".into(), delivery: Delivery::Steer }).await.unwrap();
+    handle
+        .op(Op::Send { text: "Go on.".into(), files: Vec::new(), delivery: Delivery::Steer })
+        .await
+        .unwrap();
     while let Update::Record(record) = updates.next().await.unwrap() {
         if let Event::TurnEnded { reason, message, .. } = &record.event {
             return assert_eq!(*reason, TurnEnd::Answered, "{message:?}");

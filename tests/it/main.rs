@@ -11,11 +11,15 @@ mod cost;
 mod diagnosis;
 mod editing;
 mod export;
+#[cfg(target_os = "linux")]
+mod faults;
+mod fuzz;
 mod gate;
 mod git;
 mod handle;
 mod headless;
 mod hooks;
+mod layers;
 mod log_format;
 mod mcp;
 mod memory;

@@ -1,14 +1,14 @@
 //! `/export` and `/share`.
 
-use std::fs::File;
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use biu_events::{CommandOutput, Refusal, RefusalKind, Section};
 use biu_replay::{ExportFormat, ExportOptions};
 
-use super::{Arguments, CommandResult, Handled, unquoted, usage};
+use super::{Arguments, CommandResult, Handled, cannot, unquoted, usage};
 use crate::session::Session;
+use crate::workspace::back_up;
 use crate::{archive, blocking, settings};
 
 pub(super) async fn export(session: &Session, given: &Arguments<'_>) -> Handled {
@@ -86,16 +86,13 @@ pub(super) fn sparing<T>(
     path: &Path,
     write: impl FnOnce() -> Result<T, Refusal>,
 ) -> Result<(T, Option<String>), Refusal> {
-    let earlier = path.is_file().then(|| File::open(path).ok()).flatten();
-    let (written, mut backup) = (write()?, path.as_os_str().to_owned());
-    backup.push("~");
-    let keep = |mut earlier: File| {
-        let mut copy = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        io::copy(&mut earlier, &mut copy).and_then(|_| Ok(copy.persist(&backup)?))
-    };
-    let remark = earlier.map(|earlier| match keep(earlier) {
-        Ok(_) => format!("The file that was there is now {}", backup.display()),
-        Err(cause) => format!("The file that was there could not be kept: {cause}"),
-    });
-    Ok((written, remark))
+    let backup = path.is_file().then(|| back_up(path)).transpose();
+    let backup = backup.map_err(|cause| {
+        cannot(format!("cannot keep a copy of {}: {cause}. Choose another path", path.display()))
+    })?;
+    let written = write().inspect_err(|_| drop(backup.as_ref().map(fs::remove_file)))?;
+    Ok((
+        written,
+        backup.map(|backup| format!("The file that was there is now {}", backup.display())),
+    ))
 }

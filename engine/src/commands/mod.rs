@@ -182,9 +182,10 @@ pub(crate) async fn run(
         format!("/{name} is built in, so {} does not run. Rename it", own.path.display())
     });
     session.tools.tell_once(hidden.as_slice());
-    if is_turn_running
-        && matches!(command.effect, CommandEffect::Conversation | CommandEffect::Restore)
-    {
+    // A memory is news for the model, which cannot come in the middle of its reply.
+    let moves_the_context = name == "remember"
+        || matches!(command.effect, CommandEffect::Conversation | CommandEffect::Restore);
+    if is_turn_running && moves_the_context {
         let message = format!(
             "/{} must wait until the turn has ended. Interrupt it, or try again then.",
             command.name

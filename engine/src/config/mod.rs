@@ -3,6 +3,7 @@
 mod models;
 mod route;
 mod schema;
+mod vendors;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};

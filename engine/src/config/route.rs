@@ -7,6 +7,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 
+use super::vendors::{ANTHROPIC_TOKEN, VENDORS, Vendor};
 use super::{Config, ConfigError, ProviderTable};
 use crate::account::LOG_IN;
 use crate::{Account, Environment};
@@ -120,73 +121,6 @@ pub(crate) struct Patience {
     pub(crate) first_token: Duration,
     pub(crate) idle: Duration,
     pub(crate) retries: u8,
-}
-
-/// A provider that needs no table in the config.
-struct Vendor {
-    name: &'static str,
-    dialect: Dialect,
-    base: &'static str,
-    base_variable: Option<&'static str>,
-    key_variables: &'static [&'static str],
-}
-
-const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
-const OPENAI_BASE: &str = "OPENAI_BASE_URL";
-
-/// In the order in which their keys are looked for.
-const VENDORS: [Vendor; 5] = [
-    Vendor {
-        name: "anthropic",
-        dialect: Dialect::Anthropic,
-        base: "https://api.anthropic.com",
-        base_variable: Some("ANTHROPIC_BASE_URL"),
-        key_variables: &["ANTHROPIC_API_KEY", ANTHROPIC_TOKEN],
-    },
-    Vendor {
-        name: "openai",
-        dialect: Dialect::OpenAi,
-        base: "https://api.openai.com/v1",
-        base_variable: Some(OPENAI_BASE),
-        key_variables: &["OPENAI_API_KEY"],
-    },
-    Vendor {
-        name: "openrouter",
-        dialect: Dialect::OpenRouter,
-        base: "https://openrouter.ai/api/v1",
-        base_variable: None,
-        key_variables: &["OPENROUTER_API_KEY"],
-    },
-    Vendor {
-        name: "deepseek",
-        dialect: Dialect::DeepSeek,
-        base: "https://api.deepseek.com",
-        base_variable: None,
-        key_variables: &["DEEPSEEK_API_KEY"],
-    },
-    Vendor {
-        name: "gemini",
-        dialect: Dialect::Gemini,
-        base: "https://generativelanguage.googleapis.com/v1beta/openai",
-        base_variable: None,
-        key_variables: &["GEMINI_API_KEY"],
-    },
-];
-
-impl Vendor {
-    fn key<'a>(&self, env: &'a Environment) -> Option<(&'static str, &'a str)> {
-        self.key_variables.iter().find_map(|&name| Some((name, env.var(name)?)))
-    }
-
-    fn is_set_up(&self, env: &Environment) -> bool {
-        // A server that is compatible with OpenAI's may need no key.
-        let has_own_server = self.dialect == Dialect::OpenAi && env.var(OPENAI_BASE).is_some();
-        has_own_server || self.key(env).is_some()
-    }
-
-    fn hosts(&self, url: &Url) -> bool {
-        Url::parse(self.base).is_ok_and(|own| own.host_str() == url.host_str())
-    }
 }
 
 impl Routing {

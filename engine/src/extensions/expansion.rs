@@ -262,4 +262,19 @@ mod tests {
         assert_eq!(expansion.model, Some(ModelWish::Tier(crate::config::Tier::Low)));
         assert!(expansion.unhonoured[0].contains("allowed-tools"));
     }
+
+    #[test]
+    fn fuzzed_templates_expand() {
+        let scratch = Scratch::new();
+        let samples = [
+            "---\narguments: [to]\n---\n$to $1 $ARGUMENTS[0] \\$2 ${CLAUDE_SKILL_DIR} !`echo \"$(ls '$0')\" <<E` @a.txt\n```!\ncat <<END\n$1\nEND\n```",
+        ];
+        for text in biu_fuzz::texts(&samples) {
+            scratch.write("project/.claude/commands/it.md", &text);
+            let catalog = Catalog::load(&scratch.trusted());
+            let expansion =
+                catalog.command("it").map(|it| it.expand("'é b' \"c", &scratch.env).to_string());
+            assert!(expansion.is_none_or(|expanded| expanded.len() < 100 * text.len() + 100));
+        }
+    }
 }

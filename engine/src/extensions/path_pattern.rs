@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 
 /// Picks absolute paths: as a glob if it has a `*` or a `?`, and else as a substring.
 pub(super) enum PathPattern {
@@ -21,9 +21,9 @@ impl PathPattern {
             None if written.starts_with('/') => written.to_owned(),
             None => format!("**/{written}"),
         };
-        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
-        let glob = glob.map_err(|cause| format!("{written:?} is no glob: {}", cause.kind()))?;
-        Ok(Self::Glob(glob.compile_matcher()))
+        crate::glob(&glob)
+            .map(Self::Glob)
+            .map_err(|cause| format!("{written:.100} is no glob: {}", cause.kind()))
     }
 
     pub(super) fn matches(&self, path: &Path) -> bool {

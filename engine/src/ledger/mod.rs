@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use biu_events::{Entry, Event, LogReader, Seq, SessionId, Usage, create_private_dir};
+use biu_events::{Entry, Event, LogError, LogReader, Seq, SessionId, Usage, create_private_dir};
 use biu_replay::{Cost, ModelCost, Spend};
 use jiff::Timestamp;
 pub use report::{Bucket, UsageQuery, UsageRow};
@@ -139,8 +139,11 @@ impl Ledger {
         let mut is_billed = false;
         let is_it = |line: Line| line.session_id.zip(line.turn).as_ref() == Some(&turn);
         self.each_line(|line| is_billed |= is_it(line)).ok()?;
-        if let Some((cost, began, ended)) =
-            cost_of_turn(OsStr::from_bytes(&log).as_ref(), turn.1).filter(|_| !is_billed)
+        let log = Path::new(OsStr::from_bytes(&log));
+        // A log that cannot be read now may be later.
+        if log.try_exists().ok()?
+            && !is_billed
+            && let Some((cost, began, ended)) = cost_of_turn(log, turn.1).ok()?
         {
             let elapsed_ms = ended.duration_since(began).as_millis().max(0) as u64;
             self.append(&turn, &cost.by_model(), ended, elapsed_ms).ok()?;
@@ -195,19 +198,20 @@ pub(crate) fn append_lines(path: &Path, mut text: Vec<u8>) -> io::Result<()> {
     file.write_all(&text)
 }
 
-/// With the times of the turn's first record and its last.
-fn cost_of_turn(log: &Path, turn: Seq) -> Option<(Cost, Timestamp, Timestamp)> {
-    let records =
-        LogReader::open(log).ok()?.map_while(Result::ok).filter_map(|entry| match entry {
-            Entry::Record(record) => Some(record),
-            Entry::Warning(_) => None,
-        });
-    let mut records = records.skip_while(|record| record.seq < turn);
-    let began = records.next()?.ts;
-    let (mut cost, mut ended) = (Cost::default(), began);
-    for record in records.take_while(|record| record.event != Event::TurnStarted) {
-        cost.apply(&record);
-        ended = record.ts;
+/// With the times of the turn's first record and its last. Absent if the log lacks that turn.
+fn cost_of_turn(log: &Path, turn: Seq) -> Result<Option<(Cost, Timestamp, Timestamp)>, LogError> {
+    let mut found: Option<(Cost, _, _)> = None;
+    for entry in LogReader::open(log)? {
+        let Entry::Record(record) = entry? else { continue };
+        match &mut found {
+            None if record.seq < turn => {}
+            None => found = Some((Cost::default(), record.ts, record.ts)),
+            Some(_) if record.event == Event::TurnStarted => break,
+            Some((cost, _, ended)) => {
+                cost.apply(&record);
+                *ended = record.ts;
+            }
+        }
     }
-    Some((cost, began, ended))
+    Ok(found)
 }

@@ -54,6 +54,8 @@ pub(crate) struct Totals {
     pub(crate) usage: Usage,
     pub(crate) spend: Spend,
     pub(crate) turns: u64,
+    /// Those of `turns` that another model has a share in, and is counted for in a total.
+    shared_turns: u64,
 }
 
 impl Totals {
@@ -61,6 +63,7 @@ impl Totals {
         self.usage += other.usage;
         self.spend += other.spend;
         self.turns += other.turns;
+        self.shared_turns += other.shared_turns;
     }
 }
 
@@ -77,12 +80,21 @@ impl Ledger {
         since: Timestamp,
         group: impl Fn(&Line) -> Option<K>,
     ) -> Result<BTreeMap<K, Totals>, LedgerError> {
-        let mut totals = BTreeMap::<K, Totals>::new();
+        let (mut totals, mut last_turn) = (BTreeMap::<K, Totals>::new(), None);
         self.read(|line| {
             if let Some(key) = group(&line).filter(|_| line.ts >= since) {
                 let mut spend = Spend::from(line.usd);
                 spend.is_incomplete |= line.incomplete;
-                totals.entry(key).or_default().add(Totals { usage: line.usage, spend, turns: 1 });
+                // A turn's lines are written together.
+                let turn = line.session_id.zip(line.turn);
+                let shared_turns = u64::from(turn.is_some() && turn == last_turn);
+                last_turn = turn;
+                totals.entry(key).or_default().add(Totals {
+                    usage: line.usage,
+                    spend,
+                    turns: 1,
+                    shared_turns,
+                });
             }
         })?;
         Ok(totals)
@@ -112,7 +124,7 @@ impl Ledger {
 impl UsageRow {
     pub(crate) fn new(
         [period, model]: [String; 2],
-        Totals { usage, spend, turns }: Totals,
+        Totals { usage, spend, turns, .. }: Totals,
     ) -> Self {
         let Usage { input, output, cache_read, cache_write, .. } = usage;
         let usd = spend.at_least();
@@ -147,9 +159,10 @@ pub(crate) fn usage_table<const N: usize>(
     let heading = labels.into_iter().chain(columns).map(str::to_owned).collect();
     let mut total = Totals::default();
     rows.iter().for_each(|(_, totals)| total.add(*totals));
+    total.turns -= total.shared_turns;
     let total =
         (std::array::from_fn(|column| if column == 0 { "total" } else { "" }.to_owned()), total);
-    let cells = |(labels, Totals { usage, spend, turns }): ([String; N], Totals)| {
+    let cells = |(labels, Totals { usage, spend, turns, .. }): ([String; N], Totals)| {
         let counts = [usage.input, usage.output, usage.cache_read, usage.cache_write, turns];
         labels
             .into_iter()

@@ -12,7 +12,8 @@ use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use super::transport::Envelope;
-use super::turn::{self, Asker, Stop, Work};
+use super::turn::Stop;
+use super::work::{self, Asker, Work};
 use super::{Replies, Session};
 use crate::blocking;
 use crate::commands::{self, Outcome};
@@ -85,8 +86,8 @@ impl Actor {
                 let reply = self.submit(text, delivery).await;
                 reply.inspect_err(|no| self.session.tools.env.tally().note_refusal(no.kind))
             }
-            Request::Op(Op::Send { text, delivery }) => self.send(message(text, delivery)).await,
-            Request::Op(Op::SendWithFiles { text, files, delivery }) => {
+
+            Request::Op(Op::Send { text, files, delivery }) => {
                 let mut message = message(text, delivery);
                 message.attachments = self.attach(files).await?;
                 self.send(message).await
@@ -183,6 +184,9 @@ impl Actor {
     }
 
     pub(super) async fn attach(&self, files: Vec<String>) -> Result<Vec<Attachment>, Refusal> {
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
         let tools = self.session.tools.clone();
         let attached = blocking(move || tools.attach(&files)).await;
         attached.map_err(|problem| Refusal::new(RefusalKind::Usage, problem))
@@ -245,7 +249,7 @@ impl Actor {
         let log = self.journal().log_path().filter(|_| self.session.models().is_ok());
         let bill = log.map(|log| Ledger::new(&self.session.tools.env).open_bill(&log, turn));
         let cancel = CancellationToken::new();
-        let task = tokio::spawn(turn::run(self.session.clone(), work, cancel.clone()));
+        let task = tokio::spawn(work::run(self.session.clone(), work, cancel.clone()));
         self.turn = Some(RunningTurn { task, cancel, bill });
     }
 
@@ -321,7 +325,7 @@ impl Actor {
             session: self.journal().tip(),
             last_seq,
             turn_running: self.turn.is_some(),
-            mode: models.map_or("replay", |models| models.mode().name()).to_owned(),
+            route_mode: models.map_or("replay", |models| models.mode().name()).to_owned(),
             permission_mode: self.session.tools.gate.authority.mode(),
             window: models.zip(model.as_ref()).and_then(|(all, one)| all.facts(&one.model).context),
             model,

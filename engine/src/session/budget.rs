@@ -1,7 +1,6 @@
 //! `--max-cost`: what this run may still spend.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use biu_events::{Event, TurnEnd};
 use biu_replay::Spend;
@@ -9,12 +8,10 @@ use biu_replay::Spend;
 use super::turn::Stop;
 use crate::journal::Journal;
 use crate::lock;
+use crate::options::Spent;
 
 /// Sums of prices are not exact, and a spend of just the limit has reached it.
 const ROUNDING_USD: f64 = 1e-9;
-
-/// Shared by the sessions that one process opens for one conversation.
-pub(super) type Spent = Arc<Mutex<Spend>>;
 
 pub(super) struct Budget {
     limit: Option<f64>,

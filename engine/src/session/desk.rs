@@ -1,13 +1,12 @@
 //! What a command that runs as a turn can ask for: a draft from the model, and the user's last word on it.
 
-use biu_events::{
-    AgentId, Block, Event, Inquiry, NewsTopic, Question, RebuildCause, StopReason, TurnEnd,
-};
+use biu_events::{Block, Event, Inquiry, NewsTopic, Question, RebuildCause, StopReason, TurnEnd};
 use tokio_util::sync::CancellationToken;
 
 use super::Session;
 use super::request::Unanswered;
-use super::turn::{Asker, Stop, Turn};
+use super::turn::{Stop, Turn};
+use super::work::Asker;
 use crate::commands::Job;
 use crate::extensions::Instructions;
 use crate::providers::{Failure, ModelReply};
@@ -57,29 +56,19 @@ impl<'a> Desk<'a> {
         let conventions = self.session.tools.extensions.with_reach(Instructions::load).render();
         let mut tries = 1..MAX_TRIES;
         loop {
-            let number = self.turn.journal().read(|state| state.last_seq.next());
-            let journal = self.turn.journal().of_agent(AgentId::new(format!("draft-{number}")));
             let (instructions, surroundings) =
                 (ROLE.to_owned(), first_lines(&conventions, room / 4));
             let text =
                 format!("{}\n\n{request}", material(room - surroundings.len().min(room / 2)));
-            journal.commit(Event::ContextRebuilt {
+            let opening = Event::ContextRebuilt {
                 cause: RebuildCause::Draft,
                 instructions,
                 surroundings,
                 tools: Vec::new(),
-            })?;
-            journal
-                .commit(Event::NewsAdded { topic: NewsTopic::DraftWanted, text: text.clone() })?;
-            match self.turn.ask(models, Some(&journal)).await {
-                Ok(reply) => {
-                    for result in
-                        journal.read(|state| state.activity.missing_results(journal.agent()))
-                    {
-                        journal.commit(result)?;
-                    }
-                    return text_of(&reply);
-                }
+            };
+            match self.turn.ask_aside("draft", opening, NewsTopic::DraftWanted, text.clone()).await
+            {
+                Ok(reply) => return text_of(&reply),
                 Err(Unanswered::Refused { failure: Failure::Overflow, .. })
                     if tries.next().is_some() =>
                 {

@@ -20,28 +20,26 @@ mod resume;
 mod retry;
 mod script;
 mod setup;
+mod stream_log;
 mod subagent;
 mod surroundings;
 mod transport;
 mod turn;
 mod uploads;
 mod window;
+mod work;
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use biu_events::{
-    Alias, Ceiling, MessageId, PermissionMode, Refusal, RefusalKind, Said, SessionHandle,
-};
-use budget::{Budget, Spent};
+use biu_events::{Refusal, RefusalKind, SessionHandle};
+use budget::Budget;
 pub(crate) use desk::Desk;
 pub use host::LocalHost;
 pub(crate) use instructions::SystemPrompt;
 pub(crate) use models::Models;
 pub use playback::{Playback, PlaybackPlace};
-pub use resume::Resume;
 use script::Script;
 use setup::Setup;
 pub(crate) use turn::Stop;
@@ -49,50 +47,11 @@ pub(crate) use turn::Stop;
 use crate::config::{Compaction, Config, ConfigError};
 use crate::hooks::StatusLine;
 use crate::journal::Journal;
+use crate::options::Spent;
 use crate::settings::Trust;
 use crate::tools::Toolbox;
 use crate::workspace::PathIndex;
-use crate::{Environment, RouteFlags};
-
-/// What one run asks of its session. None of it is restored by a resume, apart from the model
-/// and plan mode.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct SessionOptions {
-    pub resume: Option<Resume>,
-    /// Goes on from just before this message of the resumed conversation, as a branch.
-    pub at: Option<MessageId>,
-    /// Keeps the log and blobs in temporary storage.
-    pub no_log: bool,
-    pub config: Option<PathBuf>,
-    pub route: RouteFlags,
-    pub model: Option<String>,
-    /// Text for the start of the system prompt.
-    pub system: Option<String>,
-    /// The names of the tools to offer. All, if absent.
-    pub tools: Option<Vec<String>>,
-    /// The most model round trips in one turn.
-    pub max_turns: Option<NonZeroU32>,
-    /// No request is sent once this run has cost as many dollars.
-    pub max_cost: Option<f64>,
-    pub permission_mode: Option<PermissionMode>,
-    /// Further working directories, as the user wrote them.
-    pub directories: Vec<String>,
-    /// Turns the sandbox on, whatever the settings say.
-    pub sandbox: bool,
-    /// The name of a git worktree to start in. It is created if need be.
-    pub worktree: Option<String>,
-    /// The frontend shows questions, and answers them with `Op::Respond`.
-    pub answers_questions: bool,
-    pub ceiling: Option<Ceiling>,
-    /// A new conversation that has one is logged at once.
-    pub alias: Option<Alias>,
-    /// What a new conversation begins with.
-    pub history: Vec<Said>,
-    /// By name, each as an entry of `.mcp.json`.
-    mcp_servers: Vec<(String, serde_json::Value)>,
-    spent: Option<Spent>,
-}
+use crate::{Environment, Resume, RouteFlags, SessionOptions};
 
 /// Starts a session on the current Tokio runtime. It writes nothing until something changes.
 pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle, Refusal> {

@@ -3,8 +3,8 @@
 use biu_events::{Delivery, Refusal, RefusalKind, Reply, UploadId};
 
 use super::actor::{Actor, check_length, message};
-use super::turn::{Asker, Work};
 use super::uploads;
+use super::work::{Asker, Work};
 use crate::{blocking, commands};
 
 impl Actor {
@@ -20,9 +20,7 @@ impl Actor {
         let Some(typed) = commands::parse(&text, &self.session) else {
             let (mut message, journal) = (message(text, Delivery::Steer), self.journal().clone());
             message.attachments = blocking(move || uploads::attach(named, &journal)).await?;
-            if !files.is_empty() {
-                message.attachments.extend(self.attach(files).await?);
-            }
+            message.attachments.extend(self.attach(files).await?);
             if !steers {
                 self.stop_turn().await;
             }

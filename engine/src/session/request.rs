@@ -1,22 +1,18 @@
 //! Getting one reply from the model: each attempt is logged as it streams, and failures are
 //! retried or mended where that can help.
 
-use std::time::Duration;
-
 use biu_events::{
-    Block, Dialect, Event, LogError, RebuildCause, RequestSettings, StopReason, Usage,
+    AgentId, Block, Dialect, Event, LogError, NewsTopic, RebuildCause, RequestSettings, StopReason,
+    Usage,
 };
 use biu_replay::Item;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::sleep;
 
+use super::stream_log::StreamLog;
 use super::turn::{Stop, Turn};
 use super::{Models, retry};
-use crate::config::ModelFacts;
 use crate::journal::Journal;
-use crate::providers::{Client, Failure, ModelReply, ModelRequest, Piece, Progress, ProviderError};
-
-/// Streamed text is logged at most this often.
-const BATCH_INTERVAL: Duration = Duration::from_millis(30);
+use crate::providers::{Client, Failure, ModelReply, ModelRequest, ProviderError};
 
 pub(super) enum Unanswered {
     /// By the provider, after all retries. The message is for the user.
@@ -69,6 +65,25 @@ impl Turn {
                 return Err(Unanswered::Refused { failure: error.failure, message });
             }
         }
+    }
+
+    /// One request in a conversation of its own, which `opening` begins. No call of its reply runs.
+    pub(super) async fn ask_aside(
+        &self,
+        purpose: &str,
+        opening: Event,
+        topic: NewsTopic,
+        text: String,
+    ) -> Result<ModelReply, Unanswered> {
+        let number = self.journal().read(|state| state.last_seq.next());
+        let journal = self.journal().of_agent(AgentId::new(format!("{purpose}-{number}")));
+        journal.commit(opening)?;
+        journal.commit(Event::NewsAdded { topic, text })?;
+        let reply = self.ask(self.session.models()?, Some(&journal)).await?;
+        for result in journal.read(|state| state.activity.missing_results(journal.agent())) {
+            journal.commit(result)?;
+        }
+        Ok(reply)
     }
 
     async fn attempt(
@@ -169,96 +184,5 @@ impl Turn {
             }
             _ => Ok(false),
         }
-    }
-}
-
-/// Writes a stream's progress to the log in batches, the first piece at once.
-struct StreamLog<'a> {
-    journal: &'a Journal,
-    facts: ModelFacts,
-    progress: Progress,
-    logged_usage: Option<Usage>,
-    has_logged_piece: bool,
-    has_logged_beginning: bool,
-    last_flush: Instant,
-}
-
-impl<'a> StreamLog<'a> {
-    fn new(journal: &'a Journal, facts: ModelFacts) -> Self {
-        let (progress, last_flush) = (Progress::default(), Instant::now());
-        Self {
-            journal,
-            facts,
-            progress,
-            logged_usage: None,
-            has_logged_piece: false,
-            has_logged_beginning: false,
-            last_flush,
-        }
-    }
-
-    async fn receive(
-        &mut self,
-        client: &Client,
-        settings: &RequestSettings,
-        body: Vec<u8>,
-    ) -> Result<Result<ModelReply, ProviderError>, LogError> {
-        let mut stream = match client.send(settings, body).await {
-            Ok(stream) => stream,
-            Err(error) => return Ok(Err(error)),
-        };
-        loop {
-            let has_pieces = !self.progress.pieces.is_empty();
-            if has_pieces && !self.has_logged_piece {
-                self.flush()?;
-                continue;
-            }
-            let is_behind = has_pieces
-                || self.has_unlogged_beginning()
-                || self.progress.usage != self.logged_usage;
-            tokio::select! {
-                biased;
-                () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => {
-                    self.flush()?;
-                    self.note_beginning()?;
-                }
-                advanced = stream.advance(&mut self.progress) => {
-                    if let Some(ended) = advanced.transpose() {
-                        return Ok(ended);
-                    }
-                }
-            }
-        }
-    }
-
-    fn has_unlogged_beginning(&self) -> bool {
-        self.progress.has_begun && !self.has_logged_piece && !self.has_logged_beginning
-    }
-
-    /// Without this, a stream that breaks inside a call's arguments would seem to have been free.
-    fn note_beginning(&mut self) -> Result<(), LogError> {
-        if self.has_unlogged_beginning() {
-            self.journal.commit(Event::ReplyBegan)?;
-            self.has_logged_beginning = true;
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<(), LogError> {
-        self.last_flush = Instant::now();
-        // A crash in mid-reply must not lose what the prompt has already cost.
-        if let Some(usage) = self.progress.usage.filter(|usage| Some(*usage) != self.logged_usage) {
-            let usd = self.progress.usd.or_else(|| self.facts.usd(&usage));
-            self.journal.commit(Event::UsageReported { usage, usd })?;
-            self.logged_usage = Some(usage);
-        }
-        for piece in self.progress.pieces.drain(..) {
-            self.has_logged_piece = true;
-            self.journal.commit(match piece {
-                Piece::Text(text) => Event::TextStreamed { text },
-                Piece::Reasoning(text) => Event::ReasoningStreamed { text },
-            })?;
-        }
-        Ok(())
     }
 }

@@ -5,21 +5,10 @@ use std::sync::atomic::Ordering;
 use biu_events::{Alias, Chain, MessageId, PermissionMode, Refusal, RefusalKind, SessionId};
 use biu_replay::SessionState;
 
-use super::{Session, SessionOptions};
+use super::{Resume, Session, SessionOptions};
 use crate::journal::{Resumed, file_history};
 use crate::workspace::worktree;
 use crate::{Environment, archive, blocking};
-
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Resume {
-    /// The last-written conversation of the current directory.
-    Latest,
-    /// From the end of that very log.
-    Session(SessionId),
-    /// From the last log of this project that records it. The new log records it too.
-    Alias(Alias),
-}
 
 pub(super) fn load(
     options: &SessionOptions,
@@ -119,7 +108,7 @@ impl Session {
     /// Leaves this conversation for the one that ends in `id`. Returns what the user should know.
     pub(crate) async fn switch_to(&self, id: &SessionId) -> Result<Vec<String>, Refusal> {
         if self.journal.alias().is_some() {
-            let message = "other clients may be following this conversation, so it stays. Open the other as a session of its own.";
+            let message = "other clients may be following this conversation, so it stays. Open the other with `biu attach <url> <id>`, or with `biu --resume <id>`.";
             return Err(Refusal::new(RefusalKind::Forbidden, message));
         }
         let (env, id) = (self.tools.env.clone(), id.clone());

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use biu_events::{
-    Block, CallId, CommandOutput, Delivery, Event, LogError, ModelChoice, NewsTopic, Refusal,
-    StopReason, TurnEnd,
+    Block, CallId, Delivery, Event, LogError, ModelChoice, NewsTopic, Refusal, StopReason, TurnEnd,
 };
 use biu_replay::{QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
@@ -13,8 +12,7 @@ use super::calls::FailureWatch;
 use super::compaction::Tries;
 use super::hooks::Admission;
 use super::request::Unanswered;
-use super::{Desk, Models, Replies, Session};
-use crate::commands::{self, Job};
+use super::{Models, Replies, Session};
 use crate::journal::Journal;
 use crate::providers::{Failure, ModelReply};
 use crate::tools::Toolbox;
@@ -65,103 +63,10 @@ pub(super) struct Turn {
     continuations: u32,
 }
 
-/// Who has typed a command.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Asker {
-    /// They take its output as the reply, and can edit a draft.
-    Present,
-    /// They follow the log.
-    Away,
-}
-
-/// What a turn is for.
-pub(super) enum Work {
-    /// Its message has just been logged, and is `unscreened` if it waits for hooks.
-    Answer {
-        unscreened: Option<QueuedMessage>,
-    },
-    Compact {
-        focus: String,
-        /// Present if the log is to have it.
-        typed: Option<String>,
-    },
-    Job {
-        typed: String,
-        job: Job,
-        asker: Asker,
-    },
-    /// A command's output, for the log. If that is absent, the command has yet to run.
-    Report {
-        typed: String,
-        output: Option<CommandOutput>,
-    },
-    /// The user's own.
-    Shell {
-        command: String,
-    },
-}
-
-pub(super) async fn run(
-    session: Arc<Session>,
-    work: Work,
-    cancel: CancellationToken,
+pub(super) async fn converse(
+    turn: &mut Turn,
+    unscreened: Option<QueuedMessage>,
 ) -> Result<(), Stop> {
-    let mut turn = Turn::new(session.tools.clone(), session, cancel);
-    let ended = match work {
-        Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
-        Work::Compact { focus, typed } => compact(&turn, &focus, typed).await,
-        Work::Shell { command } => run_shell(&turn, command).await,
-        // It is no part of the conversation, which is all that hooks follow.
-        Work::Job { typed, job, asker } => {
-            return Desk::new(&turn, asker).carry_out(typed, job).await;
-        }
-        Work::Report { typed, output } => return report(&turn, typed, output).await,
-    };
-    if let Err(stop) = &ended {
-        turn.announce_failure(stop).await;
-    }
-    // What a hook said of this turn must not end the next.
-    turn.session.tools.hooks.take_halt();
-    let settled = turn.session.tools.observer.settle().await;
-    ended.and(settled.map_err(Stop::from))
-}
-
-async fn report(turn: &Turn, typed: String, output: Option<CommandOutput>) -> Result<(), Stop> {
-    turn.commit(Event::CommandStarted { typed: typed.clone() })?;
-    let output = match output {
-        Some(output) => output,
-        None => {
-            let running =
-                turn.cancel.run_until_cancelled(commands::run_slow(&turn.session, &typed));
-            running.await.ok_or(Stop::INTERRUPTED)??
-        }
-    };
-    let failure = output.failure.clone();
-    turn.commit(Event::CommandFinished { output })?;
-    failure.map_or(Ok(()), |failure| Err(Stop::new(TurnEnd::Failed, failure)))
-}
-
-async fn compact(turn: &Turn, focus: &str, typed: Option<String>) -> Result<(), Stop> {
-    typed.map_or(Ok(()), |typed| turn.commit(Event::CommandStarted { typed }))?;
-    turn.open().await?;
-    turn.bring_context_up_to_date().await?;
-    turn.compact_on_request(focus).await
-}
-
-async fn run_shell(turn: &Turn, command: String) -> Result<(), Stop> {
-    let Session { journal, tools, .. } = &*turn.session;
-    tools.record_place()?;
-    let call = CallId::new(format!("shell_{}", journal.read(|state| state.last_seq)));
-    turn.commit(Event::ShellRequested { call: call.clone(), command: command.clone() })?;
-    turn.commit(Event::ToolStarted { call: call.clone() })?;
-    let (outcome, output) = tools.run_for_user(&call, &command, &turn.cancel).await?;
-    let news = format!("The user ran this command: {command}\nIts output:\n{}", output.text);
-    turn.commit(Event::ToolFinished { call, outcome, output })?;
-    turn.tell_model(NewsTopic::Shell, news)?;
-    turn.stop_if_interrupted()
-}
-
-async fn converse(turn: &mut Turn, unscreened: Option<QueuedMessage>) -> Result<(), Stop> {
     turn.open().await?;
     let mut errand = None;
     if let Some(mut message) = unscreened {
@@ -274,7 +179,7 @@ impl Turn {
         if self.cancel.is_cancelled() { Err(Stop::INTERRUPTED) } else { Ok(()) }
     }
 
-    async fn open(&self) -> Result<(), LogError> {
+    pub(super) async fn open(&self) -> Result<(), LogError> {
         self.tools.record_place()?;
         self.session.refresh_extensions();
         self.tools.start_servers();

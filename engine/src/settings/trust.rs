@@ -30,12 +30,10 @@ struct Store {
 
 impl Trust {
     pub(crate) fn new(env: &Environment) -> Self {
-        let is_yes =
-            |value: &str| ["1", "true", "yes"].iter().any(|yes| value.eq_ignore_ascii_case(yes));
         Self {
             file: env.settings_dir().join("trust.json"),
             project: env.project().to_owned(),
-            covers_everything: env.var("BIU_TRUST").is_some_and(is_yes),
+            covers_everything: crate::switch(env.var("BIU_TRUST")) == Some(true),
             for_this_run: Mutex::default(),
         }
     }

@@ -37,17 +37,8 @@ fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// The value of a variable that is a switch.
-fn switch(value: Option<&str>) -> Option<bool> {
-    match value?.to_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
-
 fn failed(message: impl std::fmt::Display) -> Refusal {
-    Refusal::new(RefusalKind::Storage, message)
+    Refusal::new(RefusalKind::Failed, message)
 }
 
 fn platform() -> String {

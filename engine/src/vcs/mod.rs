@@ -16,5 +16,5 @@ use biu_events::{Refusal, RefusalKind};
 
 /// The message names the cause and the next step.
 pub(crate) fn refusal(message: impl ToString) -> Refusal {
-    Refusal::new(RefusalKind::Config, message)
+    Refusal::new(RefusalKind::Failed, message)
 }

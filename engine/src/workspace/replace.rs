@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::fs::{FileExt as _, MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::Path;
 
@@ -107,6 +108,28 @@ pub(crate) fn replace_whole(path: &Path, contents: &[u8], mode: u32) -> io::Resu
         }
         Err(cause) => Err(cause),
     }
+}
+
+/// Beside the file, owner-only, and never over an earlier backup.
+pub(crate) fn back_up(file: &Path) -> io::Result<std::path::PathBuf> {
+    let contents = std::fs::read(file)?;
+    let mut backup = file.with_added_extension("bak");
+    for number in 2.. {
+        match create_new(&backup, &contents, 0o600) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                backup = file.with_added_extension(format!("bak.{number}"));
+            }
+            written => return written.map(|()| backup),
+        }
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}
+
+/// It follows no link, and leaves no half of a file.
+pub(crate) fn create_new(file: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    let mut new = File::options().write(true).create_new(true).mode(mode).open(file)?;
+    let written = new.write_all(contents).and_then(|()| new.sync_data());
+    written.inspect_err(|_| drop(std::fs::remove_file(file)))
 }
 
 /// With no moment at which nothing is there.

@@ -86,14 +86,7 @@ impl Calls {
 
     /// The call with all of what it would do, for a prompt.
     pub(crate) async fn proposal(&self, call: &ToolCall, reason: &str) -> acp::ToolCallUpdate {
-        let subject = match self
-            .handle
-            .request(Request::Query(Query::Preview { call: call.id.clone() }))
-            .await
-        {
-            Ok(Reply::Preview(preview)) => preview.subject,
-            _ => call.arguments.clone(),
-        };
+        let subject = self.handle.preview(call).await.subject;
         let content = match self
             .diff(subject.clone().into(), Query::Proposal { call: call.id.clone() })
             .await
@@ -114,8 +107,8 @@ impl Calls {
             return None;
         };
         Some(
-            acp::Diff::new(path.to_str()?, sides.new.unwrap_or_default())
-                .old_text(sides.old)
+            acp::Diff::new(path.to_str()?, sides.after.unwrap_or_default())
+                .old_text(sides.before)
                 .into(),
         )
     }

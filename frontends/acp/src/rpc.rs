@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use agent_client_protocol_schema::v1::{Error, ErrorCode};
+use biu_events::plumbing::lock;
 use biu_events::{Refusal, RefusalKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -159,7 +160,7 @@ impl Client {
     ) -> oneshot::Receiver<Value> {
         let (id, (sender, result)) =
             (self.last_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        self.awaited.lock().unwrap_or_else(PoisonError::into_inner).insert(id, sender);
+        lock(&self.awaited).insert(id, sender);
         self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
         result
     }
@@ -176,7 +177,7 @@ impl Client {
                 "a message needs a method, a result or an error",
             ));
         }
-        let mut awaited = self.awaited.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut awaited = lock(&self.awaited);
         let asker = id.and_then(|id| awaited.remove(&id.as_u64()?));
         asker.map(|asker| asker.send(message["result"].take()));
         Ok(None)

@@ -1,7 +1,7 @@
 //! The transcript as a client's updates.
 
 use agent_client_protocol_schema::v1 as acp;
-use biu_events::{Event, Record, Seq, SessionHandle, Status, Todo, TodoStatus, TurnEnd};
+use biu_events::{Record, Seq, SessionHandle, Status, Todo, TodoStatus, TurnEnd};
 use biu_replay::{Change, Transcript, inert, one_line, render};
 
 use crate::calls::Calls;
@@ -18,7 +18,7 @@ pub(crate) struct Translator {
 impl Translator {
     pub(crate) fn new(handle: SessionHandle, status: &Status) -> Self {
         let calls = Calls::new(handle, status.cwd.to_path_buf());
-        Self { calls, transcript: Transcript::default(), earlier_until: status.last_seq }
+        Self { calls, transcript: Transcript::within(&status.cwd), earlier_until: status.last_seq }
     }
 
     pub(crate) fn turn(&self) -> Option<Seq> {
@@ -26,13 +26,10 @@ impl Translator {
     }
 
     pub(crate) fn fold<'a>(&mut self, record: &'a Record) -> Vec<Change<'a>> {
-        match &record.event {
-            Event::WorktreeEntered { path: cwd, .. } | Event::SessionStarted { cwd, .. } => {
-                self.calls.cwd = cwd.to_path_buf()
-            }
-            event => self.calls.note_change(event),
-        }
-        self.transcript.apply(record)
+        let changes = self.transcript.apply(record);
+        self.transcript.cwd().clone_into(&mut self.calls.cwd);
+        self.calls.note_change(&record.event);
+        changes
     }
 
     pub(crate) async fn translate(

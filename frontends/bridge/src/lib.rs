@@ -24,11 +24,12 @@ use std::time::Duration;
 pub use address::address;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
+use biu_events::plumbing::lock;
 use biu_events::{Ceiling, Host, Opening};
 use coding::Workbench;
 pub use daemon::Daemon;
 pub use metrics::Metrics;
-pub use native::Remote;
+pub use native::{Remote, RemoteSession};
 use sessions::Sessions;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -113,9 +114,4 @@ impl Bridge {
         };
         tokio::time::timeout(DRAIN_WAIT, drained).await.unwrap_or(Ok(()))
     }
-}
-
-/// A panic ends one request, and must not take the others with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -7,8 +7,8 @@ use biu_events::{CommandOutput, Refusal, RefusalKind};
 use biu_headless::{Exit, Headless, Signals, notice};
 use clap::Subcommand;
 
-use crate::archive::{finish, print};
 use crate::args::Args;
+use crate::output::{finish, print};
 
 const MAX_PASTED_BYTES: u64 = 64 << 10;
 

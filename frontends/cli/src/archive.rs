@@ -1,13 +1,16 @@
-//! `biu sessions` and `biu usage`, which need no session.
+//! `biu sessions`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
-use biu_engine::{Archive, Bucket, ExportFormat, ExportOptions, OutputError, Scope, UsageQuery};
-use biu_events::{CommandOutput, Refusal, SessionId};
-use biu_headless::{Exit, notice, render};
+use biu_engine::{Archive, OutputError, Scope};
+use biu_events::{Refusal, SessionId};
+use biu_headless::{Exit, notice};
+use biu_replay::{ExportFormat, ExportOptions};
+use clap::Subcommand;
 use clap::builder::BoolishValueParser;
-use clap::{Subcommand, ValueEnum};
+
+use crate::output::{finish, print, print_json};
 
 #[derive(Subcommand)]
 pub(crate) enum Sessions {
@@ -78,23 +81,6 @@ pub(crate) struct Export {
     output: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct Usage {
-    /// Days (30d), all, or an RFC 3339 time
-    #[arg(long, value_name = "WHEN", default_value = "7d")]
-    since: String,
-    /// The period of a row, in UTC
-    #[arg(long, default_value = "day", ignore_case = true)]
-    bucket: BucketName,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum BucketName {
-    Day,
-    Week,
-    Month,
-}
-
 impl Named {
     fn id(&self) -> SessionId {
         SessionId::new(self.id.trim())
@@ -150,48 +136,5 @@ impl Export {
         options.includes_output = self.include_tool_output;
         options.max_output_bytes = self.max_tool_output_bytes;
         options
-    }
-}
-
-impl Usage {
-    pub(crate) fn run(
-        &self,
-        archive: Archive,
-        model: Option<String>,
-        as_json: bool,
-    ) -> Result<Exit, Refusal> {
-        let (mut query, mut out) = (UsageQuery::default(), biu_headless::stdout());
-        (query.since, query.model) = (Some(self.since.clone()), model);
-        query.bucket = match self.bucket {
-            BucketName::Day => Bucket::Day,
-            BucketName::Week => Bucket::Week,
-            BucketName::Month => Bucket::Month,
-        };
-        let written = match as_json {
-            true => print_json(serde_json::json!(archive.usage(&query)?), &mut out),
-            false => print(&archive.usage_table(&query)?, &mut out),
-        };
-        finish(written, &mut out)
-    }
-}
-
-pub(crate) fn print(output: &CommandOutput, out: &mut dyn Write) -> Result<(), OutputError> {
-    Ok(out.write_all(render(output).as_bytes())?)
-}
-
-fn print_json(value: serde_json::Value, out: &mut dyn Write) -> Result<(), OutputError> {
-    Ok(writeln!(out, "{value:#}")?)
-}
-
-pub(crate) fn finish(
-    written: Result<(), OutputError>,
-    out: &mut dyn Write,
-) -> Result<Exit, Refusal> {
-    match written.and_then(|()| Ok(out.flush()?)) {
-        // A reader such as `head` has seen enough.
-        Err(OutputError::Write(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => {
-            Ok(Exit::Done)
-        }
-        written => Ok(written.map(|()| Exit::Done)?),
     }
 }

@@ -10,8 +10,9 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::archive::{Sessions, Usage};
+use crate::archive::Sessions;
 use crate::extensions::{Mcp, Plan, Plugin, Skill};
+use crate::usage::Usage;
 use crate::{account, diagnosis, remote, upkeep};
 
 /// A coding agent for the terminal, whose work can be undone, resumed and audited

@@ -108,7 +108,15 @@ impl Skill {
     pub(crate) fn as_typed(&self) -> String {
         match self {
             Self::List => "/skills".to_owned(),
-            Self::Run { name, arguments } => format!("/skills show {name} {}", arguments.join(" ")),
+            Self::Run { name, arguments } => {
+                let is_phrase =
+                    |word: &str| arguments.len() > 1 && word.contains(char::is_whitespace);
+                let words: Vec<_> = arguments
+                    .iter()
+                    .map(|word| if is_phrase(word) { quoted(word) } else { word.clone() })
+                    .collect();
+                format!("/skills show {name} {}", words.join(" "))
+            }
         }
     }
 }

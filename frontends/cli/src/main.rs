@@ -6,11 +6,13 @@ mod args;
 mod demo;
 mod diagnosis;
 mod extensions;
+mod output;
 mod prompt;
 mod remote;
 mod repl;
 mod setup;
 mod upkeep;
+mod usage;
 
 use std::path::Path;
 use std::process::ExitCode;

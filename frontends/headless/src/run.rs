@@ -250,8 +250,12 @@ impl Run {
         self.replayed = Some(Recording::default());
         for exchange in recording.exchanges() {
             // A turn that failed when it was recorded fails again, which is no fault of the replay.
-            self.submit(Op::Send { text: exchange.message.clone(), delivery: Delivery::AfterTurn })
-                .await?;
+            self.submit(Op::Send {
+                text: exchange.message.clone(),
+                files: Vec::new(),
+                delivery: Delivery::AfterTurn,
+            })
+            .await?;
             if self.stopping.is_cancelled() {
                 return Ok(Exit::Interrupted);
             }

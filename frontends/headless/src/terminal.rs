@@ -17,7 +17,7 @@ pub fn notice(text: &str) {
 /// The notice with which a run says what it talks to, once a model is chosen.
 pub fn start_line(status: &Status) -> Option<String> {
     let choice = status.model.as_ref()?;
-    Some(format!("mode={} provider={} model={}", status.mode, choice.provider, choice.model))
+    Some(format!("mode={} provider={} model={}", status.route_mode, choice.provider, choice.model))
 }
 
 /// Asks the terminal to put `text` on the clipboard, which works over SSH too.

@@ -2,7 +2,6 @@
 //! conversation takes the same way as a live one.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use biu_events::{
@@ -26,9 +25,6 @@ pub(crate) struct Feed {
     pub(crate) last_reply: String,
     pub(crate) last_seq: Seq,
     transcript: Transcript,
-    cwd: PathBuf,
-    /// Where the latest log was started.
-    project: PathBuf,
     /// The records up to here were written before anyone watched.
     earlier_until: Seq,
     /// Otherwise a turn that those records leave open has died.
@@ -72,9 +68,7 @@ impl Feed {
             inquiry: None,
             last_reply: String::new(),
             last_seq: Seq::default(),
-            transcript: Transcript::default(),
-            cwd: status.cwd.to_path_buf(),
-            project: status.cwd.to_path_buf(),
+            transcript: Transcript::within(&status.cwd),
             earlier_until: status.last_seq,
             is_still_running: status.turn_running,
             queued_since: HashSet::new(),
@@ -124,7 +118,6 @@ impl Feed {
     fn follow_activity(&mut self, record: &Record, is_live: bool) {
         let is_main = record.agent.is_none();
         match &record.event {
-            Event::SessionStarted { cwd, .. } => self.project = cwd.to_path_buf(),
             Event::TurnStarted if is_main => {
                 self.turn = Some(Turn { started: Instant::now(), phase: Phase::Working })
             }
@@ -146,7 +139,7 @@ impl Feed {
                 let activity = self.transcript.activity();
                 if let Some(open) = activity.call(call) {
                     let parent = activity.subagent_of(record).map(|agent| &agent.call);
-                    self.running.start(&open.call, parent, &self.cwd);
+                    self.running.start(&open.call, parent, self.transcript.cwd());
                 }
             }
             Event::AgentStarted { call, .. } => self.running.name(call, record.agent.as_ref()),
@@ -202,7 +195,8 @@ impl Feed {
             Change::Questioned(inquiry) => self.inquiry = Some((seq, inquiry.clone())),
             Change::CallEnded { call, outcome, output, elapsed } => {
                 let tally = self.running.end(&call.id);
-                let cell = Call::new(&call, outcome, output, elapsed, &self.cwd).with_tally(tally);
+                let cell = Call::new(&call, outcome, output, elapsed, self.transcript.cwd())
+                    .with_tally(tally);
                 let cell = match subagent {
                     Some(agent) => cell.by_subagent(&agent.id),
                     // The list itself has just been shown.
@@ -213,12 +207,11 @@ impl Feed {
                 return Some(Cue::Step);
             }
             Change::Moved(Some((path, branch))) => {
-                let place = shown(path, &self.project);
-                self.cwd = path.to_path_buf();
+                let place = shown(path, self.transcript.project());
+
                 self.note(Tone::Quiet, &format!("Working in {place}, on the branch {branch}."));
             }
             Change::Moved(None) => {
-                self.cwd.clone_from(&self.project);
                 self.note(Tone::Quiet, "Working in the project again.");
             }
             Change::Planned(todos) => {
@@ -299,7 +292,7 @@ impl Feed {
     }
 
     fn named(&self, paths: &[FilePath]) -> String {
-        some_of(paths.iter().map(|path| &**path), MAX_NAMED_FILES, &self.cwd)
+        some_of(paths.iter().map(|path| &**path), MAX_NAMED_FILES, self.transcript.cwd())
     }
 }
 

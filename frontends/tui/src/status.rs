@@ -43,7 +43,8 @@ impl Widget for StatusBar<'_> {
 impl StatusBar<'_> {
     /// What matters least gives way first.
     fn parts(&self, badge: Option<&str>, room: usize) -> String {
-        let model = self.status.model.as_ref().map_or(&self.status.mode, |choice| &choice.model);
+        let model =
+            self.status.model.as_ref().map_or(&self.status.route_mode, |choice| &choice.model);
         let effort = self.status.model.as_ref().and_then(|choice| choice.effort.as_ref());
         let join = |detail: usize| {
             let model = match effort.filter(|_| detail > 2) {

@@ -15,7 +15,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   }
 
   async show(path: string, sides: Comparison): Promise<void> {
-    const [before, after] = [sides.old, sides.new].map((text) => {
+    const [before, after] = [sides.before, sides.after].map((text) => {
       const query = `${++this.#count}`;
       this.#texts.set(query, text ?? "");
       return vscode.Uri.from({ scheme: DIFF_SCHEME, path: `/${basename(path)}`, query });

@@ -14,9 +14,10 @@ mod run;
 mod scheduler;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use biu_events::plumbing::lock;
 use biu_events::{Ceiling, Host, Refusal};
 use claims::Claims;
 use controls::Controls;
@@ -70,8 +71,4 @@ impl Worker {
     pub fn with_identity(self, url: &str) -> Result<Self, Refusal> {
         Ok(Self { identity: Some(Server::new(url)?), ..self })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -95,7 +95,7 @@ impl Worker {
                 self.host.open(self.opening_for(job).await.map_err(Unfinished::Failed)?).await?;
             self.controls.attach(handle.clone());
             let updates = handle.follow(handle.status().await?.last_seq.next());
-            handle.op(Op::Send { text, delivery: Delivery::AfterTurn }).await?;
+            handle.op(Op::Send { text, files: Vec::new(), delivery: Delivery::AfterTurn }).await?;
             Ok::<_, Unfinished>((handle, updates))
         };
         let (handle, mut updates) =

@@ -1,9 +1,9 @@
 //! Requests to the scheduling server, and the pauses between those that fail.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use biu_events::plumbing::innermost;
 use biu_events::{Refusal, RefusalKind, SharedToken};
 use biu_replay::one_line;
 use reqwest::header::CONTENT_TYPE;
@@ -140,11 +140,8 @@ impl Call {
     }
 }
 
-/// The innermost cause, which is the one that tells a user something.
 fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    innermost(&error.without_url())
 }
 
 #[derive(Default)]

@@ -46,7 +46,7 @@ fn a_connection_starts_with_the_last_cells_and_a_changed_file_can_be_compared() 
             assert_eq!(socket.first("refusal")["refusal"]["kind"], "failed");
         } else {
             let sides =
-                json!({"old": "one\n", "new": "two\n", "diff": "@@ -1 +1 @@\n-one\n+two\n"});
+                json!({"before": "one\n", "after": "two\n", "diff": "@@ -1 +1 @@\n-one\n+two\n"});
             assert_eq!(socket.first("reply")["reply"]["comparison"], sides);
         }
     }

@@ -48,7 +48,7 @@ impl Frontend {
         let daemon = world.serve(&[]);
         let remote = Remote::new(&daemon.address, None).unwrap();
         let alias = match remote.sessions().await.unwrap().into_iter().next() {
-            Some(latest) => latest,
+            Some(latest) => latest.id,
             None => remote.create_session().await.unwrap(),
         };
         Self { daemon: Some(daemon), ..Self::of(remote.open(alias).await.unwrap()) }

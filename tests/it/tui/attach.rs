@@ -68,7 +68,8 @@ fn leaving_stops_no_turn_and_a_prompt_waits_for_the_return() {
     world.write("../go", "");
     wait_until("the next prompt", || world.records("permission_requested").len() == 2);
 
-    let mut terminal = Terminal::start(world.command(&["attach", &daemon.address]));
+    let mut terminal =
+        Terminal::start(world.command(&["attach", &daemon.address, &world.session_id()]));
     terminal.answer("touch made", "a");
     terminal.settle_on("All-over.");
     assert!(world.has("made"));

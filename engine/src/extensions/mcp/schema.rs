@@ -29,6 +29,7 @@ struct Parameters {
 }
 
 pub(super) fn adapted(original: &Value) -> Result<Adapted, String> {
+    check_size(original)?;
     let mut root = match original {
         Value::Object(root) => root.clone(),
         Value::Null | Value::Bool(true) => JsonObject::new(),
@@ -50,10 +51,13 @@ pub(super) fn adapted(original: &Value) -> Result<Adapted, String> {
     let mut schema = Value::Object(root);
     let unrepaired = schema.clone();
     repair(&mut schema, &unrepaired);
-    if schema.to_string().len() > MAX_SCHEMA_BYTES {
-        return Err(format!("its input schema is over {MAX_SCHEMA_BYTES} bytes"));
-    }
+    check_size(&schema)?;
     Ok(Adapted { schema, renamed })
+}
+
+fn check_size(schema: &Value) -> Result<(), String> {
+    let fits = schema.to_string().len() <= MAX_SCHEMA_BYTES;
+    fits.then_some(()).ok_or_else(|| format!("its input schema is over {MAX_SCHEMA_BYTES} bytes"))
 }
 
 impl Parameters {

@@ -81,20 +81,19 @@ impl Glob {
         !self.positions_after(start).is_empty()
     }
 
-    /// Follows all ways through the pattern at once, so no pattern takes more than linear time.
+    /// Follows all ways through the pattern at once, so each character takes one pass over it at most.
     fn positions_after(&self, text: &str) -> Vec<usize> {
-        let (mut now, mut next) = (Vec::new(), Vec::new());
-        self.enter(0, &mut now);
-        for c in text.chars() {
-            for at in now.drain(..) {
-                match self.tokens.get(at) {
-                    Some(Token::DoubleStar) => self.enter(at, &mut next),
-                    Some(Token::Star) if c != '/' => self.enter(at, &mut next),
-                    Some(token) if token.is(c) => self.enter(at + 1, &mut next),
-                    _ => {}
-                }
-            }
-            std::mem::swap(&mut now, &mut next);
+        let (mut now, mut next) = (Vec::new(), vec![0]);
+        // For each position, the length of the text after which it was last reached.
+        let mut reached = vec![usize::MAX; self.tokens.len() + 1];
+        self.enter(&mut next, &mut now, &mut reached, 0);
+        for (index, c) in text.chars().enumerate() {
+            next.extend(now.drain(..).filter_map(|at| match self.tokens.get(at)? {
+                Token::DoubleStar => Some(at),
+                Token::Star => (c != '/').then_some(at),
+                token => token.is(c).then_some(at + 1),
+            }));
+            self.enter(&mut next, &mut now, &mut reached, index + 1);
             if now.is_empty() {
                 break;
             }
@@ -102,17 +101,24 @@ impl Glob {
         now
     }
 
-    fn enter(&self, at: usize, positions: &mut Vec<usize>) {
-        if positions.contains(&at) {
-            return;
-        }
-        positions.push(at);
-        match self.tokens.get(at) {
-            Some(Token::Star | Token::DoubleStar) => self.enter(at + 1, positions),
-            Some(Token::SkipFolders) => {
-                [at + 1, at + 3].into_iter().for_each(|at| self.enter(at, positions))
+    /// Moves each of `entered` to `positions`, once, with all that it leads to without a character.
+    fn enter(
+        &self,
+        entered: &mut Vec<usize>,
+        positions: &mut Vec<usize>,
+        reached: &mut [usize],
+        length: usize,
+    ) {
+        while let Some(at) = entered.pop() {
+            if std::mem::replace(&mut reached[at], length) == length {
+                continue;
             }
-            _ => {}
+            positions.push(at);
+            match self.tokens.get(at) {
+                Some(Token::Star | Token::DoubleStar) => entered.push(at + 1),
+                Some(Token::SkipFolders) => entered.extend([at + 1, at + 3]),
+                _ => {}
+            }
         }
     }
 }

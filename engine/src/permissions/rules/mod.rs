@@ -2,15 +2,17 @@
 
 mod command_pattern;
 mod glob;
-mod subject_pattern;
+mod path_pattern;
+mod url_pattern;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use command_pattern::CommandPattern;
 pub(crate) use glob::Glob;
+use path_pattern::PathPattern;
 use serde::Deserialize;
-use subject_pattern::{PathPattern, UrlPattern};
+use url_pattern::UrlPattern;
 
 use super::shell::Spelling;
 use super::{Access, Action, RemoteCall, Run};

@@ -24,6 +24,8 @@ const MAX_LOOSE_WORDS: usize = 24;
 
 #[derive(Default)]
 pub(super) struct Script {
+    /// How many scripts within it have been parsed.
+    nested_count: usize,
     pub(super) commands: Vec<Command>,
     pub(super) redirects: Vec<Redirect>,
     /// A here-document or here-string hands a variable to a command.

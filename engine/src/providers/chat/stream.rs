@@ -206,7 +206,8 @@ impl Stream {
 }
 
 fn is_whole(call: &ToolCall) -> bool {
-    !call.arguments.is_empty() && call.input().is_ok()
+    // The cheap look first, as this may be asked for each piece of a long call.
+    call.arguments.trim_end().ends_with(['}', '"']) && call.input().is_ok()
 }
 
 fn count(reported: &Value, progress: &mut Progress) {

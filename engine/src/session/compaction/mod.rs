@@ -162,7 +162,7 @@ impl Turn {
         self.commit(Event::CompactionStarted { reason, tokens })?;
         let fits = !is_overflow
             && window.is_none_or(|w| tokens.saturating_add(ROOM_FOR_SUMMARY.min(w / 20)) < w);
-        let summariser = Summariser { turn: self, models, before: kept_from, focus, failures: 0 };
+        let summariser = Summariser { turn: self, before: kept_from, focus, failures: 0 };
         let summary = summariser.summarise(fits, window).await?;
         let is_kept = |seq| seq >= kept_from || pinned.contains(&seq);
         let tokens = Some(journal.conversation(|own| own.tokens_with_summary(&summary, is_kept)));

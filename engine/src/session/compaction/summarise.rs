@@ -1,13 +1,12 @@
 //! Getting the summary. Its requests are conversations of their own in the same log, so they are
 //! billed and can be rebuilt like any other, and a failure leaves the main one untouched.
 
-use biu_events::{AgentId, Block, CallOutcome, Event, NewsTopic, RebuildCause, Seq, StopReason};
+use biu_events::{Block, Event, NewsTopic, RebuildCause, Seq, StopReason};
 use biu_replay::{Context, Item};
 use regex::Regex;
 
 use super::{MAX_TRIES, Setback};
 use crate::providers::{Failure, ModelReply};
-use crate::session::Models;
 use crate::session::request::Unanswered;
 use crate::session::turn::Turn;
 
@@ -23,7 +22,7 @@ const MAX_CALL_BYTES: usize = 4000;
 
 pub(super) struct Summariser<'a> {
     pub(super) turn: &'a Turn,
-    pub(super) models: &'a Models,
+
     /// The items from here on stay, and need no summary.
     pub(super) before: Seq,
     pub(super) focus: &'a str,
@@ -91,38 +90,26 @@ impl Summariser<'_> {
         opening: Event,
         material: String,
     ) -> Result<Result<String, Flaw>, Setback> {
-        let number = self.turn.journal().read(|state| state.last_seq.next());
-        let journal = self.turn.journal().of_agent(AgentId::new(format!("summary-{number}")));
         let focus = if self.focus.is_empty() { "" } else { "\nThe user wants it to keep: " };
         let text = format!("{material}{REQUEST}{focus}{}", self.focus);
-        journal.commit(opening)?;
-        journal.commit(Event::NewsAdded { topic: NewsTopic::SummaryWanted, text })?;
-        let (flaw, problem) = match self.turn.ask(self.models, Some(&journal)).await {
-            Ok(reply) => {
-                for call in reply.blocks.iter().filter_map(Block::as_call) {
-                    let (call, output) =
-                        (call.id.clone(), "Not run: a summary uses no tools.".to_owned().into());
-                    journal.commit(Event::ToolFinished {
-                        call,
-                        outcome: CallOutcome::Error,
-                        output,
-                    })?;
-                }
-                match summary_in(&reply) {
+        let (flaw, problem) =
+            match self.turn.ask_aside("summary", opening, NewsTopic::SummaryWanted, text).await {
+                Ok(reply) => match summary_in(&reply) {
                     Ok(summary) => return Ok(Ok(summary)),
                     Err(problem) => (Flaw::Unusable, problem.to_owned()),
-                }
-            }
-            Err(Unanswered::Stopped(stop)) => return Err(Setback::Stopped(stop)),
-            Err(Unanswered::Refused { failure, message }) => match failure {
-                Failure::Overflow => (
-                    Flaw::TooLong(window_named_in(&message)),
-                    "even a part of it is too long for the model".to_owned(),
-                ),
-                Failure::RejectedImage | Failure::RejectedReasoning => (Flaw::Unusable, message),
-                _ => return Err(Setback::Failed(message)),
-            },
-        };
+                },
+                Err(Unanswered::Stopped(stop)) => return Err(Setback::Stopped(stop)),
+                Err(Unanswered::Refused { failure, message }) => match failure {
+                    Failure::Overflow => (
+                        Flaw::TooLong(window_named_in(&message)),
+                        "even a part of it is too long for the model".to_owned(),
+                    ),
+                    Failure::RejectedImage | Failure::RejectedReasoning => {
+                        (Flaw::Unusable, message)
+                    }
+                    _ => return Err(Setback::Failed(message)),
+                },
+            };
         self.failures += 1;
         if self.failures < MAX_TRIES { Ok(Err(flaw)) } else { Err(Setback::Failed(problem)) }
     }

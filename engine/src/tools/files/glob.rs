@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
 use ignore::WalkBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,10 +51,7 @@ impl Tool for Glob {
 }
 
 pub(super) fn compile(pattern: &str) -> Result<GlobMatcher, ToolError> {
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    // Unlike `compile_matcher`, a set reports a pattern that is too large rather than panic.
-    let checked = glob.and_then(|glob| globset::GlobSet::new([&glob]).map(|_| glob));
-    Ok(checked.map_err(|cause| failed(format!("Invalid glob: {cause}.")))?.compile_matcher())
+    crate::glob(pattern).map_err(|cause| failed(format!("Invalid glob: {cause}.")))
 }
 
 fn split_literal_folders(pattern: &str) -> (&str, &str) {

@@ -29,7 +29,7 @@ impl Sides {
             }
             _ => Ok(side.as_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
         };
-        Ok(Comparison { old: text(&self.old)?, new: text(&self.new)?, diff: self.diff() })
+        Ok(Comparison { before: text(&self.old)?, after: text(&self.new)?, diff: self.diff() })
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) use store::{export, tail};
 pub(crate) use tally::Tally;
 
 use super::state::StateFile;
-use super::{shown, switch, web_address};
+use super::{shown, web_address};
 use crate::Environment;
 use crate::config::Config;
 
@@ -35,7 +35,8 @@ impl Consent {
     /// project's settings have no say, here or in the endpoint.
     fn verdict(&self, env: &Environment) -> (bool, Option<&'static str>) {
         let overrides = [(false, "BIU_TELEMETRY_DISABLED"), (true, "BIU_TELEMETRY_ENABLED")];
-        let set = overrides.iter().find(|(_, name)| switch(env.inherited_var(name)) == Some(true));
+        let set =
+            overrides.iter().find(|(_, name)| crate::switch(env.inherited_var(name)) == Some(true));
         set.map_or((self.enabled, None), |&(is_on, name)| (is_on, Some(name)))
     }
 

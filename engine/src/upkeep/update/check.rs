@@ -15,7 +15,7 @@ use crate::Environment;
 use crate::config::Config;
 use crate::journal::Journal;
 use crate::upkeep::state::StateFile;
-use crate::upkeep::{configured_url, failed, switch};
+use crate::upkeep::{configured_url, failed};
 
 const CHECK_INTERVAL: SignedDuration = SignedDuration::from_hours(24);
 const START_UP_WAIT: Duration = Duration::from_secs(3);
@@ -68,7 +68,7 @@ impl Known {
     }
 
     fn why_not_checking(&self, config: &Config, env: &Environment) -> Option<&'static str> {
-        if switch(env.var("BIU_UPDATE_CHECK")) == Some(false) {
+        if crate::switch(env.var("BIU_UPDATE_CHECK")) == Some(false) {
             Some("off, by BIU_UPDATE_CHECK")
         } else if self.enabled == Some(false) {
             Some("off; `biu config update-check on` turns it on")

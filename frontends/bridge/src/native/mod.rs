@@ -5,7 +5,7 @@ mod remote;
 mod server;
 
 use biu_events::{Refusal, Reply, Request, Update};
-pub use remote::Remote;
+pub use remote::{Remote, RemoteSession};
 use serde::{Deserialize, Serialize};
 pub(crate) use server::{accept, connect};
 

@@ -1,11 +1,12 @@
 //! A running bridge, as a client reaches it.
 
-use std::error::Error;
 use std::time::Duration;
 
-use biu_events::{Alias, Refusal, RefusalKind, Seq, SessionHandle};
+use biu_events::plumbing::innermost;
+use biu_events::{Alias, Refusal, RefusalKind, Seq, SessionHandle, SessionId};
 use reqwest::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Upgraded, Url, redirect};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
@@ -26,6 +27,14 @@ pub struct Remote {
     base: Url,
     token: Option<String>,
     http: Client,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct RemoteSession {
+    pub id: Alias,
+    /// Its last log.
+    pub log: Option<SessionId>,
 }
 
 impl Remote {
@@ -61,10 +70,9 @@ impl Remote {
     }
 
     /// Newest first.
-    pub async fn sessions(&self) -> Result<Vec<Alias>, Refusal> {
+    pub async fn sessions(&self) -> Result<Vec<RemoteSession>, Refusal> {
         let listed = self.json(self.request(Method::GET, &[])).await?;
-        let listed = listed.as_array().ok_or_else(|| self.not_a_bridge())?;
-        Ok(listed.iter().filter_map(|session| session["id"].as_str().map(Alias::new)).collect())
+        serde_json::from_value(listed).map_err(|_| self.not_a_bridge())
     }
 
     /// It behaves like a handle in this process, and reconnects by itself.
@@ -165,11 +173,4 @@ impl Remote {
             format!("{} does not answer like biu's bridge. Check the URL.", self.origin()),
         )
     }
-}
-
-fn innermost(error: &dyn Error) -> String {
-    std::iter::successors(Some(error), |&cause| cause.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
 }

@@ -4,8 +4,10 @@
 use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
-const OPTIONS: Options =
-    Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
+const OPTIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_STRIKETHROUGH)
+    .union(Options::ENABLE_TASKLISTS)
+    .union(Options::ENABLE_OLD_FOOTNOTES);
 /// What is nested deeper joins its parent.
 const MAX_DEPTH: usize = 32;
 const SCHEMES: [&str; 3] = ["http://", "https://", "mailto:"];
@@ -70,6 +72,7 @@ fn parse(text: &str) -> Vec<(usize, Value)> {
             Event::Code(code) => json!(["code", {}, *code]),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => json!(*text),
             Event::SoftBreak | Event::HardBreak => json!(["br", {}]),
+            Event::FootnoteReference(name) => json!(["sup", {}, *name]),
             Event::Rule => json!(["hr", {}]),
             Event::TaskListMarker(is_done) => json!(if is_done { "☑ " } else { "☐ " }),
             _ => continue,
@@ -105,6 +108,7 @@ fn element(tag: Tag, table: &mut Table) -> Vec<Value> {
         Tag::Strikethrough => bare("del"),
         Tag::Link { dest_url, .. } => link(&dest_url),
         Tag::Image { dest_url, .. } => [link(&dest_url), vec![json!("Image: ")]].concat(),
+        Tag::FootnoteDefinition(name) => vec![json!("aside"), json!({}), json!(["sup", {}, *name])],
         Tag::Table(columns) => {
             *table = Table { columns, column: 0, is_in_head: true };
             bare("table")
@@ -169,5 +173,23 @@ mod tests {
     fn any_depth_gives_a_shallow_tree() {
         let tree = json!(blocks(&(">".repeat(100_000) + " deep"))).to_string();
         assert_eq!((tree.matches("blockquote").count(), tree.contains("deep")), (MAX_DEPTH, true));
+    }
+
+    #[test]
+    fn fuzzed_markdown_links_to_nothing_that_runs() {
+        let sample = "# T\n> - [x] *a* [b](https://e.test) ![c](javascript:d) <e@f.test>\n\n1. `g`\n\na | b\n-|-:\n```h\ni";
+        for text in biu_fuzz::texts(&[sample]) {
+            let (mut growing, middle) =
+                (Growing::default(), text.floor_char_boundary(text.len() / 2));
+            for piece in [&text[..middle], &text[middle..]] {
+                growing.push(piece);
+                let tree = json!(growing.take_news().1).to_string().to_lowercase();
+                assert!(
+                    tree.split(r#""href":""#)
+                        .skip(1)
+                        .all(|rest| rest.starts_with("http") || rest.starts_with("mailto:"))
+                );
+            }
+        }
     }
 }

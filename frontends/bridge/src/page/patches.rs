@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use biu_events::{
-    Event, JsonObject, Preview, Query, Refusal, Reply, Request, Seq, SessionHandle, Update,
-};
+use biu_events::{Event, JsonObject, Preview, Refusal, Seq, SessionHandle, Update};
 use biu_replay::{call_subject, exact, shown};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -36,7 +34,7 @@ pub(super) async fn of(
     let status = handle.status().await?;
     let patches = Patches {
         updates: handle.follow(Seq::FIRST),
-        view: View::new(status.cwd.to_path_buf(), first_cells),
+        view: View::new(&status.cwd, first_cells),
         stored_until: Some(status.last_seq),
         sent: JsonObject::new(),
         has_state_moved: true,
@@ -114,16 +112,9 @@ impl Patches {
     }
 
     async fn prompt(&mut self, Question { seq, call, prompt, asker }: Question) -> Value {
-        let Preview { subject, diff } = match self
-            .handle
-            .request(Request::Query(Query::Preview { call: call.id.clone() }))
-            .await
-        {
-            Ok(Reply::Preview(preview)) => preview,
-            _ => Preview { subject: call.arguments.clone(), diff: None },
-        };
+        let Preview { subject, diff } = self.handle.preview(&call).await;
         let subject =
-            if diff.is_some() { shown(subject.as_ref(), &self.view.cwd) } else { subject };
+            if diff.is_some() { shown(subject.as_ref(), self.view.cwd()) } else { subject };
         let plan = call_subject(&call).filter(|_| call.name == "ExitPlanMode");
         json!({
             "seq": seq,

@@ -1,7 +1,7 @@
 //! From a session's records to what the page shows. A reload takes the same way as a live turn.
 
 use std::collections::{HashMap, VecDeque};
-use std::path::PathBuf;
+use std::path::Path;
 
 use biu_events::{
     CallId, Event, MessageId, PermissionPrompt, Record, RestoreAction, Seq, ToolCall, TurnEnd,
@@ -17,7 +17,6 @@ const MAX_PLOTTED_TURNS: usize = 60;
 const MAX_NAMED_FILES: usize = 12;
 
 pub(super) struct View {
-    pub(super) cwd: PathBuf,
     pub(super) last_seq: Seq,
     pub(super) question: Option<Question>,
     inquiry: Value,
@@ -46,13 +45,12 @@ pub(super) struct Question {
 }
 
 impl View {
-    pub(super) fn new(cwd: PathBuf, first_cells: usize) -> Self {
+    pub(super) fn new(cwd: &Path, first_cells: usize) -> Self {
         Self {
-            cwd,
             last_seq: Seq::default(),
             question: None,
             inquiry: Value::Null,
-            transcript: Transcript::default(),
+            transcript: Transcript::within(cwd),
             cells: Cells::new(first_cells),
             text: None,
             calls: HashMap::new(),
@@ -64,11 +62,14 @@ impl View {
         }
     }
 
+    pub(super) fn cwd(&self) -> &Path {
+        self.transcript.cwd()
+    }
+
     pub(super) fn apply(&mut self, record: &Record) {
         self.last_seq = record.seq;
         self.cost.apply(record);
         match &record.event {
-            Event::SessionStarted { cwd, .. } => self.cwd = cwd.to_path_buf(),
             Event::UserMessage { uuid, .. } if record.agent.is_none() => {
                 _ = self.message.get_or_insert_with(|| uuid.clone())
             }
@@ -154,7 +155,7 @@ impl View {
                 ));
             }
             Change::Called(call) if call.name != "TodoWrite" => {
-                let id = self.add(Cell::Fixed(cells::call(&call, agent, &self.cwd)));
+                let id = self.add(Cell::Fixed(cells::call(&call, agent, self.cwd())));
                 self.calls.insert(call.id, (id, LiveOutput::default()));
             }
             Change::Started(call) => {
@@ -176,7 +177,7 @@ impl View {
                 return Some(Cell::Fixed(json!({"kind": "tasks", "todos": todos})));
             }
             Change::FilesChanged(files) => {
-                return Some(cells::files(&files, self.message.as_ref(), &self.cwd));
+                return Some(cells::files(&files, self.message.as_ref(), self.cwd()));
             }
             Change::Restored { action, paths } if !paths.is_empty() => {
                 let verb = if action == RestoreAction::Redo {
@@ -184,11 +185,10 @@ impl View {
                 } else {
                     "Restored"
                 };
-                let named = some_of(paths.iter().map(|path| &**path), MAX_NAMED_FILES, &self.cwd);
+                let named = some_of(paths.iter().map(|path| &**path), MAX_NAMED_FILES, self.cwd());
                 self.restore = Some(self.add(note("quiet", &format!("{verb} {named}"))));
             }
-            Change::Moved(Some((path, branch))) => {
-                self.cwd = path.to_path_buf();
+            Change::Moved(Some((_, branch))) => {
                 return Some(note(
                     "quiet",
                     &format!("Working in a worktree, on the branch {branch}."),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use biu_events::{Alias, PermissionMode, Refusal, Seq, SessionHandle, Update};
+use biu_events::{Alias, PermissionMode, Query, Refusal, Request, Seq, SessionHandle, Update};
 use biu_replay::frames::{Ask, Ring};
 use biu_replay::{Cost, Tasks};
 use futures::StreamExt;
@@ -57,6 +57,8 @@ impl Live {
         permission_timeout: Duration,
         place: OwnedSemaphorePermit,
     ) -> Result<Self, Refusal> {
+        // The status names the model only once that has been asked for. Without one, the first turn says so.
+        let _ = handle.request(Request::Query(Query::Model)).await;
         let status = handle.status().await?;
         status.notices.iter().for_each(|notice| log::info!("session {alias}: {notice}"));
         let (ring, cost, tasks) = (Ring::new(alias.as_str()), Cost::default(), Tasks::default());

@@ -47,6 +47,8 @@ pub(crate) struct Listed {
     id: Alias,
     title: String,
     running: bool,
+    /// For an answer of the user's.
+    waiting: bool,
     updated: Option<Timestamp>,
     /// What `biu --resume` takes.
     log: Option<SessionId>,
@@ -88,23 +90,20 @@ impl Sessions {
     pub(crate) async fn list(&self) -> Vec<Listed> {
         let stored = self.host.aliased().await;
         let loaded = self.all_slots().into_iter().filter_map(|slot| slot.try_lock().ok()?.clone());
-        let mut loaded: HashMap<_, _> =
-            loaded.map(|live| (live.alias.clone(), live.is_running())).collect();
+        let state =
+            |live: Arc<Live>| (live.alias.clone(), (live.is_running(), live.open_ask().is_some()));
+        let mut loaded: HashMap<_, _> = loaded.map(state).collect();
         let stored = stored.into_iter().filter_map(|info| {
             let (id, updated, log) = (info.alias?, Some(info.written), Some(info.id));
-            Some(Listed {
-                running: loaded.remove(&id).unwrap_or(false),
-                id,
-                title: info.label,
-                updated,
-                log,
-            })
+            let (running, waiting) = loaded.remove(&id).unwrap_or_default();
+            Some(Listed { id, title: info.label, running, waiting, updated, log })
         });
         let stored: Vec<_> = stored.collect();
-        let unlogged = loaded.into_iter().map(|(id, running)| Listed {
+        let unlogged = loaded.into_iter().map(|(id, (running, waiting))| Listed {
             id,
             title: String::new(),
             running,
+            waiting,
             updated: None,
             log: None,
         });

@@ -29,7 +29,7 @@ const EXIT_STATUSES: [(&str, &str); 6] = [
     ("2", "Bad usage."),
     ("3", "Finished, but the deny policy refused a call."),
     ("4", "The limit of turns or cost was reached."),
-    ("130, 143", "Ended by SIGINT or SIGTERM."),
+    ("129, 130, 143", "Ended by SIGHUP, SIGINT or SIGTERM."),
 ];
 
 type Section = fn(&Man, &mut dyn Write) -> io::Result<()>;

@@ -11,8 +11,8 @@ use biu_headless::{Exit, Headless, notice, render};
 use clap::{Subcommand, ValueEnum};
 use clap_complete::Shell;
 
-use crate::archive::finish;
 use crate::args::{Args, command_line};
+use crate::output::finish;
 use crate::setup::Init;
 use crate::{BUILD, environment};
 

@@ -1,6 +1,6 @@
 //! `biu attach`: the terminal interface, on a session of a running bridge.
 
-use biu_bridge::Remote;
+use biu_bridge::{Remote, RemoteSession};
 use biu_events::{Alias, Refusal, RefusalKind};
 use biu_headless::Exit;
 use biu_tui::Tui;
@@ -12,7 +12,7 @@ use crate::{environment, repl};
 pub(crate) struct AttachFlags {
     /// As `biu serve` prints it
     url: String,
-    /// Its id, or the start of that. Default: the latest, or else a new one
+    /// Its id or its log's, or the start of either. Default: the latest, or else a new one
     session: Option<String>,
     /// Start a new session
     #[arg(long, conflicts_with = "session")]
@@ -38,16 +38,21 @@ impl AttachFlags {
     }
 
     /// Absent for a new one.
-    fn choose(&self, mut known: Vec<Alias>) -> Result<Option<Alias>, Refusal> {
+    fn choose(&self, known: Vec<RemoteSession>) -> Result<Option<Alias>, Refusal> {
         let Some(start) = &self.session else {
-            return Ok(known.into_iter().next().filter(|_| !self.new));
+            return Ok(known.into_iter().next().filter(|_| !self.new).map(|it| it.id));
         };
-        let is_whole = known.iter().any(|alias| alias.as_str() == start);
-        known.retain(|alias| {
-            if is_whole { alias.as_str() == start } else { alias.as_str().starts_with(start) }
-        });
-        let problem = match known.len() {
-            1 => return Ok(known.pop()),
+        let is_whole = known.iter().any(|it| it.id.as_str() == start);
+        let fits = |it: &RemoteSession| match is_whole {
+            true => it.id.as_str() == start,
+            false => {
+                it.id.as_str().starts_with(start)
+                    || it.log.as_ref().is_some_and(|log| log.as_str().starts_with(start))
+            }
+        };
+        let mut fitting: Vec<_> = known.into_iter().filter(fits).map(|it| it.id).collect();
+        let problem = match fitting.len() {
+            1 => return Ok(fitting.pop()),
             0 => format!("that bridge has no session {start:?}. Leave it out for the latest one."),
             count => format!("{count} sessions start with {start:?}. Give more of the id."),
         };

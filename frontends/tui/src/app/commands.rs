@@ -59,7 +59,7 @@ impl App {
             true => (Op::RunShell { command: text[1..].trim().to_owned() }, text),
             false => {
                 let draft = as_message(&text);
-                (Op::SendWithFiles { text, files: mentions(&typed), delivery }, draft)
+                (Op::Send { text, files: mentions(&typed), delivery }, draft)
             }
         };
         self.remember(&draft);

@@ -188,6 +188,10 @@ impl App {
     }
 
     fn complete(&mut self) {
+        // An outside editor, or a message that came back, may have changed the draft since.
+        if *self.completions.word() != Word::ending(self.editor.before_cursor()) {
+            return self.dismiss_completions();
+        }
         if let Some((length, text)) = self.completions.choice() {
             self.editor.complete(length, &text);
         }

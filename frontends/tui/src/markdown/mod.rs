@@ -249,4 +249,12 @@ mod tests {
         let released = markdown.push(&"some **words** ".repeat(100), LOOK);
         assert_eq!((released.len(), markdown.unfinished(LOOK).len()), (38, OPEN_ROWS));
     }
+
+    #[test]
+    fn fuzzed_markdown_cannot_steer_the_terminal() {
+        for text in biu_fuzz::texts(&[SAMPLE]) {
+            let rows = whole(text.split_inclusive(' ').map(str::to_owned));
+            assert!(rows.iter().all(|row| !row.to_string().contains(char::is_control)));
+        }
+    }
 }

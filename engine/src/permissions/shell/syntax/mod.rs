@@ -15,6 +15,7 @@ use super::{Command, Places, Script, find};
 use crate::Environment;
 
 const MAX_DEPTH: usize = 150;
+const MAX_NESTED_SCRIPTS: usize = 200;
 const MAX_PARSE_TIME: Duration = Duration::from_secs(1);
 
 pub(super) fn parse(text: &str, env: &Environment) -> Script {
@@ -264,6 +265,12 @@ impl<'a> Walk<'a> {
     }
 
     fn nested(&mut self, source: &str) -> Places {
+        // Each level of `eval $(eval $(…))` is walked twice.
+        if self.script.nested_count >= MAX_NESTED_SCRIPTS {
+            self.doubt("too much nesting");
+            return self.places.clone();
+        }
+        self.script.nested_count += 1;
         let (env, places, deadline) = (self.env, self.places.clone(), self.deadline);
         let mut walk = Walk {
             source,

@@ -1,0 +1,101 @@
+//! Writing a stream's progress to the log in batches, the first piece at once.
+
+use crate::config::ModelFacts;
+use crate::journal::Journal;
+use crate::providers::{Client, ModelReply, Piece, Progress, ProviderError};
+use biu_events::{Event, LogError, RequestSettings, Usage};
+use std::time::Duration;
+use tokio::time::{Instant, sleep_until};
+
+/// Streamed text is logged at most this often.
+const BATCH_INTERVAL: Duration = Duration::from_millis(30);
+
+pub(super) struct StreamLog<'a> {
+    journal: &'a Journal,
+    facts: ModelFacts,
+    progress: Progress,
+    pub(super) logged_usage: Option<Usage>,
+    has_logged_piece: bool,
+    has_logged_beginning: bool,
+    last_flush: Instant,
+}
+
+impl<'a> StreamLog<'a> {
+    pub(super) fn new(journal: &'a Journal, facts: ModelFacts) -> Self {
+        let (progress, last_flush) = (Progress::default(), Instant::now());
+        Self {
+            journal,
+            facts,
+            progress,
+            logged_usage: None,
+            has_logged_piece: false,
+            has_logged_beginning: false,
+            last_flush,
+        }
+    }
+
+    pub(super) async fn receive(
+        &mut self,
+        client: &Client,
+        settings: &RequestSettings,
+        body: Vec<u8>,
+    ) -> Result<Result<ModelReply, ProviderError>, LogError> {
+        let mut stream = match client.send(settings, body).await {
+            Ok(stream) => stream,
+            Err(error) => return Ok(Err(error)),
+        };
+        loop {
+            let has_pieces = !self.progress.pieces.is_empty();
+            if has_pieces && !self.has_logged_piece {
+                self.flush()?;
+                continue;
+            }
+            let is_behind = has_pieces
+                || self.has_unlogged_beginning()
+                || self.progress.usage != self.logged_usage;
+            tokio::select! {
+                biased;
+                () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => {
+                    self.flush()?;
+                    self.note_beginning()?;
+                }
+                advanced = stream.advance(&mut self.progress) => {
+                    if let Some(ended) = advanced.transpose() {
+                        return Ok(ended);
+                    }
+                }
+            }
+        }
+    }
+
+    fn has_unlogged_beginning(&self) -> bool {
+        self.progress.has_begun && !self.has_logged_piece && !self.has_logged_beginning
+    }
+
+    /// Without this, a stream that breaks inside a call's arguments would seem to have been free.
+    pub(super) fn note_beginning(&mut self) -> Result<(), LogError> {
+        if self.has_unlogged_beginning() {
+            self.journal.commit(Event::ReplyBegan)?;
+            self.has_logged_beginning = true;
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), LogError> {
+        self.last_flush = Instant::now();
+        // A crash in mid-reply must not lose what the prompt has already cost.
+        if let Some(usage) = self.progress.usage.filter(|usage| Some(*usage) != self.logged_usage) {
+            let usd = self.progress.usd.or_else(|| self.facts.usd(&usage));
+            self.journal.commit(Event::UsageReported { usage, usd })?;
+            self.logged_usage = Some(usage);
+        }
+        for piece in self.progress.pieces.drain(..) {
+            self.has_logged_piece = true;
+            self.journal.commit(match piece {
+                Piece::Text(text) => Event::TextStreamed { text },
+                Piece::Reasoning(text) => Event::ReasoningStreamed { text },
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! What a turn can be for, besides a message: a compaction, a command, or the user's own shell.
+
+use super::turn::{Stop, Turn, converse};
+use super::{Desk, Session};
+use crate::commands::{self, Job};
+use biu_events::{CallId, CommandOutput, Event, NewsTopic, TurnEnd};
+use biu_replay::QueuedMessage;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+/// Who has typed a command.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Asker {
+    /// They take its output as the reply, and can edit a draft.
+    Present,
+    /// They follow the log.
+    Away,
+}
+
+/// What a turn is for.
+pub(super) enum Work {
+    /// Its message has just been logged, and is `unscreened` if it waits for hooks.
+    Answer {
+        unscreened: Option<QueuedMessage>,
+    },
+    Compact {
+        focus: String,
+        /// Present if the log is to have it.
+        typed: Option<String>,
+    },
+    Job {
+        typed: String,
+        job: Job,
+        asker: Asker,
+    },
+    /// A command's output, for the log. If that is absent, the command has yet to run.
+    Report {
+        typed: String,
+        output: Option<CommandOutput>,
+    },
+    /// The user's own.
+    Shell {
+        command: String,
+    },
+}
+
+pub(super) async fn run(
+    session: Arc<Session>,
+    work: Work,
+    cancel: CancellationToken,
+) -> Result<(), Stop> {
+    let mut turn = Turn::new(session.tools.clone(), session, cancel);
+    let ended = match work {
+        Work::Answer { unscreened } => converse(&mut turn, unscreened).await,
+        Work::Compact { focus, typed } => compact(&turn, &focus, typed).await,
+        Work::Shell { command } => run_shell(&turn, command).await,
+        // It is no part of the conversation, which is all that hooks follow.
+        Work::Job { typed, job, asker } => {
+            return Desk::new(&turn, asker).carry_out(typed, job).await;
+        }
+        Work::Report { typed, output } => return report(&turn, typed, output).await,
+    };
+    if let Err(stop) = &ended {
+        turn.announce_failure(stop).await;
+    }
+    // What a hook said of this turn must not end the next.
+    turn.session.tools.hooks.take_halt();
+    let settled = turn.session.tools.observer.settle().await;
+    ended.and(settled.map_err(Stop::from))
+}
+
+async fn report(turn: &Turn, typed: String, output: Option<CommandOutput>) -> Result<(), Stop> {
+    turn.commit(Event::CommandStarted { typed: typed.clone() })?;
+    let output = match output {
+        Some(output) => output,
+        None => {
+            let running =
+                turn.cancel.run_until_cancelled(commands::run_slow(&turn.session, &typed));
+            running.await.ok_or(Stop::INTERRUPTED)??
+        }
+    };
+    let failure = output.failure.clone();
+    turn.commit(Event::CommandFinished { output })?;
+    failure.map_or(Ok(()), |failure| Err(Stop::new(TurnEnd::Failed, failure)))
+}
+
+async fn compact(turn: &Turn, focus: &str, typed: Option<String>) -> Result<(), Stop> {
+    typed.map_or(Ok(()), |typed| turn.commit(Event::CommandStarted { typed }))?;
+    turn.open().await?;
+    turn.bring_context_up_to_date().await?;
+    turn.compact_on_request(focus).await
+}
+
+async fn run_shell(turn: &Turn, command: String) -> Result<(), Stop> {
+    let Session { journal, tools, .. } = &*turn.session;
+    tools.record_place()?;
+    let call = CallId::new(format!("shell_{}", journal.read(|state| state.last_seq)));
+    turn.commit(Event::ShellRequested { call: call.clone(), command: command.clone() })?;
+    turn.commit(Event::ToolStarted { call: call.clone() })?;
+    let (outcome, output) = tools.run_for_user(&call, &command, &turn.cancel).await?;
+    let news = format!("The user ran this command: {command}\nIts output:\n{}", output.text);
+    turn.commit(Event::ToolFinished { call, outcome, output })?;
+    turn.tell_model(NewsTopic::Shell, news)?;
+    turn.stop_if_interrupted()
+}
