@@ -62,7 +62,7 @@ class App {
   /** @param {string | null} id Without one, a session begins when it is first needed. */
   open(id) {
     part("sessions").hidePopover();
-this.#composer.dropFiles();
+    this.#composer.dropFiles();
     this.#switchTo(id);
     this.#composer.text = this.#place.recall(`draft ${id ?? ""}`) ?? "";
     this.#composer.focus();
@@ -80,7 +80,9 @@ this.#composer.dropFiles();
 
   /** @param {object} op */
   op(op) {
-part("notices").querySelectorAll(".error").forEach((note) => note.parentElement?.remove());
+    part("notices")
+      .querySelectorAll(".error")
+      .forEach((note) => note.parentElement?.remove());
     return this.#request({ op }).catch((problem) => {
       // Such as an answer that another screen gave first.
       if (!(problem instanceof Refusal && problem.kind === "stale"))
@@ -213,8 +215,8 @@ part("notices").querySelectorAll(".error").forEach((note) => note.parentElement?
     const { prompt, inquiry } = this.#state;
     if ((prompt ?? inquiry)?.seq === this.#asked) return;
     this.#asked = (prompt ?? inquiry)?.seq;
-this.#showStatus();
-this.#list();
+    this.#showStatus();
+    this.#list();
     if (part("asking").contains(document.activeElement)) this.#composer.focus();
     fill(part("asking"), prompt ? permission(prompt, this) : inquiry && questions(inquiry, this));
     if (prompt || inquiry)

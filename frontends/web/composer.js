@@ -49,10 +49,10 @@ export class Composer {
   }
 
   dropFiles() {
-this.#attach([]);
-}
+    this.#attach([]);
+  }
 
-focus() {
+  focus() {
     if (!isTouched()) this.#draft.focus();
   }
 

@@ -30,7 +30,11 @@ export function showSessions(sessions, current, open) {
       fill(
         row,
         h("span", {}, title || UNTITLED),
-        h("small", { class: running ? "busy" : "" }, waiting ? "Waits for you" : running ? "Working" : when),
+        h(
+          "small",
+          { class: running ? "busy" : "" },
+          waiting ? "Waits for you" : running ? "Working" : when,
+        ),
       ),
     );
   });

@@ -19,9 +19,9 @@ export function showStatus(status, turns, isAsking) {
   part("state").classList.toggle("busy", isRunning);
   fill(part("state"), isAsking ? "Waiting" : isRunning ? "Working" : status?.model?.model);
   part("totals").hidden = !status;
-part("mode", HTMLSelectElement).value = status?.permission_mode ?? "";
-if (!status) return;
-const { usd, is_cost_incomplete, context_tokens, window } = status;
+  part("mode", HTMLSelectElement).value = status?.permission_mode ?? "";
+  if (!status) return;
+  const { usd, is_cost_incomplete, context_tokens, window } = status;
   const cost =
     is_cost_incomplete && usd === 0
       ? "unknown cost"

@@ -11,6 +11,7 @@ mod scan;
 #[path = "../it/support/mod.rs"]
 mod support;
 mod tui;
+mod turns;
 
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,9 @@ use std::time::{Duration, Instant};
 async fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let is_wanted = |group: &str| wanted.is_empty() || wanted.iter().any(|word| word == group);
+    if is_wanted("turns") {
+        turns::run();
+    }
     if is_wanted("gate") {
         gate::run().await;
     }

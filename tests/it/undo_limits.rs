@@ -125,6 +125,33 @@ fn a_command_is_not_run_when_the_files_cannot_be_saved() {
 }
 
 #[test]
+fn what_a_command_did_is_undone_although_the_store_had_no_room_for_it() {
+    let world = World::new();
+    world.write("a", "small");
+    world.write("../large", incompressible(200_000));
+    world.model.script([bash("ln -f ../large a; touch new")]);
+    world.biu_with_file_limit(64, &["-p", "Go.", ALLOW]).exits(0);
+    world.go_on("/undo").exits(0);
+    assert_eq!((&*world.read("a"), world.has("new")), ("small", false));
+}
+
+#[test]
+fn the_temporary_file_of_an_edit_that_crashed_goes_at_the_next_resume() {
+    let world = World::new();
+    world.act([create("d/a")]);
+    let log = world.read(world.log());
+    world.write(
+        world.log(),
+        log.split_inclusive('\n')
+            .take_while(|line| !line.contains("file_changed"))
+            .collect::<String>(),
+    );
+    world.write("d/.biu-partial-x", "half");
+    world.go_on("Go on.").exits(0);
+    assert!(!world.has("d/.biu-partial-x"));
+}
+
+#[test]
 fn a_damaged_blob_is_reported_and_an_emptied_store_fills_again() {
     let world = World::new();
     world.sh("echo old-a > a; echo old-b > b");

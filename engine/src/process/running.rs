@@ -85,12 +85,14 @@ impl Running {
         let family = self.family;
         let emptied = async {
             let mut poll = FIRST_LEFTOVER_POLL;
-            while family.is_alive() {
-                if stop.run_until_cancelled(sleep(poll)).await.is_none() {
-                    return family.stop().await;
+            // The pause comes first, so that the look at every process does not hold up the next request.
+            while stop.run_until_cancelled(sleep(poll)).await.is_some() {
+                if !family.is_alive() {
+                    return;
                 }
                 poll = SLOWEST_LEFTOVER_POLL.min(poll * 2);
             }
+            family.stop().await
         };
         tokio::select! {
             () = emptied => self.supervisor.forget(family),

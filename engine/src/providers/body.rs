@@ -6,6 +6,7 @@ use biu_events::{
     AgentId, BlobStore, Image, JsonObject, RequestSettings, Seq, SessionId, ToolCall, ToolSpec,
 };
 use biu_replay::{Context, Item, SessionState, Step};
+use serde::Serialize;
 use serde_json::Value;
 
 /// All that a request's body is made from. The same values give the same bytes.
@@ -99,8 +100,12 @@ impl<'a> ModelRequest<'a> {
 
 /// Writes `head` with one more field, a list, whose items are built and dropped one by one. It
 /// comes last, so that a longer conversation only adds bytes at the end.
-pub(super) fn with_list(head: &Value, key: &str, items: impl Iterator<Item = Value>) -> Vec<u8> {
-    let mut body = head.to_string().into_bytes();
+pub(super) fn with_list(
+    head: &impl Serialize,
+    key: &str,
+    items: impl Iterator<Item: Serialize>,
+) -> Vec<u8> {
+    let mut body = serde_json::to_vec(head).expect("a JSON value can be written to memory");
     body.pop();
     body.extend(format!(",\"{key}\":[").bytes());
     for (index, item) in items.enumerate() {

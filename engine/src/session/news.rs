@@ -48,8 +48,9 @@ impl Turn {
 
     /// Before each request, as a server may have connected or a deferred tool been loaded.
     pub(super) async fn bring_tools_up_to_date(&self) -> Result<(), LogError> {
-        let (journal, wanted) = (self.journal(), self.tools.specs());
-        let may_stay = self.tools.lingering();
+        let (journal, offered, may_stay) =
+            (self.journal(), self.tools.offered(), self.tools.lingering());
+        let wanted = offered.iter().map(|tool| tool.spec()).collect();
         match journal.conversation(|own| additions(&own.context, wanted, may_stay)) {
             Some(tools) if tools.is_empty() => {}
             Some(tools) if self.can_append_tools().await => {
@@ -99,15 +100,16 @@ impl Turn {
 /// Absent if a tool that the model has was changed or taken away.
 fn additions(
     context: &Context,
-    mut wanted: Vec<ToolSpec>,
+    mut wanted: Vec<&ToolSpec>,
     may_stay: impl Fn(&str) -> bool,
 ) -> Option<Vec<ToolSpec>> {
     let mut known: HashMap<_, _> = context.tools().map(|tool| (&tool.name, tool)).collect();
     let mut is_changed = false;
     wanted.retain(|tool| {
-        known.remove(&tool.name).inspect(|&known| is_changed |= known != tool).is_none()
+        known.remove(&tool.name).inspect(|&known| is_changed |= known != *tool).is_none()
     });
-    (known.keys().all(|name| may_stay(name)) && !is_changed).then_some(wanted)
+    (known.keys().all(|name| may_stay(name)) && !is_changed)
+        .then(|| wanted.into_iter().cloned().collect())
 }
 
 /// What the model can ask for by name. It is no part of the tools, so that it can change as news.

@@ -7,8 +7,8 @@ use biu_replay::SessionState;
 
 use super::{Resume, Session, SessionOptions};
 use crate::journal::{Resumed, file_history};
-use crate::workspace::worktree;
-use crate::{Environment, archive, blocking};
+use crate::workspace::{real_path, remove_twins_in, worktree};
+use crate::{Environment, archive, blocking, settings};
 
 pub(super) fn load(
     options: &SessionOptions,
@@ -65,6 +65,17 @@ fn by_alias(
     let mut resumed = Resumed::at_end_of(Chain::ending_at(&tip.path, &store)?, notices)?;
     resumed.alias = tip.alias;
     Ok(resumed)
+}
+
+/// An edit that a crash cut short may have left its temporary file beside the real one.
+pub(super) fn tidy_up_edits(state: &SessionState, env: &Environment) {
+    for open in state.activity.calls().iter().filter(|open| open.started.is_some()) {
+        let input = open.call.input().unwrap_or_default();
+        let Some(path) = input.get("file_path").and_then(|path| path.as_str()) else { continue };
+        if let Ok(real) = real_path(&settings::locate(path, env)) {
+            real.parent().into_iter().for_each(remove_twins_in);
+        }
+    }
 }
 
 /// Moves to where the conversation was. The notice says why that is not possible.

@@ -62,6 +62,7 @@ impl Setup {
         replies: Replies,
     ) -> Result<SessionHandle, Refusal> {
         self.go_to_worktree(options)?;
+        resume::tidy_up_edits(&self.resumed.state, &self.env);
         let Self { env, resumed, mut notices, settings, config, mut offer, store } = self;
         offer.is_replay = matches!(replies, Replies::Recorded(_));
         let edit_scope = if offer.is_replay { EditScope::ProjectOnly } else { EditScope::Anywhere };

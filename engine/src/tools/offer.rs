@@ -56,7 +56,7 @@ impl Offer {
 }
 
 #[derive(Clone)]
-pub(super) enum Callable {
+pub(crate) enum Callable {
     /// Its place in the table.
     BuiltIn(usize),
     Remote(Arc<RemoteTool>),
@@ -97,7 +97,7 @@ impl Callable {
         }
     }
 
-    pub(super) fn spec(&self) -> &ToolSpec {
+    pub(crate) fn spec(&self) -> &ToolSpec {
         static SPECS: [OnceLock<ToolSpec>; ALL.len()] = [const { OnceLock::new() }; ALL.len()];
         match self {
             Self::BuiltIn(index) => SPECS[*index].get_or_init(ALL[*index].spec),
@@ -150,7 +150,7 @@ impl Toolbox {
     }
 
     /// In the table's order whatever the user's, so that the same set gives the same request.
-    pub(super) fn offered(&self) -> Vec<Callable> {
+    pub(crate) fn offered(&self) -> Vec<Callable> {
         let built_in = (0..ALL.len()).filter(|&index| self.offers_built_in(index));
         built_in.map(Callable::BuiltIn).chain(self.of_servers()).collect()
     }

@@ -23,7 +23,7 @@ pub(crate) use git_head::HeadMove;
 pub(crate) use git_safety::git_hazard;
 pub(crate) use observer::{ObserveError, Observer, Watch, WatchRequest};
 pub(crate) use path_index::PathIndex;
-pub(crate) use replace::{back_up, create_new, replace_whole};
+pub(crate) use replace::{back_up, create_new, remove_twins_in, replace_whole};
 pub(crate) use scan::{blobs_below, forget_scans};
 pub(crate) use scratch::ScratchCopy;
 pub(crate) use stored::MAX_CAPTURED_BYTES;

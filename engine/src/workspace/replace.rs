@@ -141,7 +141,7 @@ pub(super) fn replace_with_link(path: &Path, target: &Path) -> io::Result<()> {
 }
 
 /// Those that a crash has left.
-pub(super) fn remove_twins_in(folder: &Path) {
+pub(crate) fn remove_twins_in(folder: &Path) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(TWIN_PREFIX.as_bytes()) {
             let _ = std::fs::remove_file(entry.path());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -26,21 +26,29 @@ pub(super) enum CaptureError {
 /// Stores the regular file at `path`, whatever has taken its place since it was looked at.
 pub(super) fn capture(path: &Path, blobs: &BlobStore) -> Result<BlobId, CaptureError> {
     use io::ErrorKind::*;
-    let open = || {
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
-        let metadata = file.metadata()?;
-        match metadata.is_file() && metadata.len() <= MAX_CAPTURED_BYTES {
-            true => Ok((file, metadata.len())),
-            false => Err(io::Error::other("it is no longer a file of at most 100 MB")),
-        }
-    };
-    let (file, length) = open().map_err(CaptureError::File)?;
+    let (file, length) = open(path).map_err(CaptureError::File)?;
     blobs.pack_file(&file, length).map_err(|cause| match cause.kind() {
         StorageFull | QuotaExceeded | FileTooLarge | PermissionDenied | ReadOnlyFilesystem
         | NotADirectory | AlreadyExists => CaptureError::Store(cause),
         _ => CaptureError::File(cause),
     })
+}
+
+/// The name that `capture` would give it.
+pub(super) fn identify(path: &Path) -> io::Result<BlobId> {
+    let mut contents = Vec::new();
+    open(path)?.0.take(MAX_CAPTURED_BYTES).read_to_end(&mut contents)?;
+    Ok(BlobId::of(&contents))
+}
+
+fn open(path: &Path) -> io::Result<(File, u64)> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let file = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
+    let metadata = file.metadata()?;
+    match metadata.is_file() && metadata.len() <= MAX_CAPTURED_BYTES {
+        true => Ok((file, metadata.len())),
+        false => Err(io::Error::other("it is no longer a file of at most 100 MB")),
+    }
 }
 
 /// What stands at `path` now, with its contents stored. Nothing stands behind a link.

@@ -99,7 +99,7 @@ impl Reply {
     }
 
     /// `serial` makes ids unique, and `signature` binds reasoning to the conversation so far.
-    pub(super) fn answer(&self, api: Api, serial: u64, signature: &str) -> Answer {
+    pub(crate) fn answer(&self, api: Api, serial: u64, signature: &str) -> Answer {
         if let Some(answer) = &self.verbatim {
             return answer.clone();
         }

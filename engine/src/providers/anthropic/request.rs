@@ -1,5 +1,6 @@
-use biu_events::{Block, Dialect, Image, Thinking, ToolSpec};
+use biu_events::{Block, CallId, Dialect, Image, JsonObject, Thinking, ToolSpec};
 use biu_replay::{CallResult, Item, Step};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::providers::body::{self, Entry, ModelRequest, with_extra};
@@ -17,7 +18,52 @@ pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
     body::with_list(&head(request), "messages", sides.iter().map(|side| side.message(request)))
 }
 
-fn head(request: &ModelRequest) -> Value {
+#[derive(Serialize)]
+struct Head<'a> {
+    #[serde(flatten)]
+    settings: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<&'a ToolSpec>,
+    system: [Value; 1],
+}
+
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Vec<Content<'a>>,
+}
+
+/// Every request has all of the conversation, so its commonest blocks are written without a copy.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Content<'a> {
+    Text {
+        text: &'a str,
+    },
+    ToolUse {
+        id: &'a CallId,
+        name: String,
+        input: JsonObject,
+    },
+    ToolResult {
+        tool_use_id: &'a CallId,
+        content: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Built(Value),
+}
+
+impl Content<'_> {
+    fn changed(&self, change: impl FnOnce(&mut Value)) -> Self {
+        let mut block = json!(self);
+        change(&mut block);
+        Self::Built(block)
+    }
+}
+
+fn head<'a>(request: &ModelRequest<'a>) -> Head<'a> {
     let settings = request.settings;
     let mut head = json!({
         "model": settings.choice.model,
@@ -42,14 +88,11 @@ fn head(request: &ModelRequest) -> Value {
     if let Some(effort) = settings.choice.effort.as_ref().filter(|_| !has_budget) {
         head["output_config"] = json!({"effort": effort});
     }
-    if !request.tools().is_empty() {
-        head["tools"] = json!(request.tools());
-    }
-    head["system"] = json!([text(&request.system())]);
+    let mut system = text(&request.system());
     if !settings.skip_cache {
-        mark(&mut head["system"][0]);
+        mark(&mut system);
     }
-    head
+    Head { settings: head, tools: request.tools(), system: [system] }
 }
 
 /// One message: neighbouring parts of the same role.
@@ -97,8 +140,8 @@ fn sides<'a>(request: &ModelRequest<'a>) -> Vec<Side<'a>> {
     sides
 }
 
-impl Side<'_> {
-    fn message(&self, request: &ModelRequest) -> Value {
+impl<'a> Side<'a> {
+    fn message(&self, request: &ModelRequest) -> Message<'a> {
         let mut content = Vec::new();
         for part in &self.parts {
             match *part {
@@ -106,45 +149,53 @@ impl Side<'_> {
                 Part::Result(result) => content.push(result_block(request, result)),
                 Part::Tool(tool) => {
                     let tool = json!({"type": "tool_definition", "definition": tool});
-                    content.push(json!({"type": "tool_addition", "tool": tool}));
+                    content.push(Content::Built(json!({"type": "tool_addition", "tool": tool})));
                 }
                 Part::Reply(block, is_own) => content.extend(reply_block(block, is_own)),
             }
         }
-        content.last_mut().filter(|_| self.is_marked).map(mark);
-        let mut message = json!({"role": self.role});
-        message["content"] = content.into();
-        message
+        if let Some(last) = content.last_mut().filter(|_| self.is_marked) {
+            *last = last.changed(mark);
+        }
+        Message { role: self.role, content }
     }
 }
 
-fn reply_block(block: &Block, is_own: bool) -> Option<Value> {
-    Some(match block {
-        Block::Text { text: words, extra } => with_extra(text(words), extra, is_own),
+fn reply_block(block: &Block, is_own: bool) -> Option<Content<'_>> {
+    let (content, extra) = match block {
+        Block::Text { text, extra } => (Content::Text { text }, extra),
         Block::ToolCall(call) => {
             let (name, input) = (call.portable_name(), call.input().unwrap_or_default());
-            let block = json!({"type": "tool_use", "id": call.id, "name": name, "input": input});
-            with_extra(block, &call.extra, is_own)
+            (Content::ToolUse { id: &call.id, name, input }, &call.extra)
         }
-        Block::Reasoning { raw } | Block::Opaque { raw } => raw.clone().into(),
+        Block::Reasoning { raw } | Block::Opaque { raw } => {
+            return Some(Content::Built(raw.clone().into()));
+        }
         _ => return None,
+    };
+    Some(if extra.is_empty() {
+        content
+    } else {
+        Content::Built(with_extra(json!(content), extra, is_own))
     })
 }
 
-fn result_block(request: &ModelRequest, result: &CallResult) -> Value {
+fn result_block<'a>(request: &ModelRequest, result: &'a CallResult) -> Content<'a> {
     let (words, images) = (biu_replay::result_text(&result.output.text), &result.output.images);
-    let mut block = json!({"type": "tool_result", "tool_use_id": result.call});
-    block["content"] = match images.is_empty() {
-        true => words.into(),
-        false => user_blocks(request, words, images).into(),
+    let block = Content::ToolResult {
+        tool_use_id: &result.call,
+        content: words,
+        is_error: result.is_error,
     };
-    if result.is_error {
-        block["is_error"] = true.into();
+    match images.is_empty() {
+        true => block,
+        false => {
+            block.changed(|block| block["content"] = json!(user_blocks(request, words, images)))
+        }
     }
-    block
 }
 
-fn user_blocks(request: &ModelRequest, words: &str, images: &[Image]) -> Vec<Value> {
+fn user_blocks<'a>(request: &ModelRequest, words: &'a str, images: &[Image]) -> Vec<Content<'a>> {
     let images = images.iter().map(|image| match request.base64(image) {
         Ok(data) => {
             let source = json!({"type": "base64", "media_type": image.media_type, "data": data});
@@ -152,7 +203,11 @@ fn user_blocks(request: &ModelRequest, words: &str, images: &[Image]) -> Vec<Val
         }
         Err(note) => text(&note),
     });
-    (!words.trim().is_empty()).then(|| text(words)).into_iter().chain(images).collect()
+    (!words.trim().is_empty())
+        .then_some(Content::Text { text: words })
+        .into_iter()
+        .chain(images.map(Content::Built))
+        .collect()
 }
 
 fn text(words: &str) -> Value {

@@ -112,7 +112,7 @@ fn question(
 }
 
 /// The tool that starts a server's login.
-pub(in crate::tools) struct Login {
+pub(crate) struct Login {
     server: String,
     pub(in crate::tools) spec: ToolSpec,
 }

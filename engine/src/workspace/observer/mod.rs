@@ -171,19 +171,22 @@ impl Observer {
         let is_changed = !changes.is_empty() || !open.known.is_empty();
         changes.into_iter().try_for_each(|change| self.record(change, &open))?;
         self.note_heads(&scan)?;
-        self.move_on(scan.manifest, open, is_changed)
+        self.move_on(scan.is_stored.then_some(scan.manifest), open, is_changed)
     }
 
+    /// Without a `manifest`, a snapshot that is still needed stays open.
     fn move_on(
         &self,
-        manifest: BlobId,
+        manifest: Option<BlobId>,
         open: OpenSnapshot,
         is_changed: bool,
     ) -> Result<(), LogError> {
-        let event = match self.is_watched() {
-            true if manifest == open.manifest && !is_changed => return Ok(()),
-            true => Event::SnapshotTaken { manifest, call: open.call, deadline: None },
-            false => Event::SnapshotClosed { manifest: Some(manifest) },
+        let event = match (self.is_watched(), manifest) {
+            (true, Some(manifest)) if manifest != open.manifest || is_changed => {
+                Event::SnapshotTaken { manifest, call: open.call, deadline: None }
+            }
+            (true, _) => return Ok(()),
+            (false, _) => Event::SnapshotClosed { manifest },
         };
         self.journal.commit(event).map(drop)
     }

@@ -56,6 +56,8 @@ impl Gap {
 
 pub(super) struct Scan {
     pub(super) manifest: BlobId,
+    /// Otherwise the store had no room, and `manifest` is only in memory. Only a comparison goes on then.
+    pub(super) is_stored: bool,
     pub(super) gaps: BTreeMap<Gap, Vec<PathBuf>>,
     pub(super) repositories: Vec<PathBuf>,
     /// The ignored folders that are not new, each with its mtime.
@@ -72,6 +74,8 @@ pub(super) struct Scanner {
     /// False when the blobs will not outlive the session.
     is_lasting: bool,
     unsynced: Vec<BlobId>,
+    /// Of the scan that is under way.
+    is_stored: bool,
 }
 
 impl Scanner {
@@ -92,6 +96,7 @@ impl Scanner {
             pointer: pointers(env).join(project.to_string()),
             is_lasting: scratch.is_none(),
             unsynced: Vec::new(),
+            is_stored: true,
         }
     }
 
@@ -123,8 +128,12 @@ impl Scanner {
         let roots: Vec<_> =
             self.manifests.get(baseline)?.iter().map(|(root, _)| root.to_path_buf()).collect();
         let scan = self.scan(&roots, Some(baseline), true, &CancellationToken::new())?;
-        let differences = diff::between(baseline, scan.manifest, &self.manifests)?;
-        Ok((scan, differences))
+        let differences = diff::between(baseline, scan.manifest, &self.manifests);
+        if !scan.is_stored {
+            // The next scan must not take its hashes for stored ones.
+            (self.last, self.manifests.in_memory) = Default::default();
+        }
+        Ok((scan, differences?))
     }
 
     fn scan(
@@ -136,6 +145,7 @@ impl Scanner {
     ) -> io::Result<Scan> {
         let threads =
             THREADS.as_ref().ok_or_else(|| io::Error::other("no thread can be started"))?;
+        self.is_stored = true;
         threads.install(|| {
             let clock = Clock {
                 started: Instant::now(),
@@ -152,7 +162,7 @@ impl Scanner {
             };
             let mut folders = walk.run(roots, earlier);
             let vanished = self.capture_files(&mut folders, &clock, is_comparison)?;
-            self.seal(folders, &vanished)
+            self.seal(folders, &vanished, is_comparison)
         })
     }
 
@@ -184,6 +194,9 @@ impl Scanner {
             match (outcome, &mut folder.entries[entry].1) {
                 (Some(Ok(id)), Node::File { hash, .. }) => self.unsynced.push(*hash.insert(id)),
                 (Some(Err(CaptureError::Store(cause))), _) if !is_comparison => return Err(cause),
+                (Some(Err(CaptureError::Store(_))), Node::File { hash, .. }) => {
+                    (*hash, self.is_stored) = (stored::identify(&path).ok(), false);
+                }
                 (Some(Err(CaptureError::File(cause))), _)
                     if cause.kind() == io::ErrorKind::NotFound =>
                 {
@@ -198,7 +211,12 @@ impl Scanner {
     }
 
     /// Stores each folder that has changed, children first.
-    fn seal(&mut self, mut folders: Vec<Folder>, vanished: &[(usize, usize)]) -> io::Result<Scan> {
+    fn seal(
+        &mut self,
+        mut folders: Vec<Folder>,
+        vanished: &[(usize, usize)],
+        is_comparison: bool,
+    ) -> io::Result<Scan> {
         let mut gaps = BTreeMap::<_, Vec<_>>::new();
         let (mut repositories, mut ignored) = (Vec::new(), Vec::new());
         let (mut in_memory, mut last) = (HashMap::new(), None);
@@ -211,9 +229,7 @@ impl Scanner {
             let (id, listing) = match earlier.filter(|(_, listing)| **listing == entries) {
                 Some(unchanged) => unchanged,
                 None => {
-                    let id = self.manifests.blobs.pack(&serde_json::to_vec(&entries)?)?;
-                    self.unsynced.push(id);
-                    (id, Arc::new(entries))
+                    (self.store(&serde_json::to_vec(&entries)?, is_comparison)?, Arc::new(entries))
                 }
             };
             if let Some((_, Node::Folder { manifest, .. })) =
@@ -229,7 +245,17 @@ impl Scanner {
         }
         gaps.values_mut().for_each(|paths| paths.sort());
         (self.manifests.in_memory, self.last) = (in_memory, last);
-        Ok(Scan { manifest: last.expect("there is a top manifest"), gaps, repositories, ignored })
+        let manifest = last.expect("there is a top manifest");
+        Ok(Scan { manifest, is_stored: self.is_stored, gaps, repositories, ignored })
+    }
+
+    fn store(&mut self, listing: &[u8], is_comparison: bool) -> io::Result<BlobId> {
+        match self.manifests.blobs.pack(listing) {
+            Ok(id) => self.unsynced.push(id),
+            Err(_) if is_comparison => self.is_stored = false,
+            Err(cause) => return Err(cause),
+        }
+        Ok(BlobId::of(listing))
     }
 }
 
