@@ -1,8 +1,8 @@
 //! What must be settled before a session opens: trust in the folder, and a provider.
 
 use std::fs;
-use std::io::{self};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! What the model is sent. Any sequence of events folds to a conversation that providers accept.
 
+use std::collections::HashSet;
+
 use biu_events::{
     Api, BlobId, Block, CallId, CallOutcome, Event, Image, Record, Seq, ToolOutput, ToolSpec,
 };
@@ -23,6 +25,7 @@ pub struct Context {
     /// Since the prompt was rendered, each with the record that added it.
     added_tools: Vec<(Seq, ToolSpec)>,
     asked: Option<Origin>,
+    call_ids: HashSet<CallId>,
     /// Text of the reply that is still arriving.
     streamed: String,
 }
@@ -242,7 +245,17 @@ impl Context {
         }
     }
 
-    fn push_step(&mut self, origin: Option<Origin>, mut blocks: Vec<Block>) {
+    fn push_step(&mut self, mut origin: Option<Origin>, mut blocks: Vec<Block>) {
+        // Only damage to a log gives such a call, and it would spoil every later request.
+        let mut is_sound = |call: &CallId| call.is_portable() && self.call_ids.insert(call.clone());
+        if blocks
+            .extract_if(.., |block| block.as_call().is_some_and(|call| !is_sound(&call.id)))
+            .count()
+            > 0
+        {
+            origin = None;
+        }
+
         blocks.retain(|block| *block != Block::Unknown && !block.as_text().is_some_and(is_blank));
         if blocks.is_empty() {
             return;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use biu_engine::{Environment, Resume, SessionOptions};
-use biu_events::{Delivery, Entry, LogReader, Op, SessionId};
+use biu_events::{Delivery, Entry, Event, LogReader, Op, SessionId, TurnEnd};
 use biu_replay::agui::AgUi;
 use biu_replay::frames::Frames;
 use biu_replay::{Recording, Transcript};
@@ -50,16 +50,12 @@ async fn fuzzed_logs_fold_and_resume_with_a_valid_request() {
         }
         world.model.script([]);
         biu.submit("Go on.", Delivery::Steer).await;
-        biu.until(|event| {
-            matches!(
-                event,
-                biu_events::Event::TurnEnded { reason: biu_events::TurnEnd::Answered, .. }
-            )
-        })
-        .await;
+        biu.until(|event| matches!(event, Event::UserMessage { .. })).await;
+        let end = biu.turn_end().await;
         // Recorded reasoning is signed for another server, which costs one refused request.
         let rejected = world.model.take_rejected();
         assert!(rejected.iter().all(|rule| rule.contains("bound to")), "{rejected:?}");
+        assert_eq!(end, TurnEnd::Answered);
         biu.handle.op(Op::Close).await.unwrap();
     }
 }

@@ -106,6 +106,18 @@ async fn a_log_that_has_lost_any_lines_still_resumes() {
     }
 }
 
+#[tokio::test]
+async fn a_call_whose_id_is_damaged_or_repeated_is_left_out() {
+    let world = World::new();
+    world.act([read("a"), read("b")]);
+    let (log, id, whole) = (world.log(), world.session_id(), world.read(world.log()));
+    for damaged in ["id=2", "id_1_0"] {
+        world.write(&log, whole.replace("id_2_0", damaged));
+        resume(&world, &id).await;
+        assert_eq!(world.model.last().results().len(), 1);
+    }
+}
+
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1");
 
 fn fixture_logs(project: &str) -> Vec<std::path::PathBuf> {

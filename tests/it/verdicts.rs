@@ -200,3 +200,14 @@ async fn a_huge_or_deeply_nested_command_asks() {
     }
     assert_eq!(biu.explain(&format!("Bash(git {}status)", "-P ".repeat(40_000))).await.0, "ask");
 }
+
+#[tokio::test]
+async fn a_command_or_rule_that_multiplies_the_work_is_still_judged() {
+    let world = World::new();
+    world.settings(json!({"permissions": {"deny": [format!("Read({}x)", "**/".repeat(1300))]}}));
+    let biu = Frontend::open(&world, None);
+    assert_eq!(biu.explain(&format!("Read({}x)", "a/".repeat(50))).await.0, "deny");
+    let (verdict, _) =
+        biu.explain(&format!("Bash({}ls{})", "eval $(".repeat(40), ")".repeat(40))).await;
+    assert_ne!(verdict, "allow");
+}

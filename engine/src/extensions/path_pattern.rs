@@ -33,3 +33,11 @@ impl PathPattern {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_glob_that_is_too_large_is_an_error() {
+        assert!(super::PathPattern::new(&"?".repeat(400_000), "/".as_ref()).is_err());
+    }
+}

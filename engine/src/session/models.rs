@@ -126,6 +126,7 @@ impl Models {
     fn choices(&self) -> String {
         format!(
             "no model provider is chosen. Do one of these:\n  \
+             - run `biu init`\n  \
              - set ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, DEEPSEEK_API_KEY or GEMINI_API_KEY\n  \
              - set OPENAI_BASE_URL to any server that speaks Chat Completions\n  \
              - start Ollama, llama.cpp or LM Studio on this machine\n  \

@@ -10,6 +10,19 @@ fn last_message(world: &World) -> String {
 }
 
 #[test]
+fn a_completion_does_not_outlive_its_draft() {
+    let mut world = World::new();
+    world.env.insert("EDITOR", "sh -c 'echo x > $0'".into());
+    let mut terminal = world.repl(&[]);
+    terminal.press(&["/", "h", "e"]);
+    terminal.expect("/help");
+    terminal.press(&["\x07"]);
+    terminal.expect("› x");
+    terminal.press(&[TAB, "y"]);
+    terminal.expect("› xy");
+}
+
+#[test]
 fn a_paste_waits_for_enter_bracketed_or_not_and_can_be_edited() {
     let world = World::new();
     let mut terminal = world.repl(&[]);
