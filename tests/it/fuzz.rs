@@ -49,7 +49,12 @@ async fn fuzzed_logs_fold_and_resume_with_a_valid_request() {
                 biu.handle.op(Op::Submit { text: command.into(), delivery: Delivery::Steer }).await;
         }
         world.model.script([]);
-        biu.submit("Go on.", Delivery::Steer).await;
+        let message = Op::Submit { text: "Go on.".into(), delivery: Delivery::Steer };
+        if let Err(refusal) = biu.handle.op(message).await {
+            // A damaged count can make the conversation too long for this model.
+            assert_has(&refusal.message, &["/compact"]);
+            continue;
+        }
         biu.until(|event| matches!(event, Event::UserMessage { .. })).await;
         let end = biu.turn_end().await;
         // Recorded reasoning is signed for another server, which costs one refused request.
