@@ -11,7 +11,7 @@ const TERMINATION_GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Family(Pid);
+pub(super) struct Family(pub(super) Pid);
 
 impl Family {
     pub(super) fn led_by(child: &tokio::process::Child) -> Option<Self> {

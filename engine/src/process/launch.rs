@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use tempfile::TempPath;
 
@@ -30,9 +30,9 @@ pub(crate) struct Launch {
     pub(crate) arguments: Vec<OsString>,
     pub(crate) variables: Vec<(&'static str, OsString)>,
     /// Empty, if absent.
-    pub(crate) input: Option<Stdio>,
+    pub(crate) input: Option<OwnedFd>,
     /// Part of the output, if absent.
-    pub(crate) errors: Option<Stdio>,
+    pub(crate) errors: Option<OwnedFd>,
     pub(super) script_file: Option<TempPath>,
     /// Dropped when the program and all that it started have ended.
     pub(crate) held: Option<Box<dyn Send + Sync>>,

@@ -5,8 +5,11 @@ mod family;
 mod launch;
 mod piped;
 mod running;
+#[cfg(target_os = "linux")]
+mod vfork;
 mod watcher;
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -17,7 +20,6 @@ pub(crate) use launch::{Launch, shell};
 pub(crate) use piped::{Piped, Pipes};
 pub(crate) use running::{End, Running};
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
 use watcher::Watcher;
 
 use crate::{Environment, lock};
@@ -62,21 +64,24 @@ impl Supervisor {
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         let mut command = env.command(&launch.program);
         command.args(launch.arguments.drain(..)).envs(launch.variables.drain(..));
-        command.stdout(writer.try_clone()?).stderr(launch.errors.take().unwrap_or(writer.into()));
-        if let Some(input) = launch.input.take() {
-            command.stdin(input);
-        }
-        let (child, family) = self.start(command)?;
-        Ok(Running::new(self.clone(), child, family, output, launch))
+        let input =
+            launch.input.take().map_or_else(|| File::open("/dev/null").map(Into::into), Ok)?;
+        let streams =
+            [input, writer.try_clone()?.into(), launch.errors.take().unwrap_or(writer.into())];
+        let ((), family) =
+            self.start(|watcher| Ok(((), Family(watcher.spawn_with(command, streams)?))))?;
+        Running::new(self.clone(), family, output, launch)
     }
 
-    fn start(&self, command: Command) -> io::Result<(Child, Family)> {
+    fn start<T>(
+        &self,
+        spawn: impl FnOnce(&Watcher) -> io::Result<(T, Family)>,
+    ) -> io::Result<(T, Family)> {
         let mut supervised = lock(&self.0);
-        let child = supervised.watcher()?.spawn_watched(command);
-        let family = child.as_ref().ok().and_then(Family::led_by);
-        supervised.families.extend(family);
+        let started = spawn(supervised.watcher()?);
+        supervised.families.extend(started.as_ref().map(|(_, family)| *family));
         supervised.tell_watcher();
-        Ok((child?, family.ok_or(io::ErrorKind::NotFound)?))
+        started
     }
 
     /// Whether a command, or something that one started, may still be running.

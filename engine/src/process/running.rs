@@ -1,10 +1,12 @@
 use std::convert::Infallible;
-use std::os::unix::process::ExitStatusExt;
+use std::io;
 use std::time::Duration;
 
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
-use tokio::process::Child;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +19,8 @@ const SLOWEST_LEFTOVER_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Running {
     supervisor: Supervisor,
-    shell: Child,
+    /// Gets the shell's exit status.
+    shell: oneshot::Receiver<i32>,
     family: Family,
     output: Output,
     /// For the files that it keeps.
@@ -39,18 +42,21 @@ struct Output {
 impl Running {
     pub(super) fn new(
         supervisor: Supervisor,
-        shell: Child,
         family: Family,
         pipe: pipe::Receiver,
         launch: Launch,
-    ) -> Self {
-        Self {
+    ) -> io::Result<Self> {
+        let (ended, shell) = oneshot::channel();
+        // It reaps the shell even if nobody waits any longer.
+        std::thread::Builder::new()
+            .spawn(move || ended.send(exit_status_of(family.0).unwrap_or(-1)))?;
+        Ok(Self {
             supervisor,
             shell,
             family,
             output: Output { pipe, buffer: vec![0; 64 << 10] },
             _launch: launch,
-        }
+        })
     }
 
     /// Passes output to `sink` until the shell exits. If `stop` comes first, it ends the command
@@ -59,13 +65,9 @@ impl Running {
         let Self { shell, family, output, .. } = self;
         let ending = async {
             tokio::select! {
-                status = shell.wait() => {
-                    let code = status.ok().and_then(|s| s.code().or(s.signal().map(|n| 128 + n)));
-                    End::Exited(code.unwrap_or(-1))
-                }
+                status = &mut *shell => End::Exited(status.unwrap_or(-1)),
                 () = async { drop(stop.await) } => {
-                    // Reaping the shell is part of its family's end, but it may be unkillable.
-                    let _ = tokio::join!(family.stop(), timeout(TRAILING_OUTPUT_WAIT, shell.wait()));
+                    family.stop().await;
                     End::Stopped
                 }
             }
@@ -81,7 +83,6 @@ impl Running {
     /// Looks after what the shell left running, until that ends or `stop` ends it. Its output is
     /// still read, or its next write would kill it.
     pub(crate) async fn linger(mut self, stop: CancellationToken, mut sink: impl FnMut(&[u8])) {
-        let _ = self.shell.try_wait();
         let family = self.family;
         let emptied = async {
             let mut poll = FIRST_LEFTOVER_POLL;
@@ -100,6 +101,11 @@ impl Running {
         }
         self.output.pump(&mut sink).await;
     }
+}
+
+fn exit_status_of(child: Pid) -> Option<i32> {
+    let (_, status) = retry_on_intr(|| waitpid(Some(child), WaitOptions::empty())).ok()??;
+    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))
 }
 
 impl Output {

@@ -2,10 +2,12 @@
 //! That works even for `kill -9`, and unlike a parent-death signal it reaches grandchildren.
 
 use std::io::{self, PipeWriter, Write};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::Stdio;
 
 use biu_events::SessionId;
+use rustix::process::Pid;
 use tokio::process::{Child, Command};
 
 use super::Family;
@@ -36,19 +38,38 @@ impl Watcher {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    /// The child announces itself before it runs anything, so there is no moment at which biu's
-    /// death would leave it unwatched.
     #[expect(unsafe_code, reason = "only pre_exec can start a session")]
     pub(super) fn spawn_watched(&self, mut command: Command) -> io::Result<Child> {
+        // SAFETY: the announcement makes two system calls, and neither allocates nor takes a lock.
+        unsafe { command.pre_exec(self.announcement()?) }.spawn()
+    }
+
+    /// The same, and quicker, for a command that is given its three streams. The caller reaps it.
+    #[expect(unsafe_code, reason = "the announcement runs in the child")]
+    pub(super) fn spawn_with(&self, command: Command, streams: [OwnedFd; 3]) -> io::Result<Pid> {
+        #[cfg(target_os = "linux")]
+        // SAFETY: as above.
+        return unsafe { super::vfork::spawn(command.into_std(), streams, self.announcement()?) };
+        #[cfg(not(target_os = "linux"))]
+        {
+            use std::os::unix::process::CommandExt;
+            let (mut command, [input, output, errors]) = (command.into_std(), streams);
+            command.stdin(input).stdout(output).stderr(errors);
+            // SAFETY: as above.
+            Ok(Pid::from_child(&unsafe { command.pre_exec(self.announcement()?) }.spawn()?))
+        }
+    }
+
+    /// A child announces itself before it runs anything, so there is no moment at which biu's
+    /// death would leave it unwatched.
+    fn announcement(&self) -> io::Result<impl FnMut() -> io::Result<()> + use<>> {
         let mut pipe = self.pipe.try_clone()?;
-        let announce = move || {
+        Ok(move || {
             let session = rustix::process::setsid()?.as_raw_pid();
             let mut line = io::Cursor::new([0; 16]);
             writeln!(line, "+ {session}")?;
             pipe.write_all(&line.get_ref()[..line.position() as usize])
-        };
-        // SAFETY: `announce` makes two system calls, and neither allocates nor takes a lock.
-        unsafe { command.pre_exec(announce) }.spawn()
+        })
     }
 
     pub(super) fn watch_only(&mut self, families: &[Family], noted_log: Option<&SessionId>) {
