@@ -183,3 +183,9 @@ fn a_command_may_be_longer_than_an_argument() {
     let command = format!("wc -l <<EOF\n{}EOF", "a line\n".repeat(30_000));
     assert_eq!(World::new().act([bash(&command.replace(' ', "\t"))])[0].0.trim(), "30000");
 }
+
+#[test]
+fn a_command_with_a_nul_is_not_run() {
+    let results = World::new().act([bash("echo a\0b")]);
+    assert_has(&results[0].0, &["Cannot start", "NUL"]);
+}

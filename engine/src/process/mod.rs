@@ -4,6 +4,7 @@
 mod family;
 mod launch;
 mod piped;
+mod reaper;
 mod running;
 #[cfg(target_os = "linux")]
 mod vfork;
@@ -18,6 +19,7 @@ use biu_events::SessionId;
 use family::Family;
 pub(crate) use launch::{Launch, shell};
 pub(crate) use piped::{Piped, Pipes};
+use reaper::Reaper;
 pub(crate) use running::{End, Running};
 use tokio::net::unix::pipe;
 use watcher::Watcher;
@@ -60,6 +62,10 @@ impl Supervisor {
     }
 
     pub(crate) fn spawn(&self, env: &Environment, mut launch: Launch) -> io::Result<Running> {
+        // `Command` would put other words in its place.
+        if launch.arguments.iter().any(|argument| argument.as_encoded_bytes().contains(&0)) {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it has a NUL character"));
+        }
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         let mut command = env.command(&launch.program);
@@ -68,9 +74,10 @@ impl Supervisor {
             launch.input.take().map_or_else(|| File::open("/dev/null").map(Into::into), Ok)?;
         let streams =
             [input, writer.try_clone()?.into(), launch.errors.take().unwrap_or(writer.into())];
+        let reaper = Reaper::start()?;
         let ((), family) =
             self.start(|watcher| Ok(((), Family(watcher.spawn_with(command, streams)?))))?;
-        Running::new(self.clone(), family, output, launch)
+        Ok(Running::new(self.clone(), reaper.wait_for(family.0), family, output, launch))
     }
 
     fn start<T>(

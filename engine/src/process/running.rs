@@ -1,9 +1,6 @@
 use std::convert::Infallible;
-use std::io;
 use std::time::Duration;
 
-use rustix::io::retry_on_intr;
-use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
@@ -29,7 +26,7 @@ pub(crate) struct Running {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum End {
-    /// As a shell reports it: 128 plus the number of a fatal signal.
+    /// With the status as a shell reports it.
     Exited(i32),
     Stopped,
 }
@@ -42,21 +39,18 @@ struct Output {
 impl Running {
     pub(super) fn new(
         supervisor: Supervisor,
+        shell: oneshot::Receiver<i32>,
         family: Family,
         pipe: pipe::Receiver,
         launch: Launch,
-    ) -> io::Result<Self> {
-        let (ended, shell) = oneshot::channel();
-        // It reaps the shell even if nobody waits any longer.
-        std::thread::Builder::new()
-            .spawn(move || ended.send(exit_status_of(family.0).unwrap_or(-1)))?;
-        Ok(Self {
+    ) -> Self {
+        Self {
             supervisor,
             shell,
             family,
             output: Output { pipe, buffer: vec![0; 64 << 10] },
             _launch: launch,
-        })
+        }
     }
 
     /// Passes output to `sink` until the shell exits. If `stop` comes first, it ends the command
@@ -101,11 +95,6 @@ impl Running {
         }
         self.output.pump(&mut sink).await;
     }
-}
-
-fn exit_status_of(child: Pid) -> Option<i32> {
-    let (_, status) = retry_on_intr(|| waitpid(Some(child), WaitOptions::empty())).ok()??;
-    status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal))
 }
 
 impl Output {

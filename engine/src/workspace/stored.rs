@@ -72,6 +72,17 @@ pub(super) fn state_at(path: &Path, blobs: &BlobStore) -> Result<FileState, Capt
     })
 }
 
+/// Like [`state_at`], but contents that the store has no room for are only named.
+pub(super) fn state_found_at(path: &Path, blobs: &BlobStore) -> Option<FileState> {
+    match state_at(path, blobs) {
+        Err(CaptureError::Store(_)) => Some(FileState::File {
+            hash: identify(path).ok()?,
+            mode: mode_of(&path.metadata().ok()?),
+        }),
+        state => state.ok(),
+    }
+}
+
 pub(super) fn has_real_parent(path: &Path) -> bool {
     path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|real| real == parent))
 }

@@ -11,7 +11,7 @@ fn outcomes(world: &World, flags: &[&str], replies: impl IntoIterator<Item = Rep
     let daemon =
         world.serve(&[flags, &["--permission-mode=bypass", "--permission-timeout=0.01"]].concat());
     daemon.turn(&daemon.session(), "Go.");
-    assert_eq!(world.records("permission_requested"), [json!(0); 0]);
+    assert_eq!(world.records("permission_requested").len(), 0);
     let finished = world.records("tool_finished");
     finished.iter().map(|call| call["outcome"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }

@@ -14,7 +14,7 @@ use crate::Environment;
 use crate::journal::Journal;
 use crate::process::end_note;
 use crate::workspace::scan::Difference;
-use crate::workspace::stored::state_at;
+use crate::workspace::stored::state_found_at;
 
 /// A watcher takes up to this long to end the commands of a biu that has just died.
 const NOTE_POLLS: u32 = 50;
@@ -45,7 +45,7 @@ pub(super) fn agents_share(
     // For these the log has a later state than the snapshot.
     found.retain(|difference| !open.known.contains_key(&difference.path.clone().into()));
     for (path, before) in open.known.iter().filter(|(_, state)| **state != FileState::Uncaptured) {
-        let after = state_at(path, journal.blobs()).ok().filter(|now| now != before);
+        let after = state_found_at(path, journal.blobs()).filter(|now| now != before);
         found.extend(after.map(|after| Difference::new(path.to_path_buf(), before.clone(), after)));
     }
     if let Some(end) = crash_end {

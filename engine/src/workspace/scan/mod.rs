@@ -110,6 +110,9 @@ impl Scanner {
         if self.last.take_if(|last| !self.manifests.blobs.packed_path(*last).exists()).is_some() {
             (self.manifests.in_memory, self.unsynced) = Default::default();
         }
+        if self.last.is_none() {
+            self.unsynced.retain(|id| self.manifests.blobs.packed_path(*id).exists());
+        }
         let remembered = read_pointer(&self.pointer);
         let scan = self.scan(roots, self.last.or(remembered), false, cancel)?;
         let unsynced = std::mem::take(&mut self.unsynced);

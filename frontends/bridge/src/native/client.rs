@@ -84,10 +84,11 @@ impl Transport for OverSockets {
             let is_last = matches!(request, Request::Op(Op::Close | Op::Release));
             let (replier, reply) = oneshot::channel();
             self.requests.send((request, replier)).await.map_err(|_| closed())?;
-            reply
-                .await
-                .map_err(|_| closed())?
-                .inspect(|_| is_last.then(|| self.link.closed.cancel()).unwrap_or(()))
+            let reply = reply.await.map_err(|_| closed())??;
+            if is_last {
+                self.link.closed.cancel();
+            }
+            Ok(reply)
         }
         .boxed()
     }
