@@ -59,11 +59,13 @@ impl Running {
         let Self { shell, family, output, .. } = self;
         let ending = async {
             tokio::select! {
-                status = &mut *shell => End::Exited(status.unwrap_or(-1)),
+                // The shell may have died of the same cause that stops it here.
+                biased;
                 () = async { drop(stop.await) } => {
                     family.stop().await;
                     End::Stopped
                 }
+                status = &mut *shell => End::Exited(status.unwrap_or(-1)),
             }
         };
         let end = tokio::select! {
