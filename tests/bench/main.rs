@@ -25,9 +25,6 @@ async fn main() {
     if is_wanted("gate") {
         gate::run().await;
     }
-    if is_wanted("scan") {
-        scan::run().await;
-    }
     if is_wanted("archive") {
         archive::run();
     }
@@ -36,6 +33,9 @@ async fn main() {
     }
     if is_wanted("tui") {
         tui::run();
+    }
+    if is_wanted("scan") {
+        scan::run().await;
     }
 }
 
