@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::MessageId;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct CommandInfo {
     pub name: String,
     pub arguments: String,
@@ -19,6 +20,17 @@ pub struct CommandInfo {
 }
 
 impl CommandInfo {
+    pub fn new(
+        name: &str,
+        arguments: &str,
+        help: &str,
+        effect: CommandEffect,
+        group: &str,
+    ) -> Self {
+        let [name, arguments, help, group] = [name, arguments, help, group].map(str::to_owned);
+        Self { name, arguments, help, effect, group, source: None }
+    }
+
     pub fn synopsis(&self) -> String {
         format!("/{} {}", self.name, self.arguments).trim_end().to_owned()
     }

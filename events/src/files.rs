@@ -11,7 +11,7 @@ use crate::BlobId;
 
 /// A path under any name that the file system allows: a JSON string, or an array of its bytes
 /// when it is not UTF-8.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FilePath(PathBuf);
 
 impl<P: Into<PathBuf>> From<P> for FilePath {

@@ -14,6 +14,7 @@ pub struct ModelChoice {
 
 /// All that a request's body depends on, apart from the conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct RequestSettings {
     #[serde(flatten)]
     pub choice: ModelChoice,
@@ -31,6 +32,13 @@ pub struct RequestSettings {
     /// Added tools go where they were added. Otherwise they join the list at the start.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub appends_tools: bool,
+}
+
+impl RequestSettings {
+    pub fn new(choice: ModelChoice, api: Api, dialect: Dialect) -> Self {
+        let (max_output, window, thinking, skip_cache, appends_tools) = Default::default();
+        Self { choice, api, dialect, max_output, window, thinking, skip_cache, appends_tools }
+    }
 }
 
 /// A wire format.
@@ -83,6 +91,7 @@ pub enum StopReason {
 /// Token counts. The first four never overlap, whichever way the provider reports them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Usage {
     pub input: u64,
     pub output: u64,
@@ -101,6 +110,14 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Usage {
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+
+    pub fn with_cache(self, read: u64, written: u64, written_for_long: u64) -> Self {
+        Self { cache_read: read, cache_write: written, cache_write_long: written_for_long, ..self }
+    }
+
     /// The size of the whole prompt, cached or not.
     pub fn prompt(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)

@@ -51,6 +51,7 @@ impl std::str::FromStr for PermissionMode {
 /// A question to the user. It is named by its record's sequence number, so any process that
 /// follows the log can answer it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PermissionPrompt {
     pub call: CallId,
     pub reason: String,
@@ -58,6 +59,12 @@ pub struct PermissionPrompt {
     pub grant: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggestions: Vec<Suggestion>,
+}
+
+impl PermissionPrompt {
+    pub fn new(call: CallId, reason: String, grant: String) -> Self {
+        Self { call, reason, grant, suggestions: Vec::new() }
+    }
 }
 
 /// A further way to allow a call, which also changes a setting.

@@ -170,6 +170,7 @@ mod in_base64 {
 
 /// One conversation, as a list shows it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct SessionInfo {
     /// Its last log.
     pub id: SessionId,
@@ -185,7 +186,15 @@ pub struct SessionInfo {
     pub alias: Option<Alias>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+impl SessionInfo {
+    pub fn new(id: SessionId, written: Timestamp) -> Self {
+        let (label, project) = Default::default();
+        Self { id, written, bytes: 0, label, project, branch: false, alias: None }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ModelInfo {
     pub id: String,
     /// In tokens.
@@ -258,7 +267,8 @@ pub enum RefusalKind {
     Unreachable,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Status {
     /// The id that resumes the conversation as it stands. Absent while nothing is logged.
     pub session: Option<SessionId>,

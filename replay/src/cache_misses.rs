@@ -126,13 +126,13 @@ impl CacheMisses {
             _ => "the provider dropped it; the prompt was unchanged".to_owned(),
         };
         let rewritten = tokens.min(usage.cache_write);
-        let usage_if_hit = Usage {
-            cache_read: usage.cache_read + tokens,
-            cache_write: usage.cache_write - rewritten,
-            cache_write_long: usage.cache_write_long.min(usage.cache_write - rewritten),
-            input: usage.input.saturating_sub(tokens - rewritten),
-            ..usage
-        };
+        let written = usage.cache_write - rewritten;
+        let mut usage_if_hit = usage.with_cache(
+            usage.cache_read + tokens,
+            written,
+            usage.cache_write_long.min(written),
+        );
+        usage_if_hit.input = usage.input.saturating_sub(tokens - rewritten);
         let (request, model) = (request.number, to.model.clone());
         Some(CacheMiss { request, model, cause, tokens, usage, usage_if_hit })
     }

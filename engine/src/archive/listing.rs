@@ -51,21 +51,14 @@ fn describe(tip: &LogFile, lineage: &[LogFile]) -> (SessionInfo, bool) {
     let prompt = lineage.iter().rev().find_map(LogFile::first_prompt);
     let folder = || tip.path.parent()?.file_name().map(|name| name.display().to_string());
     let title = tip.title().map(|title| one_line(&title, MAX_TITLE_BYTES));
-    let info = SessionInfo {
-        id: tip.id.clone(),
-        written: tip.written,
-        branch: lineage.iter().any(|log| log.is_branch),
-        bytes: lineage.iter().map(|log| log.bytes).sum(),
-        label: title
-            .unwrap_or_else(|| one_line(prompt.as_deref().unwrap_or_default(), MAX_PROMPT_BYTES)),
-        project: tip
-            .cwd
-            .as_ref()
-            .map(|cwd| cwd.display().to_string())
-            .or_else(folder)
-            .unwrap_or_default(),
-        alias: tip.alias.clone(),
-    };
+    let cwd = tip.cwd.as_ref().map(|cwd| cwd.display().to_string());
+    let mut info = SessionInfo::new(tip.id.clone(), tip.written);
+    info.branch = lineage.iter().any(|log| log.is_branch);
+    info.bytes = lineage.iter().map(|log| log.bytes).sum();
+    info.label =
+        title.unwrap_or_else(|| one_line(prompt.as_deref().unwrap_or_default(), MAX_PROMPT_BYTES));
+    info.project = cwd.or_else(folder).unwrap_or_default();
+    info.alias = tip.alias.clone();
     (info, prompt.is_some())
 }
 

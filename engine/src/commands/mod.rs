@@ -210,13 +210,8 @@ pub(crate) async fn run(
 
 /// The slash commands that every session has.
 pub fn built_in_commands() -> Vec<CommandInfo> {
-    let info = |group: &str, command: &Command| CommandInfo {
-        name: command.name.to_owned(),
-        arguments: command.arguments.to_owned(),
-        help: command.help.to_owned(),
-        effect: command.effect,
-        group: group.to_owned(),
-        source: None,
+    let info = |group: &str, &Command { name, arguments, help, effect, .. }: &Command| {
+        CommandInfo::new(name, arguments, help, effect, group)
     };
     GROUPS
         .iter()

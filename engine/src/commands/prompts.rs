@@ -14,13 +14,12 @@ pub(super) fn find<'a>(catalog: &'a Catalog, name: &str) -> Option<&'a Template>
 }
 
 pub(super) fn table(catalog: &Catalog) -> Vec<CommandInfo> {
-    let info = |template: &Template, kind: &str| CommandInfo {
-        name: template.name.clone(),
-        arguments: template.argument_hint.clone(),
-        help: template.description.clone(),
-        effect: CommandEffect::Prompt,
-        group: "Your commands and skills".to_owned(),
-        source: Some(format!("{}{kind}", template.source)),
+    let info = |Template { name, argument_hint, description, source, .. }: &Template,
+                kind: &str| {
+        let (effect, group) = (CommandEffect::Prompt, "Your commands and skills");
+        let mut info = CommandInfo::new(name, argument_hint, description, effect, group);
+        info.source = Some(format!("{source}{kind}"));
+        info
     };
     let skills = catalog
         .skills

@@ -170,23 +170,17 @@ mod tests {
 
     #[test]
     fn each_kind_of_token_has_its_own_price() {
-        let usage = Usage {
-            input: 20_000,
-            output: 10_000,
-            cache_read: 50_000,
-            cache_write: 4_000,
-            ..Usage::default()
-        };
+        let usage = Usage::new(20_000, 10_000).with_cache(50_000, 4_000, 0);
         assert_eq!(usd("claude-sonnet-4-6", usage), Some(0.24));
         assert_eq!(usd("claude-sonnet-4-6-20260217", usage), Some(0.24));
-        let long_lived = Usage { cache_write_long: 4_000, ..usage };
+        let long_lived = usage.with_cache(50_000, 4_000, 4_000);
         assert_eq!(usd("claude-sonnet-4-6", long_lived), Some(0.249));
         assert_eq!(usd("never-heard-of-it", usage), None);
     }
 
     #[test]
     fn a_long_prompt_is_priced_whole_at_the_higher_rate() {
-        let prompt = |input| Usage { input, cache_read: 200_000, ..Usage::default() };
+        let prompt = |input| Usage::new(input, 0).with_cache(200_000, 0, 0);
         assert_eq!(usd("gpt-6.2-sol", prompt(72_000)), Some(0.164));
         assert_eq!(usd("gpt-6.2-sol", prompt(100_000)), Some(0.44));
     }

@@ -255,17 +255,12 @@ impl Gate {
 }
 
 fn prompt(call: &CallId, verdict: &Verdict) -> PermissionPrompt {
-    let suggestions = match &verdict.novelty {
-        Some(Novelty::Folder(folder)) => {
-            let label = format!("Allow and add {}", folder.display());
-            vec![Suggestion { label, hot_key: 'w', kind: "addDirectories".to_owned() }]
-        }
-        _ => Vec::new(),
-    };
-    PermissionPrompt {
-        call: call.clone(),
-        reason: verdict.cause.reason.clone(),
-        grant: verdict.remembered(),
-        suggestions,
+    let mut prompt =
+        PermissionPrompt::new(call.clone(), verdict.cause.reason.clone(), verdict.remembered());
+    if let Some(Novelty::Folder(folder)) = &verdict.novelty {
+        let (label, kind) =
+            (format!("Allow and add {}", folder.display()), "addDirectories".to_owned());
+        prompt.suggestions.push(Suggestion { label, hot_key: 'w', kind });
     }
+    prompt
 }

@@ -180,12 +180,8 @@ pub(super) fn split_usage(
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let cache_read = count(&prompt_details["cached_tokens"]);
     let cache_write = count(&prompt_details["cache_write_tokens"]);
-    Usage {
-        input: count(prompt).saturating_sub(cache_read).saturating_sub(cache_write),
-        output: count(output),
-        cache_read,
-        cache_write,
-        cache_write_long: 0,
-        reasoning: count(&output_details["reasoning_tokens"]),
-    }
+    let input = count(prompt).saturating_sub(cache_read).saturating_sub(cache_write);
+    let mut usage = Usage::new(input, count(output)).with_cache(cache_read, cache_write, 0);
+    usage.reasoning = count(&output_details["reasoning_tokens"]);
+    usage
 }

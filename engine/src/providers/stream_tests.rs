@@ -190,13 +190,10 @@ fn chat_usage_is_found_in_each_vendors_place() {
     let deepseek = usage(
         json!({"prompt_tokens": 10, "prompt_cache_hit_tokens": 7, "completion_tokens": 2, "cost": 0.5}),
     );
-    assert_eq!(
-        deepseek.usage,
-        Some(Usage { input: 3, cache_read: 7, output: 2, ..Usage::default() })
-    );
+    assert_eq!(deepseek.usage, Some(Usage::new(3, 2).with_cache(7, 0, 0)));
     assert_eq!(deepseek.usd, Some(0.5));
     let gemini = usage(json!({"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 50}));
-    assert_eq!(gemini.usage, Some(Usage { input: 10, output: 40, ..Usage::default() }));
+    assert_eq!(gemini.usage, Some(Usage::new(10, 40)));
 }
 
 #[test]
@@ -226,16 +223,7 @@ fn anthropic_blocks_keep_what_biu_does_not_know_and_usage_is_cumulative() {
         (calls(&reply), &stored[3]["extra"]),
         (vec![r#"a A{"k":1}"#.to_owned()], &json!({"caller": "direct"}))
     );
-    assert_eq!(
-        progress.usage,
-        Some(Usage {
-            input: 5,
-            output: 8,
-            cache_write: 9,
-            cache_write_long: 4,
-            ..Usage::default()
-        })
-    );
+    assert_eq!(progress.usage, Some(Usage::new(5, 8).with_cache(0, 9, 4)));
     assert_eq!(progress.pieces, []);
 }
 

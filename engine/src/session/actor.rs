@@ -317,27 +317,25 @@ impl Actor {
 
     fn status(&self) -> Status {
         let models = self.session.models().ok();
-        let model = models.and_then(|models| models.chosen());
-        let (last_seq, spend, context_tokens) = self
-            .journal()
-            .read(|state| (state.last_seq, state.cost.spend(), state.conversation.tokens_in_use()));
-        Status {
-            session: self.journal().tip(),
-            last_seq,
-            turn_running: self.turn.is_some(),
-            route_mode: models.map_or("replay", |models| models.mode().name()).to_owned(),
-            permission_mode: self.session.tools.gate.authority.mode(),
-            window: models.zip(model.as_ref()).and_then(|(all, one)| all.facts(&one.model).context),
-            model,
-            context_tokens,
-            usd: spend.known,
-            is_cost_incomplete: spend.is_incomplete,
-            cwd: (*self.session.tools.env.cwd()).into(),
-            worktree: worktree::current_branch(&self.session.tools.env),
-            unready_servers: self.session.tools.extensions.mcp.unready(),
-            notices: self.notices.clone(),
-            drafts: self.drafts.clone(),
-        }
+        let (tools, mut status) = (&self.session.tools, Status::default());
+        self.journal().read(|state| {
+            let spend = state.cost.spend();
+            (status.usd, status.is_cost_incomplete) = (spend.known, spend.is_incomplete);
+            status.last_seq = state.last_seq;
+            status.context_tokens = state.conversation.tokens_in_use();
+        });
+        status.session = self.journal().tip();
+        status.turn_running = self.turn.is_some();
+        status.route_mode = models.map_or("replay", |models| models.mode().name()).to_owned();
+        status.permission_mode = tools.gate.authority.mode();
+        status.model = models.and_then(|models| models.chosen());
+        status.window =
+            models.zip(status.model.as_ref()).and_then(|(all, one)| all.facts(&one.model).context);
+        status.cwd = (*tools.env.cwd()).into();
+        status.worktree = worktree::current_branch(&tools.env);
+        status.unready_servers = tools.extensions.mcp.unready();
+        (status.notices, status.drafts) = (self.notices.clone(), self.drafts.clone());
+        status
     }
 }
 

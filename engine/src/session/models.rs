@@ -117,8 +117,9 @@ impl Models {
         ids.extend(self.chosen().map(|choice| choice.model));
         let mut seen = HashSet::new();
         let describe = |id: String| {
-            let facts = self.facts(&id);
-            ModelInfo { id, window: facts.context, prices: facts.prices() }
+            let (facts, mut info) = (self.facts(&id), ModelInfo::default());
+            (info.id, info.window, info.prices) = (id, facts.context, facts.prices());
+            info
         };
         Ok(ids.into_iter().filter(|id| seen.insert(id.clone())).map(describe).collect())
     }
@@ -266,16 +267,13 @@ impl Models {
         let route = &self.client().await?.route;
         let has_added_tools = journal.conversation(|own| !own.context.added_tools().is_empty());
         let facts = self.facts(&choice.model);
-        Ok(RequestSettings {
-            api: route.api,
-            dialect: route.dialect,
-            max_output: facts.max_output,
-            window: facts.context,
-            thinking: thinking(&facts, choice.effort.as_deref()).filter(|_| route.api != Api::Chat),
-            skip_cache: journal.read(|state| state.skips_cache_next),
-            appends_tools: has_added_tools && self.appends_tools(&choice.model).await,
-            choice,
-        })
+        let mut settings = RequestSettings::new(choice, route.api, route.dialect);
+        let ModelChoice { model, effort, .. } = &settings.choice;
+        (settings.max_output, settings.window) = (facts.max_output, facts.context);
+        settings.thinking = thinking(&facts, effort.as_deref()).filter(|_| route.api != Api::Chat);
+        settings.skip_cache = journal.read(|state| state.skips_cache_next);
+        settings.appends_tools = has_added_tools && self.appends_tools(model).await;
+        Ok(settings)
     }
 
     /// Some local servers cut a prompt to their window without a word. Warns once a run.

@@ -85,7 +85,7 @@ impl Picker {
 
     pub(crate) fn of_models(models: Vec<ModelInfo>, current: Option<&str>) -> Self {
         let chosen = models.iter().position(|model| Some(&*model.id) == current).unwrap_or(0);
-        let entry = |ModelInfo { id, window, prices }| {
+        let entry = |ModelInfo { id, window, prices, .. }| {
             let prices = prices.map_or("unpriced".to_owned(), |[input, output]| {
                 format!("${input} in, ${output} out")
             });
