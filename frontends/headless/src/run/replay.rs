@@ -1,0 +1,70 @@
+//! Sending a recording's messages again, and reporting the results that differ.
+
+use biu_events::{Delivery, Op, RefusalKind, RestoreAction};
+use biu_replay::Recording;
+
+use super::{Broken, Ended, Run};
+use crate::Exit;
+
+impl Run {
+    pub(super) async fn replay(&mut self, recording: &Recording) -> Ended {
+        self.replayed = Some(Recording::default());
+        for exchange in recording.exchanges() {
+            // A turn that failed when it was recorded fails again, which is no fault of the replay.
+            self.submit(Op::Send {
+                text: exchange.message.clone(),
+                files: Vec::new(),
+                delivery: Delivery::AfterTurn,
+            })
+            .await?;
+            if self.stopping.is_cancelled() {
+                return Ok(Exit::Interrupted);
+            }
+            for &(action, named) in &exchange.restores {
+                self.replay_restore(action, named).await?;
+            }
+        }
+        let differences = recording.differences(&self.replayed.take().unwrap_or_default());
+        for difference in &differences {
+            let diff = difference.diff.trim_end();
+            self.printer.report(&format!(
+                "\nDiffers: {} [{}]\n{diff}",
+                difference.summary, difference.call
+            ));
+        }
+        self.printer.report(&match (differences.len(), recording.result_count()) {
+            (0, total) => format!("\nTool results that match the recording: all {total}."),
+            (count, total) => {
+                format!("\nTool results that differ from the recording: {count} of {total}.")
+            }
+        });
+        Ok(Exit::Done)
+    }
+
+    /// `named` is the index of the message that it goes back to, whose uuid differs in this run.
+    async fn replay_restore(
+        &mut self,
+        action: RestoreAction,
+        named: Option<usize>,
+    ) -> Result<(), Broken> {
+        let message = self
+            .replayed
+            .as_ref()
+            .zip(named)
+            .and_then(|(replayed, index)| replayed.exchanges().get(index));
+        let text = match (action, message) {
+            (RestoreAction::Redo, _) => "/redo".to_owned(),
+            (RestoreAction::Rewind, Some(message)) => format!("/rewind {}", message.uuid),
+            (_, Some(message)) => format!("/undo {}", message.uuid),
+            (_, None) => return Ok(()),
+        };
+        self.printer.typed(&text);
+        match self.submit(Op::Submit { text, delivery: Delivery::AfterTurn }).await {
+            Err(Broken::Session(refusal)) if refusal.kind == RefusalKind::Stale => {
+                self.printer.reason(&refusal.message)
+            }
+            ended => drop(ended?),
+        }
+        Ok(())
+    }
+}
