@@ -40,6 +40,15 @@ impl Round {
             .unwrap()
     }
 
+    /// A resumed session opens its log at its first change of state.
+    fn spawn_until_it_logs(&self, args: &[&str]) -> Child {
+        let (count, mut child) = (self.world.logs().len(), self.spawn(args));
+        while self.world.logs().len() == count && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        child
+    }
+
     fn script_a_turn(&mut self) {
         let replies = work::turn(&mut self.random);
         self.script(replies);
@@ -51,7 +60,9 @@ impl Round {
         (0..self.random.usize(..=lines)).for_each(|_| drop(stdout.read_until(b'\n', &mut shown)));
         std::thread::sleep(time.mul_f64(self.random.f64()));
         let kill = if self.random.bool() { kill_process } else { kill_process_group };
-        kill(Pid::from_child(&child), Signal::KILL).unwrap();
+        if child.try_wait().unwrap().is_none() {
+            kill(Pid::from_child(&child), Signal::KILL).unwrap();
+        }
         stdout.read_to_end(&mut shown).unwrap();
         self.shown.push(String::from_utf8_lossy(&shown).into_owned());
         Done::from(child.wait_with_output().unwrap()).code.is_none()
@@ -189,14 +200,17 @@ fn kill_a_restore(round: &mut Round, first_message: &str) -> bool {
     round.script_a_turn();
     round.world.go_on("Work.").exits(0);
     let rewind = format!("/rewind {first_message}");
-    let time = round.time(&going_on(&rewind));
+    let mut whole = round.spawn_until_it_logs(&going_on(&rewind));
+    let started = Instant::now();
+    assert!(whole.wait().unwrap().success());
+    // Most of that time goes to syncing and exiting, so early moments are tried more often.
+    let time = started.elapsed() / (1 << round.random.u8(..4));
     // Now the files are back, and either way can be cut short.
-    if round.random.bool() {
+    let command = if round.random.bool() { &rewind } else { "/redo" };
+    if command == rewind {
         round.world.go_on("/redo").exits(0);
-        round.kill(round.spawn(&going_on(&rewind)), 0, time);
-    } else {
-        round.kill(round.spawn(&going_on("/redo")), 0, time);
     }
+    round.kill(round.spawn_until_it_logs(&going_on(command)), 0, time);
     round.world.all_records("restore_started").len()
         > round.world.all_records("restore_ended").len()
 }
