@@ -93,7 +93,8 @@ function files({ count, files, message }, actions) {
     return h("li", {}, name, h("small", { class: fate }, fate), place);
   });
   const heading = h("b", {}, count === 1 ? "1 file changed" : `${count} files changed`);
-  const undo = message && button("Undo", () => actions.send(`/undo ${message}`));
+  const undo = message ? button("Undo", () => actions.send(`/undo ${message}`)) : undefined;
+  if (message) undo?.setAttribute("data-undoes", message);
   const more = count > files.length && h("li", {}, `and ${count - files.length} more`);
   return h(
     "div",

@@ -38,8 +38,8 @@ export class Transcript {
     part("scroller").scrollTop = part("scroller").scrollHeight;
   }
 
-  /** @param {Pick<Patch, "cells" | "left_out">} patch */
-  apply({ cells, left_out }) {
+  /** @param {Pick<Patch, "cells" | "left_out" | "undone">} patch */
+  apply({ cells, left_out, undone }) {
     const earlier = this.#shown;
     if (left_out !== undefined) {
       this.#shown = new Map();
@@ -58,10 +58,20 @@ export class Transcript {
       else if (element !== old) old.replaceWith(element);
       this.#shown.set(cell.id, element);
     }
+    if (undone) markUndone(new Set(undone));
   }
 
   clear() {
     this.apply({ cells: [], left_out: 0 });
     this.followTheEnd();
+  }
+}
+
+/** @param {Set<string | null>} messages */
+function markUndone(messages) {
+  for (const button of part("cells").querySelectorAll("[data-undoes]")) {
+    const isUndone = messages.has(button.getAttribute("data-undoes"));
+    button.textContent = isUndone ? "Undone" : "Undo";
+    button.toggleAttribute("disabled", isUndone);
   }
 }

@@ -97,6 +97,8 @@ export interface Patch {
   inquiry?: Inquiry | null;
   queue?: { uuid: string; text: string }[];
   turns?: Turn[];
+  /** The messages whose changes have all been taken back. */
+  undone?: string[];
 }
 
 export interface Command {

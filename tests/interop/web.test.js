@@ -94,7 +94,12 @@ for (const [name, options] of Object.entries({
       "the files are back",
       () => !world.has("report.txt") && world.read("add.js").includes("a - b"),
     );
-    await page.locator(".output").waitFor();
+    await page.getByRole("button", { name: "Undone", disabled: true }).waitFor();
+    await say("/redo");
+    await press("Undo");
+    await page.getByRole("button", { name: "Undone" }).waitFor();
+    await page.reload();
+    await page.getByRole("button", { name: "Undone" }).waitFor();
     await say("Thanks.");
     await see(/^done$/);
     await page.locator("#totals").click();

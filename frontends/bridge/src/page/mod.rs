@@ -3,6 +3,7 @@
 mod cells;
 mod markdown;
 mod patches;
+mod undone;
 mod view;
 
 use std::sync::Arc;

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::cells::{self, Cell, Cells, note};
 use super::markdown::Growing;
+use super::undone::Undone;
 
 const MAX_PLOTTED_TURNS: usize = 60;
 const MAX_NAMED_FILES: usize = 12;
@@ -29,6 +30,7 @@ pub(super) struct View {
     restore: Option<usize>,
     /// The one that opened the turn.
     message: Option<MessageId>,
+    undone: Undone,
     cost: Cost,
     /// Of those that have cost something.
     turns: VecDeque<Value>,
@@ -56,6 +58,7 @@ impl View {
             calls: HashMap::new(),
             restore: None,
             message: None,
+            undone: Undone::default(),
             cost: Cost::default(),
             turns: VecDeque::new(),
             turn_count: 0,
@@ -69,6 +72,7 @@ impl View {
     pub(super) fn apply(&mut self, record: &Record) {
         self.last_seq = record.seq;
         self.cost.apply(record);
+        self.undone.apply(record);
         match &record.event {
             Event::UserMessage { uuid, .. } if record.agent.is_none() => {
                 _ = self.message.get_or_insert_with(|| uuid.clone())
@@ -111,7 +115,8 @@ impl View {
         })
     }
 
-    pub(super) fn state(&self) -> Vec<(&'static str, Value)> {
+    pub(super) fn state(&mut self) -> Vec<(&'static str, Value)> {
+        let undone = json!(self.undone.messages());
         let queue = self
             .transcript
             .activity()
@@ -123,6 +128,7 @@ impl View {
             ("inquiry", self.inquiry.clone()),
             ("queue", queue.collect()),
             ("turns", turns.collect()),
+            ("undone", undone),
         ]
     }
 
@@ -177,6 +183,7 @@ impl View {
                 return Some(Cell::Fixed(json!({"kind": "tasks", "todos": todos})));
             }
             Change::FilesChanged(files) => {
+                self.message.iter().for_each(|uuid| self.undone.add_button(uuid.clone(), seq));
                 return Some(cells::files(&files, self.message.as_ref(), self.cwd()));
             }
             Change::Restored { action, paths } if !paths.is_empty() => {

@@ -1,0 +1,43 @@
+//! Which of the page's Undo buttons have nothing left to take back.
+
+use std::ops::Range;
+
+use biu_events::{Event, MessageId, Record, Seq};
+use biu_replay::FileHistory;
+
+#[derive(Default)]
+pub(super) struct Undone {
+    history: FileHistory,
+    turn_start: Seq,
+    /// Each button's message, and the records of its turn.
+    buttons: Vec<(MessageId, Range<Seq>)>,
+    messages: Vec<MessageId>,
+    is_stale: bool,
+}
+
+impl Undone {
+    pub(super) fn apply(&mut self, record: &Record) {
+        self.history.apply(record);
+        match record.event {
+            Event::TurnStarted if record.agent.is_none() => self.turn_start = record.seq,
+            Event::RestoreEnded { .. } => self.is_stale = true,
+            _ => {}
+        }
+    }
+
+    pub(super) fn add_button(&mut self, message: MessageId, turn_end: Seq) {
+        self.buttons.push((message, self.turn_start..turn_end));
+    }
+
+    pub(super) fn messages(&mut self) -> &[MessageId] {
+        if std::mem::take(&mut self.is_stale) {
+            let in_force = self.history.changes_by_message();
+            let undone = self
+                .buttons
+                .iter()
+                .filter(|(_, turn)| in_force.range(turn.clone()).next().is_none());
+            self.messages = undone.map(|(message, _)| message.clone()).collect();
+        }
+        &self.messages
+    }
+}
