@@ -115,9 +115,11 @@ impl BlobStore {
     pub fn pack(&self, bytes: &[u8]) -> io::Result<BlobId> {
         let id = BlobId::of(bytes);
         if !self.is_whole(id) {
-            let mut file = self.partial()?;
+            let path = path_in(&self.root, id).with_extension(PACKED);
+            // A scan's threads would queue for the root, and for every rename between folders.
+            let mut file = partial_in(path.parent().unwrap_or(&self.root))?;
             file.write_all(&zstd::bulk::compress(bytes, QUICKEST_LEVEL)?)?;
-            name(file, &path_in(&self.root, id).with_extension(PACKED))?;
+            name(file, &path)?;
         }
         Ok(id)
     }
@@ -135,7 +137,7 @@ impl BlobStore {
         }
         // The file may change between the two readings, so the second names what it stores.
         file.rewind()?;
-        let mut packed = Hashing::new(zstd::Encoder::new(self.partial()?, QUICKEST_LEVEL)?);
+        let mut packed = Hashing::new(zstd::Encoder::new(partial_in(&self.root)?, QUICKEST_LEVEL)?);
         io::copy(&mut file.take(length), &mut packed)?;
         let id = packed.id();
         name(packed.inner.finish()?, &path_in(&self.root, id).with_extension(PACKED))?;
@@ -149,12 +151,7 @@ impl BlobStore {
 
     /// For contents too large to hold in memory, to be stored as they are.
     pub fn writer(&self) -> io::Result<BlobWriter> {
-        Ok(BlobWriter { root: self.root.clone(), file: Hashing::new(self.partial()?) })
-    }
-
-    fn partial(&self) -> io::Result<NamedTempFile> {
-        let create = || tempfile::Builder::new().prefix(PARTIAL).tempfile_in(&self.root);
-        create().or_else(|_| create_private_dir(&self.root).and_then(|()| create()))
+        Ok(BlobWriter { root: self.root.clone(), file: Hashing::new(partial_in(&self.root)?) })
     }
 
     /// Keeps [`Self::sweep`] away from blobs that are about to be named in a log. Waits for a
@@ -188,13 +185,13 @@ impl BlobStore {
         };
         for entry in fs::read_dir(&self.root)? {
             let entry = entry?;
-            if entry.file_name().as_encoded_bytes().starts_with(PARTIAL.as_bytes()) {
+            if is_partial(&entry) {
                 delete(entry)?;
             } else if entry.file_type()?.is_dir() {
                 for file in fs::read_dir(entry.path())? {
                     let file = file?;
                     let id = file.path().file_stem().and_then(|hex| hex.to_str()?.parse().ok());
-                    if id.is_some_and(|id| !is_wanted(id)) {
+                    if is_partial(&file) || id.is_some_and(|id| !is_wanted(id)) {
                         delete(file)?;
                     }
                 }
@@ -260,6 +257,15 @@ impl<W: Write> Write for Hashing<W> {
     }
 }
 
+fn partial_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let create = || tempfile::Builder::new().prefix(PARTIAL).tempfile_in(folder);
+    create().or_else(|_| create_private_dir(folder).and_then(|()| create()))
+}
+
+fn is_partial(file: &fs::DirEntry) -> bool {
+    file.file_name().as_encoded_bytes().starts_with(PARTIAL.as_bytes())
+}
+
 fn name(file: NamedTempFile, path: &Path) -> io::Result<()> {
     let Err(unnamed) = file.persist(path) else { return Ok(()) };
     path.parent().map_or(Ok(()), create_private_dir)?;
@@ -295,5 +301,17 @@ mod tests {
         assert_eq!(store.get(id).unwrap_err().kind(), io::ErrorKind::InvalidData);
         store.pack(b"packed").unwrap();
         assert_eq!(store.get(id).unwrap(), b"packed");
+    }
+
+    #[test]
+    fn a_sweep_deletes_what_a_crash_left_unfinished() {
+        let root = tempfile::tempdir().unwrap();
+        let store = BlobStore::new(root.path().into());
+        let id = store.pack(b"wanted").unwrap();
+        for folder in [root.path(), store.packed_path(id).parent().unwrap()] {
+            partial_in(folder).unwrap().keep().unwrap();
+        }
+        assert_eq!(store.sweep(|_| true).unwrap(), [0, 0]);
+        assert_eq!(store.get(id).unwrap(), b"wanted");
     }
 }
