@@ -3,6 +3,7 @@
 mod command;
 mod find;
 mod git;
+mod globs;
 mod options;
 mod readers;
 mod risk;
