@@ -57,9 +57,14 @@ impl ShellScript {
         if self.quoting() != Quoting::None || self.is_in_here_document() {
             return self.push_value(line);
         }
-        for (index, word) in split_words(line).iter().enumerate() {
-            self.push_code(if index == 0 { "" } else { " " });
-            self.push_value(word);
+        let mut words = split_words(line).into_iter();
+        words.next().inspect(|first| self.push_value(first));
+        // One letter stands for all of them, as `code` is read again for each value.
+        let length = self.code.len();
+        for word in words {
+            self.push_code(" ");
+            self.push_value(&word);
+            self.code.truncate(length);
         }
     }
 
@@ -154,6 +159,16 @@ mod tests {
                 assert_eq!(output.trim_end(), value, "{code}");
             }
         }
+    }
+
+    #[test]
+    fn a_pasted_text_becomes_one_value_a_word() {
+        let mut script = ShellScript::default();
+        script.push_code("echo ");
+        script.push_words(&"a;b ".repeat(200_000));
+        script.push_code(" '");
+        script.push_value("c d");
+        assert!(script.finish() == format!("echo {}'c d", "'a;b' ".repeat(200_000)));
     }
 
     #[test]
