@@ -225,9 +225,10 @@ impl World {
         of_type(&self.read(self.log()), kind)
     }
 
-    /// Those of every log, as each resume writes a new one.
+    /// Those of every log, as each resume writes a new one. A kill can tear a log's last line.
     pub(crate) fn all_records(&self, kind: &str) -> Vec<Value> {
-        self.logs().iter().flat_map(|log| of_type(&self.read(log), kind)).collect()
+        let whole_lines = |log: String| of_type(log.rsplit_once('\n').unwrap_or_default().0, kind);
+        self.logs().iter().flat_map(|log| whole_lines(self.read(log))).collect()
     }
 }
 
