@@ -121,7 +121,7 @@ fn a_command_is_not_run_when_the_files_cannot_be_saved() {
     let done = world.biu_with_file_limit(64, &["-p", "Go.", ALLOW]).exits(0);
     assert_has(&done.stderr, &["cannot be saved for undo"]);
     assert_eq!(world.model.last().results()[1].0, "big\n");
-    assert_eq!(fs::read_dir(world.home.join(".biu/blobs")).unwrap().count(), 0);
+    world.sh(r#"left=$(find ~/.biu/blobs -type f); test -z "$left""#);
 }
 
 #[test]
