@@ -268,6 +268,26 @@ fn after_kill_9_the_commands_changes_go_and_later_ones_stay() {
     assert!(world.has("made-later") && world.has("photos/1") && !world.has("d"));
 }
 
+/// A crash between an edit's record and its rename leaves this, and so does an editor's own undo.
+#[test]
+fn earlier_changes_go_although_the_last_ones_are_not_in_the_file() {
+    let version = |word: &str| lines().replace("line 2\n", &format!("{word}\n"));
+    let write = |word| call("Write", json!({"file_path": "f", "content": version(word)}));
+    let own_line = |text: String| text + "mine\n";
+    for (left, expected) in [
+        (version("third"), lines()),
+        (version("second"), lines()),
+        (own_line(version("third")), own_line(lines())),
+    ] {
+        let world = World::new();
+        world.write("f", lines());
+        world.turn("Go.", [read("f"), write("second"), write("third"), write("fourth")]);
+        world.write("f", left);
+        world.go_on("/undo").exits(0);
+        assert_eq!(world.read("f"), expected);
+    }
+}
+
 #[test]
 fn a_restore_that_a_crash_cut_short_is_finished_by_the_next() {
     let world = World::new();

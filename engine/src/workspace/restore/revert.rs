@@ -18,15 +18,32 @@ pub(super) fn target(
     // Changes with nothing between them count as one, so their middle states need not be stored.
     let runs = changes.chunk_by(|earlier, later| earlier.after == later.before);
     runs.rev().try_fold((current.clone(), false), |(now, is_merged), run| {
-        let (before, after) = (&run[0].before, &run[run.len() - 1].after);
-        let reverted = match revert(before, after, &now, blobs) {
+        let reverted = match revert_run(run, &now, blobs) {
             // What happened to it after it arrived can still be taken back.
             Err(Obstacle::Leftover) if now != *current => now.clone(),
             reverted => reverted?,
         };
-        let keeps_more = reverted != *before && reverted != now;
+        let keeps_more = reverted != run[0].before && reverted != now;
         Ok((reverted, is_merged || keeps_more))
     })
+}
+
+/// The last changes may not be in the file: an edit is logged before it is made, and a crash can
+/// come between. The user may also have taken them back.
+fn revert_run(
+    run: &[&FileChange],
+    now: &FileState,
+    blobs: &BlobStore,
+) -> Result<FileState, Obstacle> {
+    let one_at_a_time = || {
+        let step = |now, change: &&FileChange| revert(&change.before, &change.after, &now, blobs);
+        run.iter().rev().try_fold(now.clone(), step).map_err(|_| Obstacle::Conflict)
+    };
+    let reached = run.iter().find(|change| change.after == *now && *now != FileState::Uncaptured);
+    match revert(&run[0].before, &reached.unwrap_or(&run[run.len() - 1]).after, now, blobs) {
+        Err(Obstacle::Conflict) if run.len() > 1 => one_at_a_time(),
+        reverted => reverted,
+    }
 }
 
 fn revert(
