@@ -3,6 +3,9 @@
 use std::error::Error;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// Starts the name of a file that is being written, to be renamed over another. Undo passes it over.
+pub const TWIN_PREFIX: &str = ".biu-partial-";
+
 /// A panic ends one turn or request, and must not take the others with it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -152,6 +152,15 @@ fn the_temporary_file_of_an_edit_that_crashed_goes_at_the_next_resume() {
 }
 
 #[test]
+fn the_temporary_file_of_another_sessions_edit_is_never_brought_back() {
+    let world = World::new();
+    world.write(".biu-partial-x", "half");
+    world.turn("Go.", [bash("rm .biu-partial-x; touch made")]);
+    world.go_on("/undo").exits(0);
+    assert!(!world.has(".biu-partial-x") && !world.has("made"));
+}
+
+#[test]
 fn a_damaged_blob_is_reported_and_an_emptied_store_fills_again() {
     let world = World::new();
     world.sh("echo old-a > a; echo old-b > b");

@@ -1,15 +1,14 @@
 //! Replacing a file's contents and nothing else about it. A failure leaves the old contents whole.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{DirEntry, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::fs::{FileExt as _, MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::Path;
 
+use biu_events::plumbing::TWIN_PREFIX;
 use tempfile::NamedTempFile;
 use xattr::FileExt as _;
-
-const TWIN_PREFIX: &str = ".biu-partial-";
 
 /// New contents that are ready to take their place.
 pub(super) struct Staged(Method);
@@ -143,10 +142,14 @@ pub(super) fn replace_with_link(path: &Path, target: &Path) -> io::Result<()> {
 /// Those that a crash has left.
 pub(crate) fn remove_twins_in(folder: &Path) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(TWIN_PREFIX.as_bytes()) {
+        if is_twin(&entry) {
             let _ = std::fs::remove_file(entry.path());
         }
     }
+}
+
+pub(super) fn is_twin(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(TWIN_PREFIX.as_bytes())
 }
 
 pub(super) fn mode_of(metadata: &Metadata) -> u32 {

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::ignore_rules::{RuleFiles, Rules};
 use super::manifest::{Listing, Manifests, Node, Stamp, birth_of, find};
 use super::{Clock, Gap};
-use crate::workspace::replace::mode_of;
+use crate::workspace::replace::{is_twin, mode_of};
 use crate::workspace::{MAX_CAPTURED_BYTES, Repository};
 
 const MAX_ENTRIES: usize = 200_000;
@@ -135,6 +135,8 @@ impl Walk<'_> {
             return Err(Gap::Limit);
         }
         let look = |entry: &fs::DirEntry| match entry.metadata() {
+            // Another process may be in the middle of an edit.
+            _ if is_twin(entry) => None,
             Ok(found) if found.is_dir() && self.is_passed_over(&entry.path(), &found) => None,
             Ok(found) => Some(Ok((entry.file_name().into(), found))),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,

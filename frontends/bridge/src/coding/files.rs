@@ -8,6 +8,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use biu_events::ToolPolicy;
+use biu_events::plumbing::TWIN_PREFIX;
 use serde_json::{Value, json};
 
 use super::{Outcome, Params, unknown};
@@ -92,6 +93,7 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     old.as_ref().map(|_| File::options().append(true).open(path)).transpose()?;
     let mut builder = tempfile::Builder::new();
     let mut twin = builder
+        .prefix(TWIN_PREFIX)
         .permissions(PermissionsExt::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(path))?;
     old.map_or(Ok(()), |old| twin.as_file().set_permissions(old.permissions()))?;
