@@ -1,11 +1,12 @@
 //! One attempt at a request, under the route's deadlines.
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use biu_events::RequestSettings;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{RequestBuilder, Response, StatusCode};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::decode::ReplyDecoder;
 use super::{Failure, ModelReply, Progress, ProviderError, Wire, anthropic};
@@ -44,7 +45,7 @@ impl Client {
             response: self.successful(request, patience.first_token).await?,
             decoder: ReplyDecoder::new(settings.api),
             patience,
-            last_heard: Instant::now(),
+            deadline: Box::pin(sleep(patience.first_token)),
             has_ended: false,
         })
     }
@@ -143,7 +144,8 @@ pub(crate) struct ReplyStream {
     response: Response,
     decoder: ReplyDecoder,
     patience: Patience,
-    last_heard: Instant,
+    /// One timer serves the whole stream: setting one up takes as long as decoding a piece.
+    deadline: Pin<Box<Sleep>>,
     has_ended: bool,
 }
 
@@ -154,20 +156,24 @@ impl ReplyStream {
         &mut self,
         progress: &mut Progress,
     ) -> Result<Option<ModelReply>, ProviderError> {
+        let chunk = tokio::select! {
+            biased;
+            chunk = self.response.chunk() => Some(chunk),
+            () = &mut self.deadline => None,
+        };
         if self.has_ended {
-            let _ = timeout_at(self.last_heard + END_OF_BODY_WAIT, self.response.chunk()).await;
             return self.decoder.finish(progress).map(Some);
         }
         let wait = if progress.has_begun { self.patience.idle } else { self.patience.first_token };
-        let chunk = timeout_at(self.last_heard + wait, self.response.chunk()).await;
-        let chunk = chunk.map_err(|_| silence(wait))?.map_err(|error| {
+        let chunk = chunk.ok_or_else(|| silence(wait))?.map_err(|error| {
             ProviderError::passing(format!("the stream broke off: {}", http::describe(error)))
         })?;
         let Some(bytes) = chunk else { return self.decoder.finish(progress).map(Some) };
         self.has_ended = self.decoder.feed(&bytes, progress)?;
         // Keep-alives must not put off the first token for ever.
-        if progress.has_begun {
-            self.last_heard = Instant::now();
+        if progress.has_begun || self.has_ended {
+            let wait = if self.has_ended { END_OF_BODY_WAIT } else { self.patience.idle };
+            self.deadline.as_mut().reset(Instant::now() + wait);
         }
         Ok(None)
     }

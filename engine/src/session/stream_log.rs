@@ -4,6 +4,7 @@ use crate::config::ModelFacts;
 use crate::journal::Journal;
 use crate::providers::{Client, ModelReply, Piece, Progress, ProviderError};
 use biu_events::{Event, LogError, RequestSettings, Usage};
+use std::pin::pin;
 use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
@@ -44,10 +45,12 @@ impl<'a> StreamLog<'a> {
             Ok(stream) => stream,
             Err(error) => return Ok(Err(error)),
         };
+        let mut batch_due = pin!(sleep_until(self.last_flush + BATCH_INTERVAL));
         loop {
             let has_pieces = !self.progress.pieces.is_empty();
             if has_pieces && !self.has_logged_piece {
                 self.flush()?;
+                batch_due.as_mut().reset(self.last_flush + BATCH_INTERVAL);
                 continue;
             }
             let is_behind = has_pieces
@@ -55,9 +58,10 @@ impl<'a> StreamLog<'a> {
                 || self.progress.usage != self.logged_usage;
             tokio::select! {
                 biased;
-                () = sleep_until(self.last_flush + BATCH_INTERVAL), if is_behind => {
+                () = &mut batch_due, if is_behind => {
                     self.flush()?;
                     self.note_beginning()?;
+                    batch_due.as_mut().reset(self.last_flush + BATCH_INTERVAL);
                 }
                 advanced = stream.advance(&mut self.progress) => {
                     if let Some(ended) = advanced.transpose() {

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 
 use biu_events::{Block, CallId, JsonObject, StopReason, ToolCall, Usage};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::providers::decode::{Decoder, arguments_text, parse_event, take_text};
@@ -22,6 +23,7 @@ struct OpenBlock {
     content: String,
 }
 
+/// Rare fields are boxed, since this is built and moved for every few characters of a reply.
 #[derive(Deserialize)]
 struct StreamEvent<'a> {
     #[serde(rename = "type", default, borrow)]
@@ -30,13 +32,10 @@ struct StreamEvent<'a> {
     index: u64,
     #[serde(default)]
     delta: Delta,
-    content_block: Option<JsonObject>,
-    #[serde(default)]
-    message: Value,
-    #[serde(default)]
-    usage: Value,
-    #[serde(default)]
-    error: Value,
+    content_block: Option<Box<JsonObject>>,
+    message: Option<Box<Value>>,
+    usage: Option<Box<Value>>,
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,18 +45,18 @@ struct Delta {
     thinking: Option<String>,
     partial_json: Option<String>,
     signature: Option<String>,
-    citation: Option<Value>,
+    citation: Option<Box<Value>>,
     stop_reason: Option<String>,
-    stop_details: Value,
+    stop_details: Option<Box<Value>>,
 }
 
 impl Decoder for Stream {
     fn take(&mut self, data: &str, progress: &mut Progress) -> Result<bool, ProviderError> {
         let event: StreamEvent = parse_event(data)?;
         match &*event.kind {
-            "message_start" => self.count(&event.message["usage"], progress),
+            "message_start" => self.count(&event.message.unwrap_or_default()["usage"], progress),
             "content_block_start" => {
-                let block = OpenBlock::new(event.content_block.unwrap_or_default(), progress);
+                let block = OpenBlock::new(*event.content_block.unwrap_or_default(), progress);
                 self.blocks.insert(event.index, block);
             }
             "content_block_delta" => {
@@ -66,11 +65,11 @@ impl Decoder for Stream {
                 }
             }
             "message_delta" => {
-                self.count(&event.usage, progress);
+                self.count(&event.usage.unwrap_or_default(), progress);
                 self.stop = event.delta.stop().or(self.stop.take());
             }
             "message_stop" => self.has_stopped = true,
-            kind if kind == "error" || !event.error.is_null() => {
+            kind if kind == "error" || event.error.is_some() => {
                 return Err(ProviderError::in_stream(data));
             }
             _ => {}
@@ -119,8 +118,8 @@ impl Delta {
             "max_tokens" | "model_context_window_exceeded" => StopReason::OutputLimit,
             "pause_turn" => StopReason::Paused,
             "refusal" => {
-                let details =
-                    ["explanation", "category"].map(|key| self.stop_details[key].as_str());
+                let details = ["explanation", "category"]
+                    .map(|key| self.stop_details.as_ref()?[key].as_str());
                 StopReason::Refusal(details.into_iter().flatten().next().unwrap_or_default().into())
             }
             other => StopReason::Other(other.to_owned()),
@@ -151,8 +150,8 @@ impl OpenBlock {
         }
         if let Some(citation) = delta.citation {
             match self.fields.get_mut("citations").and_then(Value::as_array_mut) {
-                Some(citations) => citations.push(citation),
-                None => drop(self.fields.insert("citations".into(), vec![citation].into())),
+                Some(citations) => citations.push(*citation),
+                None => drop(self.fields.insert("citations".into(), vec![*citation].into())),
             }
         }
     }
