@@ -41,7 +41,7 @@ pub use config::{EFFORTS, RouteFlags, RouteMode};
 pub use journal::SessionScope;
 pub use session::ledger::{Bucket, UsageQuery, UsageRow};
 pub use session::secrets::known_secrets;
-pub use session::{Resume, SessionOptions};
+pub use session::{GoalRequest, Resume, SessionOptions};
 pub use system::pdf::{PDF_TEXT_FLAG, print_pdf_text};
 pub use system::process::trace::{ANSWER_ORPHANS_FLAG, answer_orphans};
 pub use system::secrets::{hide_from_process_list, random_token};

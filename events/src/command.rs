@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::AttemptSummary;
 use crate::{MessageId, RestoreRequest, RestoredFile};
 
 /// Returns the name after the slash, if the text has the form of a slash command. A first word with
@@ -112,6 +113,12 @@ pub enum Section {
     /// The checkpoints that the output's text also lists, as data from which to build a picker.
     Checkpoints {
         checkpoints: Vec<Checkpoint>,
+    },
+    /// The attempts that the output's text also compares, as data from which to offer a choice.
+    Attempts {
+        attempts: Vec<AttemptSummary>,
+        /// Whether it is up to the user to apply one.
+        awaits_pick: bool,
     },
     /// The files of a restore or of its dry run, as data from which to build a picker.
     Restoring {

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    AgentId, Alias, Attachment, BlobId, Block, ByteRange, CallId, CallLabel, ChangeFlags,
-    ChangeOrigin, CommandOutput, DecidedBy, Decision, FilePath, FileState, Head, Inquiry,
-    MessageId, ModelChoice, PermissionMode, PermissionPrompt, RequestSettings, RestoreAction,
-    ReviewMark, Seq, SessionId, StopReason, TaskId, Todo, ToolOutput, ToolSpec, Uncovered, Upload,
-    Usage,
+    AgentId, AgentManner, Alias, Attachment, BlobId, Block, ByteRange, CallId, CallLabel,
+    ChangeFlags, ChangeOrigin, CommandOutput, DecidedBy, Decision, FilePath, FileState, Goal,
+    GoalReport, Head, Inquiry, MessageId, ModelChoice, PermissionMode, PermissionPrompt,
+    RequestSettings, RestoreAction, ReviewMark, Seq, SessionId, StopReason, TaskId, Todo,
+    ToolOutput, ToolSpec, Uncovered, Upload, Usage,
 };
 
 /// One line of a session log.
@@ -147,6 +147,11 @@ pub enum Event {
 
     FileUploaded(Upload),
     TurnStarted,
+    /// This turn carries on the last message's work, which was cut short.
+    TurnContinued,
+    /// Says how the message that follows in this turn is to be worked on.
+    GoalSet(Goal),
+    GoalEnded(GoalReport),
     UserMessage {
         uuid: MessageId,
         content: String,
@@ -192,16 +197,38 @@ pub enum Event {
         #[serde(flatten)]
         label: CallLabel,
     },
-    /// The first record of a subagent.
+    /// The first record of a subagent or an attempt, and of each time that it goes on after its end.
     AgentStarted {
         call: CallId,
         agent_type: String,
         description: String,
+        #[serde(flatten)]
+        manner: AgentManner,
+    },
+    /// A message waits for this running subagent, until its next `UserMessage`.
+    AgentMessaged {
+        text: String,
     },
     AgentEnded {
         reason: TurnEnd,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message: Option<String>,
+        /// Its last message.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        answer: String,
+    },
+    /// Until its end, this agent works in `folder`, a private copy of `source`. What it changes there is no
+    /// change to the user's files.
+    CopyMade {
+        folder: FilePath,
+        source: FilePath,
+        /// The copy has the changes from this agent's earlier one.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        goes_on: bool,
+    },
+    /// What the agent `of` changed in its copy has been merged into the user's files.
+    CopyMerged {
+        of: AgentId,
     },
     TurnEnded {
         reason: TurnEnd,
@@ -509,6 +536,16 @@ pub enum NewsTopic {
     Inventory,
     /// The text has the memories that the user has saved since the memory's index was rendered.
     Memory,
+    /// The text says that the work was cut short, and is to go on.
+    Continued,
+    /// The text names the check that must pass, or has the output of one that has failed.
+    Goal,
+    /// The text has the answer of each subagent that has ended, and that no call has reported.
+    Subagents,
+    /// The text says where an agent's private copy is, or what was merged from one.
+    Copy,
+    /// The text has the schema that the answer must fit, or says how it does not.
+    AnswerSchema,
     #[serde(other)]
     Other,
 }
@@ -556,6 +593,8 @@ pub enum TurnEnd {
     Crashed,
     MaxTurns,
     MaxCost,
+    /// A goal's check keeps failing, and the work no longer gets any closer to it.
+    NoProgress,
     RepeatedFailure,
     OutputLimit,
     Refused,

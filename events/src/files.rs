@@ -86,6 +86,8 @@ pub enum ChangeOrigin {
     Traced,
     /// A scan found it after a command.
     Observed,
+    /// The change was made in a private copy, and has been merged from there.
+    Merged,
     /// An undo, a rewind or a redo made it.
     Restored,
     #[serde(other)]

@@ -98,6 +98,15 @@ impl AgentId {
         Self(format!("{ASIDE_PREFIX}{}", uuid::Uuid::now_v7().simple()))
     }
 
+    pub fn is_attempt(&self) -> bool {
+        self.as_str().starts_with("attempt-")
+    }
+
+    /// Returns the number in an id such as `agent-3`, or else 0.
+    pub fn number(&self) -> u64 {
+        self.as_str().rsplit('-').next().and_then(|digits| digits.parse().ok()).unwrap_or(0)
+    }
+
     pub fn is_aside(&self) -> bool {
         self.0.starts_with(ASIDE_PREFIX)
     }

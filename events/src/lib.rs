@@ -26,6 +26,7 @@ pub mod plumbing;
 mod protocol;
 mod restore;
 mod review;
+mod unattended;
 
 pub use blobs::{
     BlobForm, BlobHold, BlobId, BlobStore, BlobWriter, StoredBlob, create_private_dir,
@@ -61,3 +62,7 @@ pub use protocol::{
 };
 pub use restore::{RestoreAction, RestoreRequest, RestoredFile, RestoredStatus};
 pub use review::{FileReview, FileSummary, Hunk, Review, ReviewMark, ReviewScope};
+pub use unattended::{
+    ATTEMPT_CALL, AgentManner, AttemptSummary, CHECK_CALL, COPY_PREFIX, Goal, GoalReport,
+    SETUP_CALL, TouchedChecks, copy_of,
+};

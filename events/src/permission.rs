@@ -104,6 +104,9 @@ pub struct PermissionPrompt {
     pub reason: String,
     /// The rule that [`Answer::Remember`] would grant. It is empty if each call must be approved.
     pub grant: String,
+    /// The narrowest allow rules that would spare this prompt. There may be none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggestions: Vec<Suggestion>,
     /// The command that has started and now needs something. If it runs in the background, `call` is

@@ -145,6 +145,9 @@ pub enum Query {
         #[serde(default)]
         with_sides: bool,
     },
+    /// Names the work in the session's worktree that the project does not have. The reply has no section
+    /// if there is none.
+    UnmergedWork,
     /// Asks which model the next request goes to. The session may have to look for a server first.
     Model,
     /// Lists the models that the provider is known to have.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Comparison, FilePath, MessageId, RestoreAction, RestoreRequest};
+use crate::{AgentId, Comparison, FilePath, MessageId, RestoreAction, RestoreRequest};
 
 /// Says which of the agent's changes a review is about.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -10,6 +10,9 @@ use crate::{Comparison, FilePath, MessageId, RestoreAction, RestoreRequest};
 pub struct ReviewScope {
     /// The message whose turn is reviewed, or `None` for the whole conversation.
     pub message: Option<MessageId>,
+    /// The attempt whose changes are reviewed. They are not in the user's files, so none can be reverted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<AgentId>,
     /// What the user has marked as reviewed is shown too.
     pub with_reviewed: bool,
 }

@@ -11,7 +11,7 @@ import { Outbox } from "./outbox.js";
 import { ReviewDialog } from "./review.js";
 import { Refusal, Session } from "./session.js";
 import { showSessions, watchSessions } from "./sessions.js";
-import { showStatus, showTodos } from "./status.js";
+import { showAgents, showStatus, showTodos } from "./status.js";
 import { Transcript } from "./transcript.js";
 
 /** @import { Actions, Address, Draft, Listed, Patch, Place, Reply, RestoreRequest } from "./types.d.ts" */
@@ -74,7 +74,7 @@ class App {
     this.#review = new ReviewDialog({
       request: (request) => this.#request(request),
       restore: (request) => this.#restoreToTheEnd(request),
-      send: (text) => this.send({ text, files: [] }),
+      send: (text) => this.run(text),
       onClose: () => {
         // Back must not open the review again.
         this.#place.onMove({ session: this.#id, review: null }, false);
@@ -91,6 +91,7 @@ class App {
     part("changes").addEventListener("click", () => this.review(""));
     part("redo").addEventListener("click", () => this.restore({ action: "redo", message: null }));
     part("earlier").addEventListener("click", () => this.#session?.showEarlier());
+    part("continue").addEventListener("click", () => this.run("/continue"));
     part("stop").addEventListener("click", () => this.interrupt());
     part("todos").toggleAttribute("open", matchMedia("(min-height: 48rem)").matches);
     addEventListener("keydown", ({ key, defaultPrevented }) => {
@@ -181,6 +182,11 @@ class App {
       if (!(problem instanceof Refusal && problem.kind === "stale")) tell("error", problem.message);
       return undefined;
     });
+  }
+
+  /** @param {string} text A message or a command, which is sent as if it had been typed. */
+  run(text) {
+    this.send({ text, files: [] });
   }
 
   /** @param {Draft} draft */
@@ -330,7 +336,7 @@ class App {
     this.#composer.draft = this.#drafts.of(this.#id);
     this.#transcript.clear();
     clearNotices();
-    this.#apply({ type: "patch", cells: [], notices: [], queue: [], todos: [] });
+    this.#apply({ type: "patch", cells: [], notices: [], queue: [], todos: [], agents: [] });
     this.#showSessions(this.#sessions);
     return this.#session;
   }
@@ -350,6 +356,8 @@ class App {
     if (!isReconnected) patch.notices.forEach((text) => tell("warning", text));
     if (patch.queue) this.#showQueue();
     if (patch.todos) showTodos(patch.todos);
+    if (patch.agents) showAgents(patch.agents, (id) => this.run(`/agents stop ${id}`));
+    part("cut-short").hidden = !this.#state.can_continue;
     if (patch.ended && !isFirst) this.#review.refresh();
     part("changes").hidden = !part("cells").querySelector(".files") && !this.#state.left_out;
     if (isFirst || patch.cells.length === 0 || patch.status || patch.turns || "progress" in patch)

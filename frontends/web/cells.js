@@ -3,7 +3,7 @@
 import { diff } from "./diff.js";
 import { button, counted, fill, grow, h } from "./dom.js";
 
-/** @import { Actions, CallCell, Cell, FilesCell, Output, Restoring, Todo } from "./types.d.ts" */
+/** @import { Actions, Attempts, CallCell, Cell, FilesCell, Output, Restoring, Todo } from "./types.d.ts" */
 
 const MARKS = { waiting: "○", running: "●", ok: "✓", error: "✗", denied: "⊘", interrupted: "⊘" };
 const NEAR_THE_END_PX = 20;
@@ -66,12 +66,44 @@ export function output({ sections, failure }, actions) {
       {},
       texts.map((text) => h("td", {}, text)),
     );
+  const compared = sections.find((section) => section.type === "attempts");
+  if (compared) return attempts(compared, actions);
   const parts = sections.map((section) => {
     if (section.type === "table") return h("table", {}, section.rows.map(row));
     if (section.type === "restoring") return unsureChanges(section, actions);
     return section.type === "text" && h("div", {}, section.text.replace(/^\n+/, ""));
   });
   return h("div", { class: "output" }, parts, failure && h("p", { class: "note error" }, failure));
+}
+
+/**
+ * @param {Attempts} compared
+ * @param {Actions} actions
+ */
+function attempts({ attempts, awaits_pick }, actions) {
+  const rows = attempts.map((attempt) => {
+    const { id, model, outcome, files, added, removed, usd, changed_tests, check_files } = attempt;
+    const facts = [
+      model,
+      `${counted(files, "file")} +${added} −${removed}`,
+      usd === null ? "unknown cost" : `$${usd.toFixed(4)}`,
+      check_files.length > 0 && "changed the check",
+      changed_tests.length > 0 && "changed tests",
+    ];
+    return h(
+      "li",
+      { class: "bar" },
+      h(
+        "span",
+        {},
+        h("b", {}, `${id}: ${outcome}`),
+        h("small", {}, facts.filter(Boolean).join(" · ")),
+      ),
+      files > 0 && button("Review", () => actions.review(id)),
+      files > 0 && awaits_pick && button("Apply", () => actions.run(`/pick ${id}`)),
+    );
+  });
+  return h("ul", { class: "attempts", "aria-label": "Attempts" }, rows);
 }
 
 /**

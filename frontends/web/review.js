@@ -66,6 +66,10 @@ export class ReviewDialog {
       { capture: true },
     );
     part("review-back").addEventListener("click", () => this.#bringBack());
+    part("review-apply").addEventListener("click", () => {
+      outlet.send(`/pick ${this.#attempt}`);
+      outlet.onClose();
+    });
     part("review-close").addEventListener("click", () => outlet.onClose());
     part("review-send").addEventListener("click", () => {
       if (this.#comments) outlet.send(this.#comments.takeMessage());
@@ -76,6 +80,11 @@ export class ReviewDialog {
       outlet.onClose();
     });
     this.#dialog.addEventListener("keydown", (event) => this.#press(event));
+  }
+
+  /** The attempt that is shown, if any. Its changes are not in the files, so they can only be looked at. */
+  get #attempt() {
+    return this.#review?.scope.attempt;
   }
 
   get isOpen() {
@@ -146,6 +155,8 @@ export class ReviewDialog {
     this.#review = review;
     this.#fates.clear();
     fill(part("review-title"), review.title);
+    part("review-apply").hidden = !this.#attempt;
+    part("review-all-label").hidden = Boolean(this.#attempt);
     this.#note(review.notice ?? "", "warning");
     await this.#choose(Math.max(indexOf(path, review), 0));
   }
@@ -252,7 +263,8 @@ export class ReviewDialog {
 
   /** @param {string} text */
   #note(text, tone = "quiet") {
-    fill(part("review-note"), text || HINT).className = `note ${text ? tone : "quiet"}`;
+    fill(part("review-note"), text || (this.#attempt ? "" : HINT)).className =
+      `note ${text ? tone : "quiet"}`;
   }
 
   /**
@@ -326,7 +338,7 @@ export class ReviewDialog {
     const count = this.#comments?.count ?? 0;
     fill(part("review-send"), `Send ${counted(count, "comment")}`).toggleAttribute(
       "hidden",
-      count === 0,
+      count === 0 || Boolean(this.#attempt),
     );
   }
 
@@ -354,19 +366,21 @@ export class ReviewDialog {
       { class: "bar heading" },
       title,
       sides && button("Open diff", () => this.#outlet.showDiff?.(summary.name, sides), "link"),
-      keyed(
-        "Y",
-        button("Keep file", () => this.#keep(summary.parts)),
-      ),
-      keyed(
-        "R",
-        button("Revert file", () => this.#revert(summary.parts, summary.name)),
-      ),
+      !this.#attempt && [
+        keyed(
+          "Y",
+          button("Keep file", () => this.#keep(summary.parts)),
+        ),
+        keyed(
+          "R",
+          button("Revert file", () => this.#revert(summary.parts, summary.name)),
+        ),
+      ],
     );
     const sections = hunks.map((hunk) => this.#hunk(hunk, summary, hunks.length === 1));
     const instead = hunks.length === 0 && [
       h("p", { class: "empty" }, "There are no lines to show."),
-      this.#commentBox(spotOf(summary.name)),
+      !this.#attempt && this.#commentBox(spotOf(summary.name)),
     ];
     fill(pane, heading, sections, instead);
     const next = sections[Math.min(focused, sections.length - 1)];
@@ -397,7 +411,7 @@ export class ReviewDialog {
     );
     const rows = lines.slice(1).flatMap((line) => {
       const row = diffLine(line);
-      if (line.number === null) return row;
+      if (line.number === null || this.#attempt) return row;
       const spot = spotOf(summary.name, line);
       row.addEventListener("click", () => {
         // The user may be selecting text to copy.
@@ -411,7 +425,7 @@ export class ReviewDialog {
     return h(
       "section",
       { class: "hunk", tabindex: -1, "aria-label": title },
-      h("div", { class: "bar" }, h("small", {}, title + remark), keep, revert),
+      h("div", { class: "bar" }, h("small", {}, title + remark), !this.#attempt && [keep, revert]),
       h("div", { class: "diff" }, rows),
     );
   }

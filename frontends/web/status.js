@@ -1,9 +1,9 @@
 // The mode, the sandbox, the task list, the cost and the context, and their plots by turn.
 
 import { tasks } from "./cells.js";
-import { counted, fill, h, part } from "./dom.js";
+import { button, counted, fill, h, part } from "./dom.js";
 
-/** @import { Patch, Status, Todo, Tokens, Turn } from "./types.d.ts" */
+/** @import { Agent, Patch, Status, Todo, Tokens, Turn } from "./types.d.ts" */
 
 const PLOT = { left: 46, right: 336, top: 8, bottom: 78, width: 340, height: 96 };
 const FEWEST_SLOTS = 8;
@@ -83,6 +83,33 @@ export function showTodos(todos) {
     current && ` · ${current}`,
   );
   fill(part("todos"), summary, tasks(todos)).toggleAttribute("hidden", todos.length === 0);
+}
+
+/**
+ * Lists the subagents and attempts that are at work.
+ * @param {Agent[]} agents
+ * @param {(id: string) => void} stop
+ */
+export function showAgents(agents, stop) {
+  const list = part("agents");
+  const shown = new Map([...list.children].map((row) => [row.getAttribute("data-id"), row]));
+  // A row stays the same element, so that a click on its button is not lost to the agent's next step.
+  for (const { id, name, doing } of agents) {
+    const row =
+      shown.get(id) ??
+      list.appendChild(
+        h(
+          "li",
+          { class: "bar", "data-id": id },
+          h("b", {}, name),
+          h("small"),
+          button("Stop", () => stop(id), "link"),
+        ),
+      );
+    row.querySelector("small")?.replaceChildren(doing ?? "Thinking");
+    shown.delete(id);
+  }
+  for (const ended of shown.values()) ended.remove();
 }
 
 /**

@@ -2,10 +2,34 @@
 
 export type Tree = string | [string, Record<string, string>, ...Tree[]];
 
+export interface Attempts {
+  type: "attempts";
+  attempts: {
+    id: string;
+    model: string;
+    outcome: string;
+    files: number;
+    added: number;
+    removed: number;
+    usd: number | null;
+    changed_tests: unknown[];
+    check_files: unknown[];
+  }[];
+  awaits_pick: boolean;
+}
+
+/** A subagent or an attempt that is at work. */
+export interface Agent {
+  id: string;
+  name: string;
+  doing: string | null;
+}
+
 export type Section =
   | { type: "text" | "copy"; text: string }
   | { type: "table"; rows: string[][] }
   | { type: "checkpoints" }
+  | Attempts
   | Restoring;
 
 export interface RestoreRequest {
@@ -50,7 +74,7 @@ export interface FileSummary {
 }
 
 export interface Review {
-  scope: { message: string | null; with_reviewed: boolean };
+  scope: { message: string | null; attempt?: string; with_reviewed: boolean };
   title: string;
   files: FileSummary[];
   hidden: number;
@@ -170,6 +194,8 @@ export interface Tokens {
 /** A part is there only if it has changed. A connection's first patch has all, and `left_out`. */
 export interface Patch {
   type: "patch";
+  agents?: Agent[];
+  can_continue?: boolean;
   cells: Cell[];
   notices: string[];
   left_out?: number;
@@ -294,6 +320,7 @@ export interface Actions {
   op(op: object): Promise<Reply | undefined>;
   restore(request: RestoreRequest): Promise<boolean>;
   review(typed: string, path?: unknown): Promise<void>;
+  run(text: string): void;
   addToDraft(text: string): void;
   hasReturned(uuid: string): boolean;
   /** Shows an edit that waits for approval in the editor's own viewer. */

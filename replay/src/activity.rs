@@ -45,6 +45,15 @@ pub struct Subagent {
     pub call: CallId,
     pub agent_type: String,
     pub description: String,
+    pub is_in_background: bool,
+}
+
+impl Subagent {
+    /// Returns its id, with what it does.
+    pub fn name(&self) -> String {
+        let task = if self.description.is_empty() { &self.agent_type } else { &self.description };
+        format!("{} ({})", self.id, crate::one_line(task, 80))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -103,13 +112,14 @@ impl Activity {
                     ToolCall::new(call.clone(), name, arguments.clone()).labelled(label.clone()),
                 );
             }
-            Event::AgentStarted { call, agent_type, description } => {
+            Event::AgentStarted { call, agent_type, description, manner } => {
                 if let Some(id) = &record.agent {
                     self.agents.push(Subagent {
                         id: id.clone(),
                         call: call.clone(),
                         agent_type: agent_type.clone(),
                         description: description.clone(),
+                        is_in_background: manner.background,
                     });
                 }
             }
@@ -143,7 +153,7 @@ impl Activity {
         self.agents.iter().find(|agent| Some(&agent.id) == record.agent.as_ref())
     }
 
-    pub(crate) fn subagents(&self) -> &[Subagent] {
+    pub fn subagents(&self) -> &[Subagent] {
         &self.agents
     }
 
@@ -208,7 +218,11 @@ impl Activity {
             }
         }
         for agent in &self.agents {
-            let end = Event::AgentEnded { reason: TurnEnd::Interrupted, message: None };
+            let end = Event::AgentEnded {
+                reason: TurnEnd::Interrupted,
+                message: None,
+                answer: String::new(),
+            };
             events.push((Some(agent.id.clone()), end));
         }
         for result in self.missing_results(None) {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use biu_events::{
-    CallId, ChangeOrigin, Event, FilePath, FileState, Query, Record, Seq, Uncovered, git_dir_of,
+    CallId, ChangeOrigin, Event, FilePath, FileState, Query, Record, Seq, Uncovered, copy_of,
+    git_dir_of,
 };
 
 use crate::Listed;
@@ -79,7 +80,8 @@ impl ChangedFiles {
             Event::FileChanged { call, origin, path, before, after, flags, .. } => {
                 let is_earlier = call.as_ref().is_some_and(|it| self.earlier_tasks.contains(it));
                 let is_restored = *origin == ChangeOrigin::Restored;
-                if is_restored != is_restoring || is_earlier || git_dir_of(path).is_some() {
+                let is_apart = git_dir_of(path).or(copy_of(path)).is_some();
+                if is_restored != is_restoring || is_earlier || is_apart {
                     return;
                 }
                 if let (FileState::Absent, FileState::Directory { .. }) = (before, after) {

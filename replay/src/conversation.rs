@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use biu_events::{AgentId, Event, FilePath, NewsTopic, RebuildCause, Record, Seq, Todo, TurnEnd};
+use biu_events::{
+    AgentId, Event, FilePath, Goal, NewsTopic, RebuildCause, Record, Seq, Todo, TurnEnd,
+};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Context, Prompt, SeenFiles};
+use crate::{Context, Prompt, SeenFiles, Subagents};
 
 /// The usual density of prose and code, for text that no provider has counted yet.
 pub const BYTES_PER_TOKEN: u64 = 4;
+/// The conversations of this many subagents are kept after their end, so that they can go on.
+const MAX_ENDED_CONVERSATIONS: usize = 20;
 
 /// One agent's context, with what biu has told that agent and what it has seen.
 #[derive(Debug, Default)]
@@ -48,9 +52,18 @@ pub struct Conversation {
     pub loaded_tools: BTreeSet<String>,
     /// The latest news of skills and the like, if any came after the system prompt was rendered.
     pub inventory_news: Option<String>,
-    /// The conversations of the subagents, summaries and asides that are running.
+    /// How the last message is to be worked on, if not in the usual way, and the record that says so.
+    pub goal: Option<(Seq, Goal)>,
+    /// The same for the last message that has had attempts.
+    pub last_attempts: Option<(Seq, Goal)>,
+    pub subagents: Subagents,
+    /// The goal that waits for its message.
+    next_goal: Option<(Seq, Goal)>,
+    /// The conversations of the subagents, and those of the summaries and asides that are running.
     side_conversations: HashMap<AgentId, Self>,
-    /// The first record of the latest turn.
+    /// The record with which this subagent has ended, unless it was cut short or has gone on since.
+    ended: Option<Seq>,
+    /// The first record of the latest turn, or of the one that it carries on.
     turn: Seq,
     requested_model: String,
     permission_news_at: Seq,
@@ -72,19 +85,73 @@ impl Conversation {
     /// Applies a record to the conversation of the agent that wrote it. `cwd` is the session's
     /// working directory at that record, which no rewind changes.
     pub fn apply(&mut self, record: &Record, cwd: &FilePath) {
+        self.subagents.apply(record);
         match (&record.agent, &record.event) {
             (Some(agent), Event::ContextForked { before, of }) => {
-                let context = self.of(of.as_ref()).context.fork(*before).into();
-                self.side_conversations.insert(agent.clone(), Self { context, ..Self::default() });
+                let source = self.of(of.as_ref());
+                let fork = Self { context: source.context.fork(*before).into(), ..Self::default() };
+                let fork = if agent.is_attempt() { source.hand_over_to(fork) } else { fork };
+                self.side_conversations.insert(agent.clone(), fork);
             }
-            (Some(agent), Event::AgentEnded { .. }) => {
-                self.side_conversations.remove(agent);
+            (Some(agent), Event::AgentEnded { reason, .. }) => {
+                self.end_side_conversation(agent, *reason, record.seq)
             }
             (Some(agent), _) => {
                 self.side_conversations.entry(agent.clone()).or_default().apply_own(record, cwd)
             }
             (None, _) => self.apply_own(record, cwd),
         }
+    }
+
+    /// Tells an attempt's conversation all that this one has been told, so that nothing is said twice.
+    fn hand_over_to(&self, fork: Self) -> Self {
+        Self {
+            todos: self.todos.clone(),
+            measured: self.measured.clone(),
+            permission_news: self.permission_news.clone(),
+            inventory_news: self.inventory_news.clone(),
+            loaded_tools: self.loaded_tools.clone(),
+            pinned: self.pinned.clone(),
+            set_aside: self.set_aside.clone(),
+            requests: self.requests.clone(),
+            plan: self.plan.clone(),
+            ..fork
+        }
+    }
+
+    fn end_side_conversation(&mut self, agent: &AgentId, reason: TurnEnd, seq: Seq) {
+        let may_go_on = self.subagents.get(agent).is_some()
+            && !(agent.is_attempt() && reason == TurnEnd::Answered);
+        match self.side_conversations.get_mut(agent) {
+            Some(own) if may_go_on => own.ended = Some(seq),
+            _ => drop(self.side_conversations.remove(agent)),
+        }
+        // A subagent that was cut short must be able to go on, however many there are.
+        for agent in self.subagents.cut_short() {
+            self.side_conversations.entry(agent.id.clone()).and_modify(|own| own.ended = None);
+        }
+        let mut ends: Vec<_> =
+            self.side_conversations.values().filter_map(|own| own.ended).collect();
+        ends.sort();
+        if let Some(&last_dropped) = ends.iter().rev().nth(MAX_ENDED_CONVERSATIONS) {
+            self.side_conversations.retain(|_, own| own.ended.is_none_or(|end| end > last_dropped));
+        }
+    }
+
+    /// Forgets the conversations of summaries and drafts, which have no record of their end.
+    fn drop_finished_sides(&mut self) {
+        self.side_conversations
+            .retain(|agent, _| agent.is_aside() || self.subagents.get(agent).is_some());
+    }
+
+    /// Returns whether enough of that subagent's conversation is kept for it to go on.
+    pub fn remembers(&self, agent: &AgentId) -> bool {
+        self.side_conversations.get(agent).is_some_and(|own| !own.context.items().is_empty())
+    }
+
+    /// Returns whether the work on the last message has been cut short. An answer empties `requests`.
+    pub fn is_cut_short(&self) -> bool {
+        !self.requests.is_empty()
     }
 
     fn apply_own(&mut self, record: &Record, cwd: &FilePath) {
@@ -134,27 +201,48 @@ impl Conversation {
                 self.permission_news = None;
                 self.compacted = Some(record.seq);
                 self.outdated_by = Some(RebuildCause::Compacted);
-                self.side_conversations.retain(|agent, _| agent.is_aside());
+                self.drop_finished_sides();
             }
             Event::ContextCleared => {
                 let outdated_by = Some(RebuildCause::Cleared);
                 *self = Self { outdated_by, began: record.seq, ..Self::default() };
             }
-            // Whatever ran beside the conversation has ended with the earlier process.
-            Event::SessionStarted { .. } => self.side_conversations.clear(),
-            Event::TurnStarted => self.turn = record.seq,
+            // An aside has ended with the earlier process.
+            Event::SessionStarted { .. } => {
+                self.side_conversations.retain(|agent, _| !agent.is_aside())
+            }
+            Event::AgentStarted { .. } => self.ended = None,
+            Event::TurnStarted => {
+                self.turn = record.seq;
+                self.next_goal = None;
+            }
+            // The messages of the turn that is carried on count as this turn's.
+            Event::TurnContinued => {
+                self.turn = self.requests.first().map_or(self.turn, |first| first.previous())
+            }
+            Event::GoalSet(goal) if self.requests.last().is_some_and(|last| *last > self.turn) => {
+                self.goal =
+                    Some((self.goal.as_ref().map_or(record.seq, |(seq, _)| *seq), goal.clone()));
+            }
+            Event::GoalSet(goal) => self.next_goal = Some((record.seq, goal.clone())),
             Event::UserMessage { typed, .. } => {
                 if let Some(typed) = typed {
                     self.typed_commands.insert(record.seq, typed.clone());
                 }
                 self.requests.retain(|&earlier| earlier > self.turn && self.turn >= Seq::FIRST);
+                if self.requests.is_empty() {
+                    self.goal = self.next_goal.take();
+                    if self.goal.as_ref().is_some_and(|(_, goal)| !goal.attempts.is_empty()) {
+                        self.last_attempts.clone_from(&self.goal);
+                    }
+                }
                 self.requests.push(record.seq);
             }
             Event::TurnEnded { reason, .. } => {
                 if *reason == TurnEnd::Answered {
                     self.requests.retain(|&seq| seq < self.turn);
                 }
-                self.side_conversations.retain(|agent, _| agent.is_aside());
+                self.drop_finished_sides();
             }
             Event::ModelRequested(settings) => {
                 self.requested_model.clone_from(&settings.choice.model);

@@ -1,15 +1,16 @@
 //! Every change to a file, the message that led to it, and whether it is still in force.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
 use biu_events::{
-    CallId, ChangeFlags, ChangeOrigin, Event, FilePath, FileState, Head, MessageId, Record,
-    RestoreAction, Seq, TurnEnd, Uncovered, git_dir_of,
+    AgentId, CHECK_CALL, CallId, ChangeFlags, ChangeOrigin, Event, FilePath, FileState, Head,
+    MessageId, Record, RestoreAction, SETUP_CALL, Seq, TurnEnd, Uncovered, git_dir_of,
 };
 use jiff::Timestamp;
 
+use crate::copies::{Copies, WorkInCopy};
 use crate::{Listed, one_line};
 
 const MAX_MESSAGE_BYTES: usize = 100;
@@ -49,6 +50,9 @@ pub struct FileHistory {
     /// Where commands have left HEAD, unless it has been seen elsewhere since.
     heads_left_by_commands: BTreeMap<FilePath, Head>,
     directories: BTreeSet<FilePath>,
+    copies: Copies,
+    /// The calls that have run a check or a set-up.
+    users_calls: HashSet<CallId>,
 }
 
 /// A user's message, to which files and the conversation can be taken back.
@@ -125,6 +129,17 @@ impl Scope {
 }
 
 impl FileChange {
+    /// Returns the change that leads back. To take that one back somewhere else is to make this one there.
+    pub fn inverted(&self) -> Self {
+        Self {
+            origin: ChangeOrigin::Merged,
+            before: self.after.clone(),
+            after: self.before.clone(),
+            moved_from: None,
+            ..self.clone()
+        }
+    }
+
     /// Returns whether a restore made this change in order to take back only some hunks.
     pub fn is_partial_revert(&self) -> bool {
         self.origin == ChangeOrigin::Restored && self.reverts.is_empty()
@@ -202,8 +217,12 @@ impl FileHistory {
             self.last_lost = Some(seq.previous());
         }
         self.last_seq = seq;
+        if self.copies.take(record) {
+            return;
+        }
         match &record.event {
             Event::TurnStarted if record.agent.is_none() => self.turn = Some(seq),
+            Event::TurnContinued => self.turn = self.messages.last().map(|message| message.turn),
             Event::TurnEnded { reason, .. } if record.agent.is_none() => {
                 let turn = self.turn.take();
                 if let Some(last) = self.restores.last_mut()
@@ -217,6 +236,11 @@ impl FileHistory {
             }
             Event::MessageWithdrawn { uuid, .. } => {
                 self.commands.retain(|(queued, _)| queued != uuid)
+            }
+            Event::CallRequested { call, name, .. }
+                if [CHECK_CALL, SETUP_CALL].contains(&&**name) =>
+            {
+                self.users_calls.insert(call.clone());
             }
             // A command's inline shell runs before its message exists, and that may never come.
             Event::CallRequested { .. }
@@ -277,7 +301,10 @@ impl FileHistory {
                 let made = match origin {
                     ChangeOrigin::Traced => self.touched.remove(path).unwrap_or(seq),
                     ChangeOrigin::Observed => self.snapshot,
-                    ChangeOrigin::Exact | ChangeOrigin::Restored | ChangeOrigin::Other => seq,
+                    ChangeOrigin::Exact
+                    | ChangeOrigin::Merged
+                    | ChangeOrigin::Restored
+                    | ChangeOrigin::Other => seq,
                 };
                 self.add(FileChange {
                     seq,
@@ -448,6 +475,16 @@ impl FileHistory {
             let moot = std::mem::take(&mut taken_back.moot);
             self.mark(moot, false);
         }
+    }
+
+    /// Returns what `agent` has changed in its private copy, if it has had one.
+    pub fn of_copy(&self, agent: &AgentId) -> Option<WorkInCopy> {
+        self.copies.work_of(agent, |change| self.is_by_users_command(change))
+    }
+
+    /// Returns whether a check or a set-up has made the change, and so not the model.
+    pub fn is_by_users_command(&self, change: &FileChange) -> bool {
+        change.call.as_ref().is_some_and(|call| self.users_calls.contains(call))
     }
 
     pub fn last_seq(&self) -> Seq {

@@ -1,6 +1,6 @@
 //! The sentences in which biu tells of what happened in a session. Every screen uses the same ones.
 
-use biu_events::{RestoreAction, ToolCall, TurnEnd};
+use biu_events::{GoalReport, RestoreAction, ToolCall, TurnEnd};
 
 use crate::{Change, ChangedFile, Transcript, paths_in_words, shown};
 
@@ -43,6 +43,10 @@ impl Transcript {
                 };
                 (Tone::Change, format!("{verb} {}", self.named(files)))
             }
+            Change::GoalEnded(report) => {
+                let is_sound = report.passed && !report.touched.may_be_weakened();
+                (if is_sound { Tone::Quiet } else { Tone::Warning }, self.goal_in_words(report))
+            }
             Change::Cleared => (Tone::Quiet, "The conversation was cleared here.".into()),
             Change::Rewound => (Tone::Quiet, "The conversation was rewound here.".into()),
             Change::Remark(text) => (Tone::Quiet, text.clone()),
@@ -53,6 +57,7 @@ impl Transcript {
                 TurnEnd::Crashed => (Tone::Warning, "biu was stopped during that turn.".into()),
                 TurnEnd::MaxTurns
                 | TurnEnd::MaxCost
+                | TurnEnd::NoProgress
                 | TurnEnd::RepeatedFailure
                 | TurnEnd::OutputLimit
                 | TurnEnd::Refused
@@ -64,13 +69,43 @@ impl Transcript {
         Some(Note { tone, text })
     }
 
+    fn goal_in_words(&self, GoalReport { passed, rounds, touched }: &GoalReport) -> String {
+        let mut text = match (passed, rounds) {
+            (true, 1) => "The check passes.".to_owned(),
+            (true, _) => format!("The check passes, in round {rounds}."),
+            (false, _) => "The check has not passed.".to_owned(),
+        };
+        for (paths, what) in [
+            (&touched.check_files, "changed the check itself"),
+            (&touched.changed_tests, "changed tests"),
+            (&touched.new_tests, "added tests"),
+        ] {
+            if !paths.is_empty() {
+                let names: Vec<_> = paths
+                    .iter()
+                    .take(MAX_NAMED_FILES)
+                    .map(|path| shown(path, self.cwd()))
+                    .collect();
+                let more = if paths.len() > names.len() { " and more" } else { "" };
+                text += &format!(" The agent {what}: {}{more}.", names.join(", "));
+            }
+        }
+        if !touched.may_be_weakened() {
+            text += " biu saw no change to an existing test, or to a file that the check names.";
+        }
+        text
+    }
+
     /// Returns a call's subject for a heading, with a path made relative to the working directory.
     pub fn subject_of(&self, call: &ToolCall) -> String {
         let files = call.label.files();
         if files.is_empty() {
             return call.label.subject.clone();
         }
-        let relative = |path: &&str| shown(&self.cwd().join(path), self.cwd());
+        let relative = |path: &&str| {
+            let path = self.cwd().join(path);
+            shown(&path, biu_events::copy_of(&path).unwrap_or(self.cwd()))
+        };
         files.iter().map(relative).collect::<Vec<_>>().join(", ")
     }
 

@@ -77,6 +77,11 @@ impl Passages {
                 self.turn_has_message = true;
                 Some(passage(Voice::User, content))
             }
+            Event::TurnContinued => {
+                self.turn_has_message = true;
+                note("The work was cut short, and goes on.")
+            }
+            Event::NewsAdded { topic: NewsTopic::Goal | NewsTopic::Subagents, text } => note(text),
             Event::TextStreamed { text } => {
                 self.streamed.get_or_insert_with(|| passage(Voice::Model, "")).text.push_str(text);
                 None

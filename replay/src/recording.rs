@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
+use biu_events::{ATTEMPT_CALL, AgentId, CHECK_CALL, SETUP_CALL};
 use biu_events::{
     Block, CallId, CallKind, CallOutcome, Event, FilePath, FileState, MessageId, Record,
     RestoreAction, StopReason, ToolCall, ToolOutput,
@@ -17,6 +18,8 @@ pub struct Recording {
     exchanges: Vec<Exchange>,
     /// Each subagent's replies, by the call that started it.
     delegated: BTreeMap<CallId, Vec<RecordedReply>>,
+    /// The replies of each attempt that has not been applied.
+    attempts: BTreeMap<AgentId, Vec<RecordedReply>>,
     directories: Vec<FilePath>,
     first_states: BTreeMap<FilePath, FileState>,
     results: Vec<RecordedResult>,
@@ -67,9 +70,31 @@ impl Recording {
             Event::SessionStarted { cwd, .. } if !self.directories.contains(cwd) => {
                 self.directories.push(cwd.clone());
             }
-            Event::FileChanged { path, before, .. } => {
+            Event::FileChanged { path, before, .. } if biu_events::copy_of(path).is_none() => {
                 self.first_states.entry(path.clone()).or_insert_with(|| before.clone());
             }
+            Event::CopyMade { folder, .. }
+                if let Some(agent) = subagent.filter(|it| it.id.is_attempt()) =>
+            {
+                self.directories.insert(0, folder.clone());
+                self.attempts.entry(agent.id.clone()).or_default();
+            }
+            Event::ModelReplied { stop, blocks }
+                if let Some(replies) =
+                    record.agent.as_ref().and_then(|id| self.attempts.get_mut(id)) =>
+            {
+                replies.push(RecordedReply { stop: stop.clone(), blocks: blocks.clone() });
+            }
+            // Only the attempt that was applied is played, as if it had been the conversation.
+            Event::CopyMerged { of } => {
+                if let Some((replies, exchange)) =
+                    self.attempts.remove(of).zip(self.exchanges.last_mut())
+                {
+                    let has_calls = |reply: &RecordedReply| reply.stop == StopReason::ToolUse;
+                    exchange.replies.extend(replies.into_iter().filter(has_calls));
+                }
+            }
+            Event::ToolFinished { .. } if subagent.is_some_and(|it| it.id.is_attempt()) => {}
             _ if record.agent.is_some() && subagent.is_none() => {}
             Event::ModelReplied { stop, blocks } if let Some(agent) = subagent => {
                 let reply = RecordedReply { stop: stop.clone(), blocks: blocks.clone() };
@@ -82,6 +107,9 @@ impl Recording {
                 restores: Vec::new(),
                 uuid: uuid.clone(),
             }),
+            // These calls are biu's own, and no tool has their names.
+            Event::CallRequested { name, .. }
+                if [ATTEMPT_CALL, CHECK_CALL, SETUP_CALL].contains(&name.as_str()) => {}
             // A slash command's calls are replayed as if the model had made them. Two kinds are
             // left out: a skill makes its own calls again, and a plan needs plan mode.
             Event::CallRequested { call, name, arguments, label }
@@ -137,7 +165,7 @@ impl Recording {
         &self.delegated
     }
 
-    /// Returns the directories in which the logs of the chain were started.
+    /// Returns the copies that attempts worked in, and the directories in which the logs of the chain were started.
     pub fn directories(&self) -> &[FilePath] {
         &self.directories
     }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
 
 use biu_events::{
     AgentId, BlobId, Block, CallId, ChangeOrigin, Event, FilePath, FileState, Head, MessageId,
-    ModelChoice, PermissionMode, Record, Seq, SessionId, TurnEnd, Upload,
+    ModelChoice, PermissionMode, Record, Seq, SessionId, TurnEnd, Upload, copy_of, git_dir_of,
 };
 use jiff::Timestamp;
 
@@ -40,8 +41,11 @@ pub struct SessionState {
     pub turn_cost: Cost,
     /// How many messages the user has sent in the main conversation.
     pub messages: u64,
-    /// How many subagents have been started.
+    /// How many subagents have been started, and how many attempts.
     pub agents: u64,
+    pub attempts: u64,
+    /// How many changes the files have had since the log began, in each private copy and, under `None`, outside them.
+    changes: HashMap<Option<FilePath>, u64>,
     /// How the last subagent of the latest turn ended.
     pub agent_end: Option<TurnEnd>,
     pub style: Option<String>,
@@ -135,7 +139,14 @@ impl SessionState {
                 let calls = blocks.iter().filter_map(Block::as_call);
                 self.call_ids.extend(calls.map(|call| self.hasher.hash_one(&call.id)));
             }
-            Event::AgentStarted { .. } => self.agents += 1,
+            Event::AgentStarted { .. } if let Some(agent) = &record.agent => {
+                let count = if agent.is_attempt() { &mut self.attempts } else { &mut self.agents };
+                *count = agent.number().max(*count);
+            }
+            Event::SessionStarted { .. } => self.changes.clear(),
+            Event::FileChanged { path, .. } if git_dir_of(path).is_none() => {
+                *self.changes.entry(copy_of(path).map(FilePath::from)).or_default() += 1;
+            }
             Event::AgentEnded { reason, .. } if !record.is_aside() => {
                 self.agent_end = Some(*reason)
             }
@@ -145,6 +156,11 @@ impl SessionState {
         if record.agent.is_none() {
             self.apply_to_main_conversation(record);
         }
+    }
+
+    /// Returns a number that grows with each change to the files that an agent in `cwd` works on.
+    pub fn changes_around(&self, cwd: &Path) -> u64 {
+        self.changes.get(&copy_of(cwd).map(FilePath::from)).copied().unwrap_or(0)
     }
 
     /// Returns whether a model has already used this call id.

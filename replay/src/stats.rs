@@ -47,7 +47,9 @@ impl Stats {
             Event::FileRead { path, .. } => {
                 self.files_read.insert(path.clone());
             }
-            Event::FileChanged { path, origin, before, after, flags, .. } => {
+            Event::FileChanged { path, origin, before, after, flags, .. }
+                if biu_events::copy_of(path).is_none() =>
+            {
                 let is_folder =
                     |state| matches!(state, &FileState::Directory { .. } | FileState::Absent);
                 let is_by_agent = *origin != ChangeOrigin::Restored && !flags.unsure;

@@ -92,9 +92,10 @@ pub fn render(output: &CommandOutput) -> String {
     let sections = output.sections.iter().map(|section| match section {
         Section::Text { text } => format!("{text}\n"),
         Section::Table { rows } => aligned(rows),
-        Section::Copy { .. } | Section::Checkpoints { .. } | Section::Restoring { .. } => {
-            String::new()
-        }
+        Section::Copy { .. }
+        | Section::Checkpoints { .. }
+        | Section::Attempts { .. }
+        | Section::Restoring { .. } => String::new(),
     });
     sections.collect()
 }

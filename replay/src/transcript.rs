@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use biu_events::{
     AgentId, Attachment, CallId, CallKind, CallOutcome, CommandOutput, Count, Event, FilePath,
-    Inquiry, PermissionPrompt, RebuildCause, Record, RestoreAction, Seq, StopReason, TaskStatus,
-    Todo, TodoStatus, ToolCall, ToolOutput, TurnEnd, Withdrawal,
+    GoalReport, Inquiry, PermissionPrompt, RebuildCause, Record, RestoreAction, Seq, StopReason,
+    TaskStatus, Todo, TodoStatus, ToolCall, ToolOutput, TurnEnd, Withdrawal,
 };
 
 use crate::activity::OUTCOME_UNKNOWN;
@@ -36,6 +36,9 @@ pub struct Transcript {
     todos: Vec<Todo>,
     title: Option<String>,
     first_message: Option<String>,
+    /// Whether the running turn works on a message.
+    has_message: bool,
+    is_cut_short: bool,
 }
 
 /// A permission prompt that waits for its answer.
@@ -141,6 +144,8 @@ pub enum Change<'a> {
         action: RestoreAction,
         files: Vec<ChangedFile>,
     },
+    /// The work towards a check has ended.
+    GoalEnded(&'a GoalReport),
     Cleared,
     Rewound,
     Renamed(Option<&'a str>),
@@ -191,6 +196,12 @@ impl Transcript {
             (Phase::Retrying, _) => "Retrying",
             (Phase::Compacting, _) => "Compacting",
             (Phase::Drafting, _) => "Drafting",
+            (Phase::Working, _)
+                if self.activity.calls().iter().all(|it| it.agent.is_some())
+                    && !self.activity.subagents().is_empty() =>
+            {
+                "Waiting for subagents"
+            }
             (_, Some(task)) => task,
             (Phase::Thinking, None) => "Thinking",
             (Phase::Streaming, None) => "Writing",
@@ -216,6 +227,11 @@ impl Transcript {
             Event::TurnEnded { reason: TurnEnd::Crashed, message: None, title: None },
         ));
         events
+    }
+
+    /// Returns whether no turn runs, and `/continue` would carry the last one on.
+    pub fn can_continue(&self) -> bool {
+        self.is_cut_short && self.activity.turn().is_none()
     }
 
     /// Returns the task list, as long as a part of it is not done.
@@ -269,6 +285,18 @@ impl Transcript {
                 message.map(|message| Change::Withdrawn { message, cause: *cause })
             }
             Event::CommandStarted { typed } => Some(Change::Typed(typed)),
+            Event::TurnContinued => Some(Change::Typed("/continue")),
+            Event::GoalEnded(report) => Some(Change::GoalEnded(report)),
+            Event::AgentEnded { reason, message, .. } => {
+                let agent =
+                    self.activity.subagent_of(record).filter(|agent| agent.is_in_background);
+                let fate = match message {
+                    Some(problem) => format!("stopped: {problem}"),
+                    None if *reason == TurnEnd::Answered => "finished.".to_owned(),
+                    None => "stopped.".to_owned(),
+                };
+                agent.map(|agent| Change::Remark(format!("{} has {fate}", agent.name())))
+            }
             Event::CommandFinished { output } => Some(Change::Printed(output)),
             Event::QuestionAsked(inquiry) => Some(Change::Questioned(inquiry)),
             Event::TodosUpdated { todos } if record.agent.is_none() => Some(Change::Planned(todos)),
@@ -359,6 +387,11 @@ impl Transcript {
                 self.phase = Phase::Working;
             }
             _ if record.agent.is_some() => {}
+            Event::TurnEnded { reason, .. } if std::mem::take(&mut self.has_message) => {
+                self.is_cut_short =
+                    !matches!(reason, TurnEnd::Answered | TurnEnd::Blocked | TurnEnd::Refused);
+            }
+            Event::TurnContinued => self.has_message = true,
             Event::ModelRequested(_) => self.phase = Phase::Thinking,
             Event::ReplyBegan | Event::TextStreamed { .. } => self.phase = Phase::Streaming,
             Event::CompactionStarted { .. } => self.phase = Phase::Compacting,
@@ -366,11 +399,16 @@ impl Transcript {
                 self.phase = Phase::Working
             }
             Event::TodosUpdated { todos } => self.todos.clone_from(todos),
-            Event::ContextCleared | Event::ConversationRewound { .. } => self.todos.clear(),
+            Event::ContextCleared | Event::ConversationRewound { .. } => {
+                self.todos.clear();
+                self.is_cut_short = false;
+            }
             Event::SessionRenamed { title } => self.title.clone_from(title),
-            Event::UserMessage { content, typed, .. } if self.first_message.is_none() => {
-                self.first_message =
-                    Some(one_line(typed.as_ref().unwrap_or(content), MAX_LABEL_BYTES));
+            Event::UserMessage { content, typed, .. } => {
+                self.has_message = true;
+                self.first_message.get_or_insert_with(|| {
+                    one_line(typed.as_ref().unwrap_or(content), MAX_LABEL_BYTES)
+                });
             }
             _ => {}
         }

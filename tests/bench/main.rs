@@ -3,6 +3,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are its output")]
 
 mod archive;
+mod attempts;
 mod bill;
 mod bridge;
 mod calls;
@@ -45,6 +46,9 @@ async fn main() {
     }
     if is_wanted("review") {
         review::run();
+    }
+    if is_wanted("attempts") {
+        attempts::run();
     }
     if is_wanted("bridge") {
         bridge::run();

@@ -38,7 +38,7 @@ fn bad_usage_is_named_and_starts_nothing() {
     ] {
         let done = world.biu_with_input(&[args, &["--json"]].concat(), input).exits(2);
         assert_has(&done.stderr, &[words]);
-        assert_eq!(done.stdout, "");
+        assert_eq!((done.stdout.lines().count(), &done.closing()["code"]), (1, &json!("usage")));
     }
     assert_has(&world.biu(&[]).exits(2).stderr, &["--headless"]);
     assert!(world.model.sent().is_empty() && world.logs().is_empty());
@@ -82,9 +82,14 @@ fn the_deny_policy_lets_only_reading_in_the_project_run() {
     let done = world.biu(&["-p", "Go.", "--json"]).exits(3);
     assert_has(
         &done.stderr,
-        &["denied Read(link)", "private.txt, outside", "refused: 6", "--permission-policy"],
+        &[
+            "denied Read(link)",
+            "private.txt, outside",
+            "refused: 6",
+            "--allow 'Bash(touch:*)' --allow 'Edit(./ran)'",
+        ],
     );
-    assert_eq!(done.closing()["outcome"]["type"], "success");
+    assert_eq!(done.closing()["outcome"]["type"], "cancelled");
     let errors: Vec<_> =
         world.model.last().results().iter().map(|(_, is_error)| *is_error).collect();
     assert_eq!(errors, [false, false, true, true, true, true, true, true]);

@@ -51,6 +51,7 @@ mod subagents;
 mod support;
 mod tui;
 mod typed_results;
+mod unattended;
 mod undo;
 mod upkeep;
 mod vendors;

@@ -11,7 +11,6 @@ use futures::future::BoxFuture;
 use tokio_util::task::LocalPoolHandle;
 
 use super::open::open;
-use crate::config::Config;
 use crate::config::settings::{SettingsStore, Trust};
 use crate::journal::SessionScope;
 use crate::providers::Routing;
@@ -40,8 +39,7 @@ impl LocalHost {
     pub fn new(env: Environment, options: SessionOptions) -> Result<Self, Refusal> {
         ToolOffer::of(options.tools.as_deref())
             .map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
-        let config =
-            std::sync::Arc::new(Config::load(options.config.as_deref(), &env, &mut Vec::new())?);
+        let config = std::sync::Arc::new(options.load_config(&env, &mut Vec::new())?);
         let settings = SettingsStore::open(&env, config.clone(), Trust::new(&env))?.current();
         Routing::resolve(&config, &options.route, &env.clone().with_variables(&settings.env))?;
         Ok(Self {

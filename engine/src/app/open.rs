@@ -9,7 +9,6 @@ use futures::future::BoxFuture;
 use super::commands::dispatch;
 use super::upkeep::telemetry;
 use super::upkeep::update::announce_release;
-use crate::config::Config;
 use crate::config::settings::Trust;
 use crate::session::{App, CommandOutcome, CommandTiming, Session};
 use crate::session::{Models, ReplySource, SessionBuilder, SessionOptions, resume};
@@ -19,9 +18,7 @@ use crate::system::Environment;
 pub fn open(env: Environment, options: &SessionOptions) -> Result<SessionHandle, Refusal> {
     let trust = Trust::new(&env);
     let mut notices = Vec::new();
-    let mut config = Config::load(options.config.as_deref(), &env, &mut notices)?;
-    config.clients_servers.clone_from(&options.mcp_servers);
-    let config = Arc::new(config);
+    let config = Arc::new(options.load_config(&env, &mut notices)?);
     let mut setup = SessionBuilder::new(env, config.clone(), trust, options, notices)?;
     let models = Models::new(&config, setup.settings.model.clone(), options, &setup.env);
     setup.resumed = resume::load(options, &setup.env, &mut setup.notices)?;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use biu_events::{Chain, Refusal, RefusalKind, SessionHandle, SessionId};
 use biu_replay::Recording;
 
-use crate::config::Config;
 use crate::config::settings::Trust;
 use crate::session::{RecordedReplies, ReplySource, SessionBuilder, SessionOptions};
 use crate::system::Environment;
@@ -41,7 +40,7 @@ impl Playback {
         let trust = Trust::new(&env);
         let mut options = options.clone();
         let (recording, mut notices) = load(session, &env)?;
-        let config = Arc::new(Config::load(options.config.as_deref(), &env, &mut notices)?);
+        let config = Arc::new(options.load_config(&env, &mut notices)?);
         let copy = match place {
             PlaybackPlace::ScratchCopy => Some(copy_of(env.project())?),
             PlaybackPlace::Here => None,

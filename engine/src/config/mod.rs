@@ -72,6 +72,8 @@ pub(crate) struct Config {
     /// Those that an editor brings, by name.
     #[serde(skip)]
     pub(crate) clients_servers: Vec<(String, serde_json::Value)>,
+    #[serde(skip)]
+    pub(crate) run: settings::RunSettings,
     pub(crate) providers: BTreeMap<String, ProviderTable>,
     #[serde(rename = "model-relay")]
     pub(crate) relay: RelayTable,

@@ -4,13 +4,21 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use biu_events::Count;
+use biu_replay::one_line;
+
 use super::SKIP_NESTED;
 use super::{Invocation, Repository};
 use crate::system::Environment;
+use crate::system::files::read_small;
 use crate::system::paths::real_path;
+use crate::system::secrets::is_env_file;
 
 const DEFAULT_NAME: &str = "wt";
 const MAX_NAME_CHARS: usize = 100;
+/// The pattern that makes git ignore all worktrees and private copies.
+pub(crate) const EXCLUDED: &str = "**/.biumind/worktrees/";
+const MAX_NAMED: usize = 5;
 
 pub(crate) struct Worktrees<'a> {
     pub(crate) env: &'a Environment,
@@ -50,6 +58,18 @@ pub(crate) fn exists(path: &Path, env: &Environment) -> bool {
         && path.canonicalize().is_ok_and(|real| real == path)
 }
 
+/// Returns the file that exists until a new worktree has been made ready to run the project.
+pub(crate) fn mark_of_new(worktree: &Path) -> Option<PathBuf> {
+    Some(Repository::around(worktree)?.git_dir.join("biu-new"))
+}
+
+fn mark_as_new(worktree: &Path) -> Result<(), String> {
+    let mark = mark_of_new(worktree).ok_or("git has made no worktree")?;
+    std::fs::File::create_new(&mark)
+        .map(drop)
+        .map_err(|cause| format!("cannot write {}: {cause}", mark.display()))
+}
+
 impl Worktrees<'_> {
     /// Returns the path of the worktree `name`, and creates it if needed. If the worktree or its
     /// branch was there already, it also returns a remark that says so. An empty name always gives
@@ -77,7 +97,7 @@ impl Worktrees<'_> {
             }
         })?;
         repository
-            .exclude("**/.biumind/worktrees/")
+            .exclude(EXCLUDED)
             .map_err(|cause| format!("cannot make git ignore the worktrees: {cause}"))?;
         let worktree = OsStr::new("worktree");
         let add = OsStr::new("add");
@@ -85,6 +105,7 @@ impl Worktrees<'_> {
         let branch_argument = OsStr::new(&branch);
         if !self.has_branch(&name) {
             self.git(project, [worktree, add, "-b".as_ref(), branch_argument, path_argument])?;
+            mark_as_new(&path)?;
             return Ok((path, None));
         }
         // Git still lists a worktree whose folder was deleted by hand.
@@ -92,6 +113,7 @@ impl Worktrees<'_> {
             let _ = self.remove(&path);
         }
         self.git(project, [worktree, add, path_argument, branch_argument])?;
+        mark_as_new(&path)?;
         Ok((
             path,
             Some(format!(
@@ -105,8 +127,9 @@ impl Worktrees<'_> {
             path,
             ["status", "--porcelain", "--untracked-files=normal", "--ignored", SKIP_NESTED],
         )?;
-        let (ignored, mut unsaved): (Vec<_>, Vec<_>) =
-            status.lines().partition(|line| line.starts_with("!!"));
+        let (ignored, mut unsaved): (Vec<_>, Vec<_>) = status
+            .lines()
+            .partition(|line| line.starts_with("!!") || self.came_from_project(line, path));
         let index = self.git(path, ["ls-files", "--stage", "-z"])?;
         let submodules = index.split('\0').filter(|entry| entry.starts_with("160000"));
         let mut folders = submodules.filter_map(|entry| Some(entry.split_once('\t')?.1));
@@ -117,6 +140,57 @@ impl Worktrees<'_> {
             unsaved.push("HEAD is at a commit that no branch has");
         }
         Ok(Leftovers { unsaved: unsaved.join("\n"), has_ignored: !ignored.is_empty() })
+    }
+
+    /// Returns whether a line of `git status` is about an untracked file that biu has copied to the worktree.
+    fn came_from_project(&self, line: &str, worktree: &Path) -> bool {
+        let Some(name) = line.strip_prefix("?? ") else { return false };
+        let (own, original) = (worktree.join(name), self.env.root().join(name));
+        let is_same_env = is_env_file(&own)
+            && read_small(&own).is_some_and(|text| Some(text) == read_small(&original));
+        is_same_env || own.ends_with("node_modules") || own.join("pyvenv.cfg").exists()
+    }
+
+    /// Names the worktree's commits that the project's branch lacks, and its uncommitted files. Returns `None`
+    /// if there are neither.
+    pub(crate) fn unmerged(&self, path: &Path) -> Result<Option<String>, String> {
+        let project = self.env.project();
+        let merged = self.git(project, ["rev-parse", "HEAD"])?;
+        let range = format!("{}...HEAD", merged.trim());
+        let commits = self.git(
+            path,
+            [
+                "log",
+                "--no-show-signature",
+                "--right-only",
+                "--cherry-pick",
+                "--format=%h %s",
+                &range,
+            ],
+        )?;
+        let files = self.leftovers(path)?.unsaved;
+        let mut parts = Vec::new();
+        for (lines, one, many) in
+            [(&commits, "commit", "commits"), (&files, "uncommitted change", "uncommitted changes")]
+        {
+            let all: Vec<_> = lines.lines().map(|line| one_line(line, MAX_NAME_CHARS)).collect();
+            if !all.is_empty() {
+                let more = if all.len() > MAX_NAMED { "; …" } else { "" };
+                parts.push(format!(
+                    "{} ({}{more})",
+                    Count::new(all.len(), one, many),
+                    all[..all.len().min(MAX_NAMED)].join("; ")
+                ));
+            }
+        }
+        let (own, into) = (branch_at(path), branch_at(project));
+        Ok((!parts.is_empty()).then(|| {
+            format!(
+                "the branch {own} in {} has work that is not merged into {into}: {}",
+                path.display(),
+                parts.join(" and ")
+            )
+        }))
     }
 
     fn has_branch(&self, name: &str) -> bool {

@@ -153,10 +153,15 @@ impl Journal {
         self.read(|state| look(state.conversation.of(self.agent())))
     }
 
-    /// Logs the first record of a new subagent, and returns its journal.
-    pub(crate) fn begin_agent(&self, started: Event) -> Result<Self, LogError> {
+    /// Logs the first record of a new subagent, or of the `known` one that goes on. Returns its journal.
+    pub(crate) fn begin_agent(
+        &self,
+        known: Option<AgentId>,
+        started: Event,
+    ) -> Result<Self, LogError> {
         let mut inner = self.lock_open()?;
-        let agent = AgentId::new(format!("agent-{}", inner.state.agents + 1));
+        let agent =
+            known.unwrap_or_else(|| AgentId::new(format!("agent-{}", inner.state.agents + 1)));
         inner.append(Some(agent.clone()), started)?;
         Ok(self.of_agent(agent))
     }

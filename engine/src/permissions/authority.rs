@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use biu_events::{Ceiling, PermissionMode};
+use biu_events::{Ceiling, PermissionMode, copy_of};
 
 use super::confinement::DeniedFiles;
 use super::grant::Grant;
@@ -27,7 +27,7 @@ pub(crate) struct Authority {
     pub(super) has_sandbox_flag: bool,
     pub(crate) sandbox: Sandbox,
     pub(super) denied_files: Mutex<Option<DeniedFiles>>,
-    pub(super) choices: Mutex<RunChoices>,
+    pub(super) choices: Arc<Mutex<RunChoices>>,
 }
 
 /// Where the editing tools may write at all.
@@ -68,8 +68,19 @@ impl Authority {
             edit_scope,
             has_sandbox_flag,
             denied_files: Mutex::default(),
-            choices: Mutex::default(),
+            choices: Arc::default(),
         }
+    }
+
+    /// Returns the authority for an agent in a private copy. What the user allows holds for both, but it has a
+    /// sandbox of its own, so that tests which run side by side share no port and no `/tmp`.
+    pub(crate) fn in_copy(&self, env: &Environment) -> Self {
+        let mut own =
+            Self::new(self.settings.clone(), env.clone(), self.edit_scope, self.has_sandbox_flag);
+        own.ceiling.clone_from(&self.ceiling);
+        own.choices = self.choices.clone();
+        own.sandbox.consents = self.sandbox.consents.clone();
+        own
     }
 
     /// Decides on an action, for every tool and every frontend, and changes nothing.
@@ -94,6 +105,11 @@ impl Authority {
         let settings = self.settings.current();
         let choices = &*lock(&self.choices);
         let is_auto = choices.working_mode(&settings) == PermissionMode::Auto;
+        // From a copy, the further directories can still be read.
+        let is_pointed_to = &|path: &Path| {
+            is_pointed_to(path)
+                || choices.further_directories(&settings).any(|folder| path.starts_with(folder))
+        };
         let decide_in = |mode| {
             PermissionPolicy {
                 authority: self,
@@ -244,13 +260,24 @@ impl RunChoices {
     }
 
     pub(super) fn directories(&self, settings: &Settings, env: &Environment) -> Vec<PathBuf> {
-        let mut all = vec![env.cwd().to_path_buf()];
-        let listed = settings.directories.iter().filter(|folder| !self.removed.contains(folder));
-        for folder in listed.chain(&self.added) {
-            if !all.contains(folder) {
-                all.push(folder.clone());
-            }
+        let cwd = env.cwd();
+        let mut all = vec![cwd.to_path_buf()];
+        for folder in self.further_directories(settings) {
+            // An agent in a copy is to change nothing of the user's.
+            let own = copy_of(&cwd).map_or(Some(folder.clone()), |copy| env.twin_in(copy, folder));
+            all.extend(own.filter(|own| !all.contains(own)));
         }
         all
+    }
+
+    fn further_directories<'a>(
+        &'a self,
+        settings: &'a Settings,
+    ) -> impl Iterator<Item = &'a PathBuf> {
+        settings
+            .directories
+            .iter()
+            .filter(|folder| !self.removed.contains(folder))
+            .chain(&self.added)
     }
 }

@@ -1,5 +1,6 @@
 //! Decides whether a session's commands run in the sandbox, and how far each one is confined.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -98,6 +99,16 @@ impl Authority {
         run
     }
 
+    /// Parses a command that never leaves the sandbox, if the session has one. A check runs code that the
+    /// model has written.
+    pub(crate) fn confined_call(&self, command: &str) -> ShellCall {
+        let mut run = self.shell_call(command, Confinement::Full, false);
+        if run.reason_to_leave.take().is_some() {
+            run.confinement = Confinement::Full;
+        }
+        run
+    }
+
     /// Notes which redirections stay in the sandbox's own folders. Returns a target that the sandbox would
     /// not let the command write to, if there is one.
     fn sort_redirections(&self, run: &mut ShellCall) -> Option<PathBuf> {
@@ -153,13 +164,32 @@ impl Authority {
 
     /// Returns what a confined command may touch.
     pub(crate) fn sandbox_bounds(&self, settings: &Settings) -> SandboxBounds {
-        SandboxBounds {
+        let mut bounds = SandboxBounds {
             directories: lock(&self.choices).directories(settings, &self.env),
             guarded: self.settings.guarded_paths(),
             hidden: self.settings.private_paths(),
             denied: self.denied_files(settings),
             ..SandboxBounds::default()
+        };
+        // What is hidden or guarded in the project is so in its worktrees and copies too.
+        let secret = [&bounds.denied[..], &bounds.hidden, &settings.sandbox.read_deny].concat();
+        for checkout in self.env.checkouts() {
+            let twins = |paths: &[PathBuf]| -> Vec<_> {
+                paths
+                    .iter()
+                    .filter_map(|path| self.env.twin_in(&checkout, path))
+                    .filter(|twin| twin.exists())
+                    .collect()
+            };
+            if self.env.cwd().starts_with(&checkout) {
+                bounds.guarded.extend(twins(&settings.sandbox.write_deny));
+                // A set-up may read the project, and a copy borrows the objects of its repository.
+                bounds.needed.push(self.env.root().to_owned());
+                bounds.needed.extend(Repository::around(self.env.root()).map(|it| it.common_dir()));
+            }
+            bounds.denied.extend(twins(&secret));
         }
+        bounds
     }
 
     fn sandbox_policy(&self) -> SandboxPolicy {
@@ -216,17 +246,23 @@ impl Authority {
                 found.extend(pattern.plain_paths().filter(is_apart).cloned());
             }
         }
-        let root = ResolvedPath { real: cwd.to_path_buf(), named: cwd.to_path_buf() };
-        let filter = ReadFilter::new("Read", &root, &settings.rules.deny);
-        let key = (cwd, filter.written_rules());
+        let filter_of = |folder: &Path| {
+            let root = ResolvedPath { real: folder.to_owned(), named: folder.to_owned() };
+            ReadFilter::new("Read", &root, &settings.rules.deny)
+        };
+        let key = (cwd.clone(), filter_of(&cwd).written_rules());
         let mut cached = lock(&self.denied_files);
         cached.take_if(|it| it.key != key || it.found_at.elapsed() > DENIED_FILES_LIFE);
         let denied = cached.get_or_insert_with(|| {
-            let mut files = filter.existing_files();
-            files.retain(|file| looks_secret(file.strip_prefix(&key.0).unwrap_or(file)));
-            if let Some(repository) = Repository::around(&key.0) {
-                let copied = repository.copied_files(&files, &self.env);
-                files.retain(|file| !copied.contains(file));
+            let mut files = Vec::new();
+            // From a worktree, the project's own files can be read too.
+            for folder in BTreeSet::from([&*cwd, self.env.project()]) {
+                let mut own = filter_of(folder).existing_files();
+                own.retain(|file| looks_secret(file.strip_prefix(folder).unwrap_or(file)));
+                let copied = Repository::around(folder)
+                    .map(|it| it.copied_files(&own, &self.env))
+                    .unwrap_or_default();
+                files.extend(own.into_iter().filter(|file| !copied.contains(file)));
             }
             DeniedFiles { key, found_at: Instant::now(), files }
         });

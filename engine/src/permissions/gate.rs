@@ -93,6 +93,11 @@ impl Gate {
         Self { journal, limit, ..self.clone() }
     }
 
+    /// Returns this gate for an agent that has moved to a private copy.
+    pub(crate) fn in_copy(&self, authority: Arc<Authority>) -> Self {
+        Self { authority, ..self.clone() }
+    }
+
     /// Returns whether the session, or this subagent, is in plan mode.
     pub(crate) fn is_planning(&self) -> bool {
         self.authority.mode() == PermissionMode::Plan || self.limit == Some(PermissionMode::Plan)
@@ -360,10 +365,16 @@ impl Gate {
         let (ruling, answered) = oneshot::channel();
         let reason = verdict.cause.reason.clone();
         let offers = self.authority.offers_for(&verdict);
+        let label = self
+            .journal
+            .read(|state| state.activity.call(call).map(|open| open.call.label.clone()));
+        let label = label.unwrap_or_default();
+        let files = label.files();
         let prompt = PermissionPrompt {
             call: call.clone(),
             reason: reason.clone(),
             grant: verdict.remembered(),
+            rules: self.authority.rules_for(&verdict, &files),
             suggestions: offers.iter().map(Offer::suggestion).collect(),
             running_command: verdict.running_command.clone(),
         };

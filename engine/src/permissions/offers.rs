@@ -1,6 +1,6 @@
 //! The further answers that a prompt offers. Each allows the call, and also changes a setting.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use biu_events::{PermissionMode, Suggestion};
 
@@ -8,6 +8,7 @@ use super::grant::Grant;
 use super::policy::{NewPlace, Remedy};
 use super::{Authority, Verdict};
 use crate::config::rules::RuleText;
+use crate::system::paths::without_dots;
 
 pub(super) enum Offer {
     AddDirectory(PathBuf),
@@ -56,6 +57,25 @@ impl Authority {
             offers.push(Offer::SwitchToAuto);
         }
         offers
+    }
+
+    /// Returns the narrowest allow rules that would spare the prompt for a call that changes `files`.
+    pub(super) fn rules_for(&self, verdict: &Verdict, files: &[&str]) -> Vec<String> {
+        if verdict.remedy == Remedy::None {
+            return Vec::new();
+        }
+        let mut rules: Vec<_> = verdict.grants.iter().filter_map(Grant::as_rule).collect();
+        if verdict.grants.contains(&Grant::OrdinaryEdits) {
+            let cwd = self.env.cwd();
+            for file in files {
+                let path = without_dots(&cwd.join(file));
+                let inside = path
+                    .strip_prefix(&cwd)
+                    .map_or(path.clone(), |inside| Path::new(".").join(inside));
+                rules.extend(Grant::Path("Edit".to_owned(), inside).as_rule());
+            }
+        }
+        rules
     }
 
     fn offer_to_save(&self, verdict: &Verdict) -> Option<Offer> {

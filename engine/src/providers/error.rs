@@ -64,8 +64,12 @@ impl ProviderError {
     }
 
     pub(super) fn from_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
-        let body = ErrorBody::parse(body);
+        let mut body = ErrorBody::parse(body);
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        if status == 429 && body.wait.is_none() {
+            let reset = header("anthropic-ratelimit-unified-reset").or(header("x-ratelimit-reset"));
+            body.wait = reset.and_then(wording::wait_until_unix_time);
+        }
         let is_passing = match header("x-should-retry") {
             Some("true") => true,
             Some("false") => false,
@@ -209,9 +213,11 @@ impl ErrorBody {
         let text = self.text();
         // A limit on the rate has words of size too.
         let is_about_size = !is_rate_limit;
-        // Gemini words a rate limit like a spent balance, but names a wait.
-        if wording::is_out_of_money(&text) && self.wait.is_none() {
-            Some(FailureKind::OutOfMoney)
+        if wording::is_out_of_money(&text) {
+            // A usage limit is worded like a spent balance, but names its end.
+            Some(self.wait.map_or(FailureKind::OutOfMoney, |wait| FailureKind::Busy {
+                retry_after: Some(wait),
+            }))
         } else if text.contains(wording::ABOVE_ANY_RATE)
             || (is_about_size && wording::is_overflow(&text))
         {
@@ -421,6 +427,45 @@ mod tests {
         assert_eq!(error(400, &[], array).message, "HTTP 400: API key not valid");
         let plain = error(404, &[("x-request-id", "r1")], r#"{"error":"no such model"}"#);
         assert_eq!(plain.message, "HTTP 404: no such model (request r1)");
+    }
+
+    #[test]
+    fn a_usage_limit_that_names_its_reset_is_a_wait() {
+        let reset = Timestamp::now() + Duration::from_secs(7200);
+        let (seconds, date) = (reset.as_second().to_string(), reset.strftime("%F at %R UTC"));
+        for (status, headers, body) in [
+            (
+                429,
+                vec![],
+                format!(r#"{{"error":{{"type":"usage_limit_reached","resets_at":{seconds}}}}}"#),
+            ),
+            (
+                429,
+                vec![],
+                r#"{"error":{"type":"usage_limit_reached","resets_in_seconds":7200}}"#.to_owned(),
+            ),
+            (
+                429,
+                vec![],
+                format!(
+                    r#"{{"error":{{"metadata":{{"headers":{{"X-RateLimit-Reset":"{seconds}000"}}}}}}}}"#
+                ),
+            ),
+            (429, vec![("anthropic-ratelimit-unified-reset", &*seconds)], String::new()),
+            (
+                400,
+                vec![],
+                format!(
+                    "You have reached your specified API usage limits. You will regain access on {date}."
+                ),
+            ),
+        ] {
+            let failure = error(status, &headers, &body).failure;
+            let FailureKind::Busy { retry_after: Some(wait) } = failure else {
+                panic!("{failure:?} for {body}")
+            };
+            assert!((7000..=7200).contains(&wait.as_secs()), "{wait:?} for {body}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 
 /// The conversation does not fit the context window.
@@ -226,6 +226,9 @@ pub(super) fn wait_named_in(body: &str) -> Option<Duration> {
         Regex::new(&format!("{cue}{time}")).expect("the pattern is valid")
     });
     let text = body.to_lowercase();
+    if let Some(wait) = wait_for_reset(&text) {
+        return Some(wait);
+    }
     WAIT.captures_iter(&text).find_map(|found| {
         let is_field = found[0].starts_with("retry_after");
         let (unit, times) = match found.get(3).map(|unit| unit.as_str()) {
@@ -240,6 +243,42 @@ pub(super) fn wait_named_in(body: &str) -> Option<Duration> {
         let wait: SignedDuration = format!("{}{unit}", &found[2]).parse().ok()?;
         wait.checked_mul(times)?.try_into().ok()
     })
+}
+
+/// Finds when a usage limit ends, as in `"resets_at": 1767225600` or "regain access on 2026-01-01 at 00:00 UTC".
+fn wait_for_reset(text: &str) -> Option<Duration> {
+    static RESET: LazyLock<Regex> = LazyLock::new(|| {
+        let seconds = r#"resets_in_seconds"\s*:\s*(?<seconds>\d+)"#;
+        let moment = r#"(?:resets_at|x-ratelimit-reset)\\?"\s*:\s*\\?"?(?<moment>\d{10,13})"#;
+        let date = r"access on (?<date>\d{4}-\d\d-\d\d) at (?<time>\d\d:\d\d) utc";
+        Regex::new(&[seconds, moment, date].join("|")).expect("the pattern is valid")
+    });
+    let found = RESET.captures(text)?;
+    if let Some(seconds) = found.name("seconds") {
+        return seconds.as_str().parse().ok().map(Duration::from_secs);
+    }
+    match found.name("moment") {
+        Some(moment) => wait_until_unix_time(moment.as_str()),
+        None => wait_until(format!("{}T{}Z", &found["date"], &found["time"]).parse().ok()?),
+    }
+}
+
+/// Returns the time that is left until a Unix time in seconds or milliseconds, unless that has passed.
+pub(super) fn wait_until_unix_time(digits: &str) -> Option<Duration> {
+    let number = digits.trim().parse().ok()?;
+    let is_in_milliseconds = digits.trim().len() > 11;
+    wait_until(
+        if is_in_milliseconds {
+            Timestamp::from_millisecond(number)
+        } else {
+            Timestamp::from_second(number)
+        }
+        .ok()?,
+    )
+}
+
+fn wait_until(moment: Timestamp) -> Option<Duration> {
+    moment.duration_since(Timestamp::now()).try_into().ok()
 }
 
 /// Finds the size of the context window in a refusal of a request that was too long.

@@ -17,10 +17,10 @@ use super::drafter::Requester;
 use super::ledger::{Ledger, OpenBill};
 use super::transport::Envelope;
 use super::work::TurnWork;
-use super::{Session, Stop, uploads, user_shell, work};
+use super::{GoalRequest, Session, Stop, uploads, user_shell, work};
 use crate::git::worktree;
 use crate::journal::Journal;
-use crate::system::blocking;
+use crate::system::{blocking, lock};
 
 /// The task that owns a session. It handles requests in order, and runs at most one turn at a time.
 pub(super) struct Actor {
@@ -229,9 +229,10 @@ impl Actor {
     pub(super) fn start_turn(&mut self, message: QueuedMessage) -> Result<Reply, Refusal> {
         let turn = self.journal().begin_turn()?;
         let uuid = message.uuid.clone();
-        // A message that must first be expanded or shown to hooks is logged as queued. The turn moves it
+        // A message that must first be expanded, given its goal or shown to hooks is logged as queued. The turn moves it
         // into the conversation afterwards.
-        let must_wait = message.is_command || self.session.has_message_hooks();
+        let has_goal = *lock(&self.session.first_goal) != GoalRequest::default();
+        let must_wait = message.is_command || has_goal || self.session.has_message_hooks();
         let opening = |state: &SessionState| {
             if !must_wait {
                 let QueuedMessage { uuid, content, attachments, .. } = message;

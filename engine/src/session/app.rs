@@ -1,6 +1,6 @@
 //! What a session needs from the layer above it, which it cannot import: above all the slash commands.
 
-use biu_events::{CommandInfo, CommandOutput, Refusal, RestoreRequest};
+use biu_events::{CommandInfo, CommandOutput, Goal, Refusal, RestoreRequest};
 use futures::future::BoxFuture;
 
 use super::{Drafter, Session, Stop};
@@ -54,6 +54,8 @@ pub(crate) enum CommandOutcome {
     },
     /// The command opens a turn of the conversation.
     Open(TurnOpening),
+    /// The work that was cut short is to go on.
+    Continue,
     Job(Box<dyn Job>),
     Restore(RestoreRequest),
     /// The model is to answer this question outside the conversation.
@@ -64,6 +66,11 @@ pub(crate) enum CommandOutcome {
 pub(crate) enum TurnOpening {
     Prompt(Expansion),
     Delegate(DelegatedTask),
+    /// The message is `task`, and is worked on as `goal` says.
+    Goal {
+        task: String,
+        goal: Goal,
+    },
 }
 
 /// Work that a slash command hands straight to a subagent.

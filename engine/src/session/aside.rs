@@ -48,7 +48,11 @@ impl Session {
             Ok(_) => (TurnEnd::Answered, None),
             Err(stop) => (stop.reason, stop.message.clone()),
         };
-        journal.commit(Event::AgentEnded { reason, message: message.clone() })?;
+        journal.commit(Event::AgentEnded {
+            reason,
+            message: message.clone(),
+            answer: String::new(),
+        })?;
         // If either step fails, the bill's marker stays, and the ledger catches up later.
         blocking(move || bill?.settle(&cost_from(first, &journal).ok()?).ok()).await;
         let failed = |_| Refusal::new(RefusalKind::Failed, message.unwrap_or_default());

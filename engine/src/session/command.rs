@@ -1,6 +1,6 @@
 //! Starts a turn from a slash command, which gives either a prompt or a task for a subagent.
 
-use biu_events::{Block, CallOutcome, NewsTopic, PermissionMode, StopReason, TurnEnd};
+use biu_events::{Block, CallOutcome, Goal, NewsTopic, PermissionMode, StopReason, TurnEnd};
 use biu_replay::QueuedMessage;
 use serde_json::json;
 
@@ -9,6 +9,12 @@ use super::turn::Turn;
 use super::{CommandOutcome, DelegatedTask, Session, Stop, TurnOpening, script};
 use crate::providers::ModelReply;
 use crate::system::blocking;
+
+/// Who works on a message.
+pub(super) enum Approach {
+    Own(Goal),
+    Delegated(DelegatedTask),
+}
 
 impl Session {
     /// Reads the extensions' files again, and tells the user what is newly wrong with them.
@@ -19,12 +25,9 @@ impl Session {
 }
 
 impl Turn {
-    /// Replaces the command in `message` with the text that the model is sent. Returns the task if the
-    /// command hands its work to a subagent.
-    pub(super) async fn expand(
-        &mut self,
-        message: &mut QueuedMessage,
-    ) -> Result<Option<DelegatedTask>, Stop> {
+    /// Replaces the command in `message` with the text that the model is sent, and returns how that is to be
+    /// worked on.
+    pub(super) async fn expand(&mut self, message: &mut QueuedMessage) -> Result<Approach, Stop> {
         // The command's file may have changed while it waited for its turn.
         let session = self.session.clone();
         let CommandOutcome::Open(opening) =
@@ -39,7 +42,11 @@ impl Turn {
             TurnOpening::Prompt(expansion) => expansion,
             TurnOpening::Delegate(delegated_task) => {
                 message.content.clone_from(&delegated_task.task);
-                return Ok(Some(delegated_task));
+                return Ok(Approach::Delegated(delegated_task));
+            }
+            TurnOpening::Goal { task, goal } => {
+                message.content = task;
+                return Ok(Approach::Own(goal));
             }
         };
         if let Some(preference) = &expansion.model {
@@ -51,18 +58,17 @@ impl Turn {
             blocking(move || tools.attach(&tools.readable_unasked(expansion.files))).await;
         message.attachments =
             attached.map_err(|problem| Stop::new(TurnEnd::Failed, problem))?.attachments;
-        Ok(None)
+        Ok(Approach::Own(Goal::default()))
     }
 
     /// Runs a command's task in a subagent. The subagent's answer is logged as the main conversation's
     /// reply, with no further request to the model.
     pub(super) async fn run_delegated_task(
-        &self,
+        &mut self,
         delegated_task: DelegatedTask,
-    ) -> Result<ModelReply, Stop> {
+    ) -> Result<(), Stop> {
         let DelegatedTask { agent_type, description, task, submits_plan } = delegated_task;
-        let input =
-            json!({"subagent_type": agent_type, "description": description, "prompt": task});
+        let input = json!({"subagent_type": agent_type, "description": description, "prompt": task, "run_in_background": false});
         let (outcome, output) = self.tools.call("Agent", input, &self.cancel).await?;
         self.stop_if_interrupted()?;
         self.stop_if_a_hook_says_so()?;
@@ -79,7 +85,8 @@ impl Turn {
         if submits_plan {
             self.submit_plan(answer).await?;
         }
-        Ok(reply)
+        self.answer = answer.to_owned();
+        Ok(())
     }
 
     async fn submit_plan(&self, plan: &str) -> Result<(), Stop> {

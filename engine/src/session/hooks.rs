@@ -3,14 +3,13 @@
 
 use std::sync::atomic::Ordering;
 
-use biu_events::{Block, CompactionReason, Event, LogError, NewsTopic, TurnEnd, Withdrawal};
+use biu_events::{CompactionReason, Event, LogError, NewsTopic, TurnEnd, Withdrawal};
 use biu_replay::{QueuedMessage, SessionState};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::turn::Turn;
 use super::{Session, Stop};
-use crate::providers::ModelReply;
 use crate::tools::hooks::{HookEvent, HookResponse};
 
 /// How often `Stop` hooks may prolong one turn. Without a limit, a hook could spend money for ever.
@@ -142,9 +141,8 @@ impl Turn {
 
     /// Fires the `Stop` hooks, and returns whether one wants the turn to go on. If so, the model has been
     /// told why.
-    pub(super) async fn stop_hook_objects(&mut self, reply: &ModelReply) -> Result<bool, Stop> {
-        let answer = || reply.blocks.iter().filter_map(Block::as_text).collect::<String>();
-        let fields = || json!({"stop_reason": "end_turn", "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": answer()});
+    pub(super) async fn stop_hook_objects(&mut self) -> Result<bool, Stop> {
+        let fields = || json!({"stop_reason": "end_turn", "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": self.answer});
         let hook_event = HookEvent::new("Stop").worth_a_scan();
         let response = self.session.fire(hook_event, fields, &self.cancel).await?;
         let Some(reason) = response.block else { return Ok(false) };

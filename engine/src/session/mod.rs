@@ -3,16 +3,22 @@
 //! journal, which frontends follow.
 //!
 //! Start with `actor.rs`, then `submit.rs` for the path of a message and `turn.rs` for the loop.
-//! `setup.rs` puts a session together. Most other files add one step of the loop to `Turn`.
+//! `setup.rs` puts a session together. `goal.rs` has what makes a turn go on until its work is done, and
+//! `subagent.rs` the turns that run within it. Most other files add one step of the loop to `Turn`.
 
 mod actor;
+mod answer_schema;
 mod app;
 mod aside;
+mod attempts;
 mod budget;
 mod calls;
 mod command;
 mod compaction;
+mod copies;
+mod crew;
 mod drafter;
+mod goal;
 mod hooks;
 mod instructions;
 pub(crate) mod ledger;
@@ -27,6 +33,7 @@ mod restore;
 pub(crate) mod resume;
 mod retry;
 mod review;
+mod rounds;
 mod script;
 pub(crate) mod secrets;
 mod setup;
@@ -35,6 +42,7 @@ mod stream_log;
 mod subagent;
 mod submit;
 mod surroundings;
+mod touched_checks;
 mod transport;
 mod turn;
 mod uploads;
@@ -42,9 +50,11 @@ mod user_shell;
 mod window;
 mod work;
 
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 pub(crate) use app::{App, CommandOutcome, CommandTiming, DelegatedTask, Job, TurnOpening};
 use biu_events::{Refusal, RefusalKind};
@@ -53,7 +63,7 @@ pub(crate) use drafter::Drafter;
 pub(crate) use instructions::SystemPrompt;
 pub(crate) use models::Models;
 pub(crate) use options::SharedSpend;
-pub use options::{Resume, SessionOptions};
+pub use options::{GoalRequest, Resume, SessionOptions};
 pub(crate) use permissions::rule_notices;
 pub(crate) use restore::changes_in_words;
 pub(crate) use retry::explain as explain_failure;
@@ -90,6 +100,14 @@ pub(crate) struct Session {
     pub(crate) system_prompt: SystemPrompt,
     max_turns: Option<NonZeroU32>,
     budget: Budget,
+    /// The longest wait for the end of a usage limit, if the user has set one.
+    max_wait: Option<Duration>,
+    /// The goal of the command line, until the first message has taken it.
+    first_goal: Mutex<GoalRequest>,
+    /// The checks that the user has given or allowed in this run.
+    approved_checks: Mutex<HashSet<String>>,
+    answer_schema: Option<answer_schema::AnswerSchema>,
+    pub(crate) crew: Arc<crew::Crew>,
     pub(crate) compaction: Compaction,
     status_line: StatusLine,
     paths: PathIndex,

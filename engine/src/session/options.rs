@@ -3,10 +3,15 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use biu_events::{Alias, Ceiling, EarlierMessage, MessageId, PermissionMode, SessionId};
+use biu_events::{
+    Alias, Ceiling, EarlierMessage, MessageId, PermissionMode, Refusal, RefusalKind, SessionId,
+};
 
-use crate::config::RouteFlags;
+use crate::config::settings::RunSettings;
+use crate::config::{Config, RouteFlags};
+use crate::system::Environment;
 
 /// The dollars that count against a budget.
 pub(crate) type SharedSpend = Arc<Mutex<f64>>;
@@ -33,6 +38,16 @@ pub struct SessionOptions {
     pub max_turns: Option<NonZeroU32>,
     /// No request is sent once this run has cost this many dollars.
     pub max_cost: Option<f64>,
+    /// How long a request may wait for the end of a usage limit.
+    pub max_wait: Option<Duration>,
+    /// How the first message is worked on.
+    pub goal: GoalRequest,
+    /// A file with the JSON Schema that each answer must fit.
+    pub answer_schema: Option<PathBuf>,
+    /// A further file of settings, and further rules.
+    pub settings: Option<PathBuf>,
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
     pub permission_mode: Option<PermissionMode>,
     /// Further working directories, as the user wrote them.
     pub directories: Vec<String>,
@@ -55,6 +70,31 @@ pub struct SessionOptions {
     pub(crate) mcp_servers: Vec<(String, serde_json::Value)>,
     /// The cost so far, shared by the sessions that one process opens for one conversation.
     pub(crate) spent: Option<SharedSpend>,
+}
+
+impl SessionOptions {
+    /// Loads the config, with what these options add to it.
+    pub(crate) fn load_config(
+        &self,
+        env: &Environment,
+        notices: &mut Vec<String>,
+    ) -> Result<Config, Refusal> {
+        let mut config = Config::load(self.config.as_deref(), env, notices)?;
+        config.clients_servers.clone_from(&self.mcp_servers);
+        config.run = RunSettings::new(self.settings.as_deref(), &self.allow, &self.deny, env)
+            .map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
+        Ok(config)
+    }
+}
+
+/// A goal as the user has written it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct GoalRequest {
+    /// The command that must pass.
+    pub until: Option<String>,
+    pub attempts: Option<usize>,
+    /// The models that the attempts take in turn.
+    pub models: Vec<String>,
 }
 
 /// Which stored conversation to resume.

@@ -10,7 +10,7 @@ use super::CommandOutcome;
 use super::Session;
 use crate::journal::{SessionScope, search};
 use crate::system::{blocking, paths};
-use crate::tools::FileVersions;
+use crate::tools::{FileVersions, Toolbox};
 
 /// The largest blob that a frontend can fetch. A stored file can be ten times this, which none could show.
 const MAX_SENT_BLOB_BYTES: usize = 100 << 20;
@@ -26,6 +26,7 @@ impl Session {
             CommandOutcome::Aside(question) => self.answer_aside(&question).await,
             CommandOutcome::Compact { .. }
             | CommandOutcome::Open(_)
+            | CommandOutcome::Continue
             | CommandOutcome::Job(_)
             | CommandOutcome::Restore(_) => {
                 Err(Refusal::new(RefusalKind::Usage, format!("{text} needs a turn of its own")))
@@ -56,6 +57,9 @@ impl Session {
             Query::FileReview { scope, path, with_sides } => {
                 Reply::FileReview(self.file_review(scope, path, with_sides).await?)
             }
+            Query::UnmergedWork => Reply::Command(
+                self.tools.unmerged_work().await.map(CommandOutput::text).unwrap_or_default(),
+            ),
             Query::Model => Reply::Model(self.models()?.current(&self.journal).await?),
             Query::Models => Reply::Models(self.models()?.on_offer(&self.journal).await?),
             Query::Paths { typed } => {
@@ -65,10 +69,12 @@ impl Session {
                 Reply::Paths(blocking(move || self.paths.complete(&typed, &self.env)).await)
             }
             Query::Preview { call } => {
-                Reply::Preview(self.tools.preview(&self.open_call(&call)?).await)
+                let (tools, call) = self.open_call(&call)?;
+                Reply::Preview(tools.preview(&call).await)
             }
             Query::Proposal { call } => {
-                let files = self.tools.proposal(&self.open_call(&call)?).await.1;
+                let (tools, call) = self.open_call(&call)?;
+                let files = tools.proposal(&call).await.1;
                 let Ok([(_, sides)]) = <[_; 1]>::try_from(files) else {
                     return Err(Refusal::new(
                         RefusalKind::Failed,
@@ -92,9 +98,15 @@ impl Session {
         })
     }
 
-    fn open_call(&self, id: &CallId) -> Result<ToolCall, Refusal> {
-        let call = self.journal.read(|state| state.activity.call(id).map(|open| open.call.clone()));
-        call.ok_or_else(|| Refusal::new(RefusalKind::Stale, "that call is over"))
+    /// Returns a call with the tools of the agent that has made it, which may work in a copy.
+    fn open_call(&self, id: &CallId) -> Result<(Arc<Toolbox>, ToolCall), Refusal> {
+        let open = self
+            .journal
+            .read(|state| state.activity.call(id).map(|it| (it.agent.clone(), it.call.clone())));
+        let (agent, call) =
+            open.ok_or_else(|| Refusal::new(RefusalKind::Stale, "that call is over"))?;
+        let own = agent.and_then(|agent| self.crew.tools_of(&agent));
+        Ok((own.unwrap_or_else(|| self.tools.clone()), call))
     }
 
     fn blob(&self, blob: BlobId) -> Result<Vec<u8>, Refusal> {

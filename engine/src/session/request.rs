@@ -92,7 +92,7 @@ impl Turn {
         let route = &models.client().await?.route;
         let model = &settings.choice.model;
         let earlier = retries.total();
-        let mut wait = retries.next_wait(error, route.timeouts.retries);
+        let mut wait = retries.next_wait(error, route.timeouts.retries, self.session.max_wait);
         let can_fall_back = retry::is_unavailable(error) && models.has_fallback_for(model).await;
         let is_long = earlier >= retry::USUAL_RETRIES || wait.is_some_and(|wait| wait > LONG_WAIT);
         if can_fall_back && is_long {

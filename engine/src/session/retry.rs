@@ -23,6 +23,8 @@ pub(super) struct Retries {
     busy: u8,
     broken: u8,
     empty: u8,
+    /// The sum of the waits that the server has asked for.
+    waited: Duration,
 }
 
 impl Retries {
@@ -31,11 +33,12 @@ impl Retries {
     }
 
     /// Counts one more retry and returns the wait before it, or `None` if there is to be none. `limit` is
-    /// the config's, and holds for all kinds together.
+    /// the config's, and holds for all kinds together. `max_wait` is that of `--max-wait`.
     pub(super) fn next_wait(
         &mut self,
         error: &ProviderError,
         limit: Option<u8>,
+        max_wait: Option<Duration>,
     ) -> Option<Duration> {
         let total = self.total();
         let (count, usual_limit, requested) = match error.failure {
@@ -48,13 +51,16 @@ impl Retries {
             _ => return None,
         };
         let is_used_up = limit.map_or(*count >= usual_limit, |limit| total >= limit);
-        if is_used_up || requested.is_some_and(|wait| wait > LONGEST_REQUESTED_WAIT) {
+        let longest =
+            max_wait.map_or(LONGEST_REQUESTED_WAIT, |most| most.saturating_sub(self.waited));
+        if is_used_up || requested.is_some_and(|wait| wait > longest) {
             return None;
         }
         let backoff = FIRST_WAIT.saturating_mul(2_u32.saturating_pow((*count).into()));
         // Jitter keeps many clients from coming back at the same moment.
         let backoff = backoff.min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0);
         *count += 1;
+        self.waited += requested.unwrap_or_default();
         Some(match requested {
             None => backoff,
             // A server that keeps naming short waits is wrong, and would use the retries up.
@@ -74,15 +80,15 @@ pub(crate) fn explain(error: &ProviderError, route: &Route, retries: u8) -> Stri
     let next_step = match error.failure {
         FailureKind::Transient { retry_after: Some(wait) }
         | FailureKind::Busy { retry_after: Some(wait) }
-            if wait > LONGEST_REQUESTED_WAIT =>
+            if wait > LONGEST_BACKOFF =>
         {
             format!(
-                "It asks for a wait of {} s; then another message goes on from here.",
+                "It asks for a wait of {} s. A long enough --max-wait lets a run sit that out.",
                 wait.as_secs()
             )
         }
         FailureKind::Transient { .. } | FailureKind::Busy { .. } => {
-            "When it is back, another message goes on from here.".to_owned()
+            "Try again when it is back.".to_owned()
         }
         FailureKind::Unreachable => "Check the endpoint and the network.".to_owned(),
         FailureKind::BadKey => route.key_advice(),

@@ -38,7 +38,7 @@ pub(crate) struct ChangedFiles {
 
 impl Session {
     /// Calls `look` with the history of all changes so far, on a thread that may block.
-    async fn with_history<T: Send + 'static>(
+    pub(super) async fn with_history<T: Send + 'static>(
         &self,
         look: impl FnOnce(&FileHistory, &Toolbox) -> Result<T, String> + Send + 'static,
     ) -> Result<T, Refusal> {
@@ -101,9 +101,12 @@ impl Session {
         })
         .await;
         Ok(Review {
-            scope: ReviewScope { message: filter.message, with_reviewed },
-            title: message_text
-                .map_or("Changes".to_owned(), |text| format!("Changes for \"{text}\"")),
+            title: match (&filter.attempt, message_text) {
+                (Some(attempt), _) => format!("Changes of {attempt}"),
+                (None, Some(text)) => format!("Changes for \"{text}\""),
+                (None, None) => "Changes".to_owned(),
+            },
+            scope: ReviewScope { message: filter.message, attempt: filter.attempt, with_reviewed },
             hidden: summaries.iter().filter(|summary| summary.is_none()).count(),
             files: summaries.into_iter().flatten().collect(),
             notice,
@@ -117,7 +120,11 @@ impl Session {
         with_sides: bool,
     ) -> Result<Option<Box<FileReview>>, Refusal> {
         self.with_history(move |history, tools| {
-            let filter = ChangeFilter { message: scope.message, paths: vec![path.clone()] };
+            let filter = ChangeFilter {
+                message: scope.message,
+                attempt: scope.attempt,
+                paths: vec![path.clone()],
+            };
             let mut lineages = readable_lineages(&filter, history, tools)?.into_iter();
             let Some(lineage) = lineages.find(|lineage| lineage.path == path) else {
                 return Ok(None);

@@ -4,13 +4,13 @@ use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Mutex;
 
-use biu_events::{Block, CallId, Event, LogError, Seq, ToolCall};
+use biu_events::{Block, CallId, Event, LogError, Seq};
 use biu_replay::{RecordedReply, Recording};
 use serde_json::Value;
 
 use crate::journal::Journal;
 use crate::providers::ModelReply;
-use crate::system::lock;
+use crate::system::{MovedFolder, lock};
 use crate::tools::Toolbox;
 
 /// The replies of a recording. Each turn plays those of the next recorded exchange.
@@ -31,17 +31,19 @@ impl RecordedReplies {
     /// Prepares a recording for playing. In its calls, the recorded working directories are replaced by
     /// `here`.
     pub(crate) fn new(recording: &Recording, here: &Path, home: &Path) -> Self {
-        let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
-        let folders = recording.directories().iter().filter(|folder| folder.parent().is_some());
-        let mut from: Vec<_> = folders.flat_map(|folder| spellings(folder, &home)).collect();
-        from.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
-        let moved = Move { from, to: &here.to_string_lossy() };
-        let replies = |all: &[RecordedReply]| all.iter().map(|reply| moved.reply(reply)).collect();
+        let moved = MovedFolder::new(recording.directories().iter().map(|it| &**it), here, home);
+        let replies =
+            |all: &[RecordedReply]| all.iter().map(|reply| moved_reply(reply, &moved)).collect();
         let later =
             recording.exchanges().iter().map(|exchange| replies(&exchange.replies)).collect();
         let delegated =
             recording.delegated().iter().map(|(call, all)| (call.clone(), replies(all)));
         Self(Mutex::new(Position { later, delegated: delegated.collect(), ..Position::default() }))
+    }
+
+    /// Returns whether the recorded turn went on, as it does after a check that has failed.
+    pub(crate) fn has_more(&self) -> bool {
+        !lock(&self.0).replies.is_empty()
     }
 
     /// Logs the next reply of the turn, or of the subagent that answers `call`, as if it had just arrived.
@@ -82,93 +84,25 @@ pub(crate) fn log_whole(reply: &ModelReply, journal: &Journal) -> Result<(), Log
         .map(drop)
 }
 
-/// Lists the ways in which a call may write `folder`: from `~`, `$HOME` or `${HOME}`, and in full.
-fn spellings(folder: &Path, home: &Path) -> Vec<String> {
-    let mut spellings = Vec::new();
-    if let Ok(below_home) = folder.strip_prefix(home)
-        && !below_home.as_os_str().is_empty()
-    {
-        for home in ["~", "$HOME", "${HOME}"] {
-            spellings.push(Path::new(home).join(below_home).display().to_string());
-        }
-    }
-    spellings.push(folder.display().to_string());
-    spellings
-}
-
-/// Replaces the recorded folders with another one in the arguments of calls.
-struct Move<'a> {
-    /// The spellings of the recorded folders, longest first.
-    from: Vec<String>,
-    to: &'a str,
-}
-
-impl Move<'_> {
-    fn reply(&self, reply: &RecordedReply) -> ModelReply {
-        let mut blocks = reply.blocks.clone();
-        for block in &mut blocks {
-            if let Block::ToolCall(call) = block {
-                self.call(call);
-            }
-        }
-        ModelReply { stop: reply.stop.clone(), blocks }
-    }
-
-    fn call(&self, call: &mut ToolCall) {
-        if let Ok(mut input) = call.input().map(Value::Object) {
-            self.value(&mut input);
+/// Returns the reply, with the recorded folders replaced in the arguments of its calls.
+fn moved_reply(reply: &RecordedReply, moved: &MovedFolder) -> ModelReply {
+    let mut blocks = reply.blocks.clone();
+    for block in &mut blocks {
+        if let Block::ToolCall(call) = block
+            && let Ok(mut input) = call.input().map(Value::Object)
+        {
+            move_value(&mut input, moved);
             call.arguments = input.to_string();
         }
     }
-
-    fn value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.value(field)),
-            _ => {}
-        }
-    }
-
-    /// Replaces whole paths only: `/srv/app2` and `lib/srv/app` stay as they are when `/srv/app` moves.
-    fn text(&self, text: &str) -> String {
-        let is_name = |c: char| c.is_alphanumeric() || "_-.".contains(c);
-        let mut moved = String::new();
-        let mut done = 0;
-        for (at, _) in text.match_indices(['/', '~', '$']) {
-            let goes_on = |rest: &str| rest.trim_start_matches('.').starts_with(is_name);
-            let starts_here = |folder: &&String| {
-                text[at..].strip_prefix(folder.as_str()).is_some_and(|rest| !goes_on(rest))
-            };
-            if at >= done
-                && !text[..at].ends_with(is_name)
-                && let Some(folder) = self.from.iter().find(starts_here)
-            {
-                moved.extend([&text[done..at], self.to]);
-                done = at + folder.len();
-            }
-        }
-        moved + &text[done..]
-    }
+    ModelReply { stop: reply.stop.clone(), blocks }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Move;
-
-    #[test]
-    fn only_the_folder_itself_moves() {
-        let moved = Move {
-            from: super::spellings("/srv/app".as_ref(), "/srv".as_ref()),
-            to: "/tmp/srv/app",
-        };
-        assert_eq!(
-            moved.text("cd /srv/app && ls '/srv/app/a'"),
-            "cd /tmp/srv/app && ls '/tmp/srv/app/a'"
-        );
-        assert_eq!(moved.text("It is in /srv/app."), "It is in /tmp/srv/app.");
-        assert_eq!(moved.text("~/app/a \"${HOME}/app\""), "/tmp/srv/app/a \"/tmp/srv/app\"");
-        let others = "/srv/app2 /srv/app.old lib/srv/app";
-        assert_eq!(moved.text(others), others);
+fn move_value(value: &mut Value, moved: &MovedFolder) {
+    match value {
+        Value::String(text) => *text = moved.in_text(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| move_value(item, moved)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| move_value(field, moved)),
+        _ => {}
     }
 }

@@ -10,6 +10,7 @@ use biu_events::{
 use reqwest::Url;
 
 use super::App;
+use super::answer_schema::AnswerSchema;
 use super::script::log_whole;
 use super::{
     Budget, ReplySource, Session, SessionOptions, SystemPrompt, actor, permissions, resume,
@@ -82,6 +83,17 @@ impl SessionBuilder {
     ) -> Result<SessionHandle, Refusal> {
         let Self { env, mut resumed, mut notices, settings, config, mut offer, observer, store } =
             self;
+        crate::tools::check_denying_flags(&settings.rules)
+            .map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
+        let read_schema = |file: &std::path::PathBuf| {
+            AnswerSchema::read(&env.project().join(file)).map_err(|problem| {
+                Refusal::new(
+                    RefusalKind::Usage,
+                    format!("--output-schema {}: {problem}.", file.display()),
+                )
+            })
+        };
+        let answer_schema = options.answer_schema.as_ref().map(read_schema).transpose()?;
         notices.extend(match &options.worktree {
             Some(name) => start_in_worktree(name, &settings, &env, &mut resumed)?,
             None => resume::check_worktree(&mut resumed, &env),
@@ -146,6 +158,7 @@ impl SessionBuilder {
                 delegator: session.clone(),
                 workspace: workspace.clone(),
                 background: Arc::new(Background::new(journal.clone(), env.data_dir())),
+                into_copy: None,
                 journal: journal.clone(),
                 env: env.clone(),
             }),
@@ -160,6 +173,11 @@ impl SessionBuilder {
             replies,
             system_prompt: SystemPrompt::new(options.system.as_deref()),
             max_turns: options.max_turns,
+            max_wait: options.max_wait,
+            first_goal: options.goal.clone().into(),
+            approved_checks: Default::default(),
+            answer_schema,
+            crew: Arc::default(),
             budget: Budget::new(options.max_cost, options.spent.clone().unwrap_or_default()),
             compaction: config.compaction,
             config,

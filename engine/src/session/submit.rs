@@ -122,6 +122,11 @@ impl Actor {
                 self.run_alone(TurnWork::Compact { focus, typed })
             }
             CommandOutcome::Aside(_) => unreachable!("a slow command runs beside the actor"),
+            CommandOutcome::Continue => {
+                self.require_idle()?;
+                self.prepare_for_model().await?;
+                self.run_alone(TurnWork::Continue)
+            }
             CommandOutcome::Job(job) => self.run_alone(TurnWork::Job { typed, job, requester }),
             CommandOutcome::Restore(request) => self.restore(request, Some(typed), requester).await,
             // The command may choose the model or run shell commands, so it must start its own turn.
@@ -174,8 +179,14 @@ impl Actor {
         if self.is_busy() {
             let uuid = message.uuid.clone();
             self.journal().commit(queued_event(message))?;
+            self.session.crew.wake();
             return Ok(Reply::Queued { uuid });
         }
+        self.prepare_for_model().await?;
+        self.start_turn(message)
+    }
+
+    async fn prepare_for_model(&self) -> Result<(), Refusal> {
         if let ReplySource::Live(models) = &self.session.replies {
             // This check comes before anything is logged, so that a run which cannot start leaves no log.
             let choice = models.current(self.journal()).await?;
@@ -183,9 +194,10 @@ impl Actor {
             if self.session.budget.has_limit() {
                 models.require_price(&choice.model).await?;
             }
+            self.session.goal_of_flags().await?;
         }
         secrets::search_project(&self.session.env, self.session.authority.directories()).await;
-        self.start_turn(message)
+        Ok(())
     }
 }
 

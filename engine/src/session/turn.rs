@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use biu_events::{
-    Block, CallId, CommandOutput, Delivery, Event, LogError, ModelChoice, NewsTopic, Refusal,
+    Block, CallId, CommandOutput, Delivery, Event, Goal, LogError, ModelChoice, NewsTopic, Refusal,
     StopReason, TurnEnd,
 };
 use biu_replay::{Conversation, Item, QueuedMessage, SessionState};
@@ -11,12 +11,19 @@ use tokio_util::sync::CancellationToken;
 
 use super::Stop;
 use super::calls::FailureWatch;
+use super::command::Approach;
+use super::crew::inbox;
+use super::goal::FirstStep;
 use super::hooks::Admission;
 use super::request::Unanswered;
+use super::rounds::Rounds;
+use super::subagent::has_unreported_subagents;
 use super::{Models, ReplySource, Session};
 use crate::journal::Journal;
 use crate::providers::{FailureKind, ModelReply};
+use crate::system::blocking;
 use crate::tools::Toolbox;
+use crate::workspace::remove_stale_copies;
 
 /// How often in a row the model may continue an unfinished reply.
 const MAX_CONTINUATIONS: u32 = 3;
@@ -35,6 +42,12 @@ pub(super) struct Turn {
     pub(super) stop_blocks: u32,
     pub(super) compactions: CompactionTries,
     pub(super) round_trips: u32,
+    /// The text of the last reply. One that has reached the output limit is joined with what continues it.
+    pub(super) answer: String,
+    /// This is `None` unless there is a check to pass.
+    pub(super) rounds: Option<Rounds>,
+    /// How often the answer has missed its schema.
+    pub(super) corrections: u32,
     /// The number of unfinished replies in a row.
     continuations: u32,
 }
@@ -54,9 +67,22 @@ pub(super) async fn converse(
     turn.open().await?;
     let mut delegated_task = None;
     if let Some(mut message) = pending_message {
-        let typed = message.is_command.then(|| message.content.clone());
-        if message.is_command {
-            delegated_task = turn.expand(&mut message).await?;
+        let mut typed = message.is_command.then(|| message.content.clone());
+        let approach = if message.is_command {
+            turn.expand(&mut message).await?
+        } else {
+            Approach::Own(Goal::default())
+        };
+        match approach {
+            Approach::Own(goal) => {
+                // The message that applies an attempt says more than the command does.
+                typed.take_if(|_| goal.pick.is_some());
+                turn.set_goal(goal).await?
+            }
+            Approach::Delegated(task) => {
+                turn.set_goal(Goal::default()).await?;
+                delegated_task = Some(task);
+            }
         }
         match turn.admit(message, typed).await? {
             Admission::Admitted => {}
@@ -65,13 +91,7 @@ pub(super) async fn converse(
         }
     }
     turn.bring_context_up_to_date().await?;
-    if let Some(delegated_task) = delegated_task {
-        let reply = turn.run_delegated_task(delegated_task).await?;
-        if turn.may_end_with(&reply).await? {
-            return Ok(());
-        }
-    }
-    turn.run_until_answered().await
+    turn.pursue(delegated_task.map_or(FirstStep::AskModel, FirstStep::Delegate)).await
 }
 
 /// Returns whether the model has finished its reply. Fails for a reply whose calls must not run.
@@ -108,6 +128,9 @@ impl Turn {
             stop_blocks: 0,
             compactions: CompactionTries::default(),
             round_trips: 0,
+            answer: String::new(),
+            rounds: None,
+            corrections: 0,
             continuations: 0,
         }
     }
@@ -134,15 +157,19 @@ impl Turn {
     pub(super) async fn run_until_answered(&mut self) -> Result<(), Stop> {
         loop {
             self.count_round_trip()?;
-            self.deliver_steering().await?;
+            self.deliver_messages().await?;
             self.stop_if_a_hook_says_so()?;
             let Some(reply) = self.next_reply().await? else { return Ok(()) };
+            if self.continuations == 0 {
+                self.answer.clear();
+            }
+            self.answer.extend(reply.blocks.iter().filter_map(Block::as_text));
             let is_finished = is_finished(&reply.stop)?;
             let calls: Vec<_> = reply.blocks.iter().filter_map(Block::as_call).collect();
             self.run_calls(&calls).await?;
             self.continue_if_unfinished(!is_finished, &reply.stop)?;
             let is_answer = is_finished && calls.is_empty();
-            if self.has_handed_over_plan() || (is_answer && self.may_end_with(&reply).await?) {
+            if self.has_handed_over_plan() || (is_answer && self.may_end().await?) {
                 return Ok(());
             }
         }
@@ -150,7 +177,7 @@ impl Turn {
 
     /// Returns whether this is a subagent that has submitted a plan, which counts as its answer.
     fn has_handed_over_plan(&self) -> bool {
-        !self.is_main() && self.journal().conversation(handed_plan).is_some()
+        self.tools.agent_type.is_some() && self.journal().conversation(handed_plan).is_some()
     }
 
     /// Logs what a slash command has printed. If the command failed, the turn fails too.
@@ -184,6 +211,13 @@ impl Turn {
         self.tools.workspace.begin_turn().await?;
         self.session.refresh_extensions();
         self.tools.start_servers();
+        if !self.tools.env.checkouts().is_empty() {
+            let env = self.tools.env.clone();
+            blocking(move || remove_stale_copies(&env)).await;
+        }
+        if let Some(problem) = self.tools.prepare_worktree(&self.cancel).await? {
+            self.tell_model(NewsTopic::Copy, problem)?;
+        }
         self.announce_start().await
     }
 
@@ -195,34 +229,62 @@ impl Turn {
                 format!("it reached its limit of {limit} round trips.")
             }
             (None, Some(limit)) if self.round_trips > limit.get() => {
-                format!(
-                    "stopped at the limit of --max-turns {limit}. Another message goes on from here."
-                )
+                format!("stopped at the limit of --max-turns {limit}.")
             }
             _ => return Ok(()),
         };
         Err(Stop::new(TurnEnd::MaxTurns, message))
     }
 
-    /// Returns whether the turn can end with this reply: no message waits for it, and no `Stop` hook
-    /// objects. The queue is checked twice, since a message may arrive while the hooks run.
-    async fn may_end_with(&mut self, reply: &ModelReply) -> Result<bool, Stop> {
+    /// Returns whether the turn can end with its answer: no message or subagent has more to say, the check
+    /// passes, the answer fits its schema, and no `Stop` hook objects.
+    pub(super) async fn may_end(&mut self) -> Result<bool, Stop> {
+        let session = self.session.clone();
         if !self.is_main() {
-            return Ok(true);
+            let is_done = inbox(self.journal()).is_empty() && self.run_check().await?;
+            return Ok(is_done && session.crew.close_inbox(self.journal()));
         }
-        Ok(!self.has_steering() && !self.stop_hook_objects(reply).await? && !self.has_steering())
+        let has_news = || self.has_steering() || session.journal.read(has_unreported_subagents);
+        let waiting = session.crew.wait_until(|| has_news() || session.crew.is_empty());
+        self.cancel.run_until_cancelled(waiting).await;
+        if has_news()
+            || !session.crew.is_empty()
+            || matches!(&session.replies, ReplySource::Recorded(script) if script.has_more())
+        {
+            return Ok(false);
+        }
+        // The queue is checked again, since a message may arrive while the check and the hooks run.
+        let may_end = self.is_work_accepted().await? && !self.has_steering();
+        if let Some(rounds) = &mut self.rounds {
+            // Further work may break what has passed.
+            rounds.has_passed &= may_end;
+        }
+        Ok(may_end)
+    }
+
+    async fn is_work_accepted(&mut self) -> Result<bool, Stop> {
+        if !self.run_check().await? || !self.check_answer()? {
+            return Ok(false);
+        }
+        let checked = self.count_changes();
+        if self.stop_hook_objects().await? {
+            return Ok(false);
+        }
+        // A hook such as a formatter may have changed the files since the check.
+        Ok(self.count_changes() == checked || self.run_check().await?)
     }
 
     fn has_steering(&self) -> bool {
         self.session.journal.read(|state| next_steering(state).is_some())
     }
 
-    /// Adds the messages that the user has sent to steer this turn to the conversation.
-    async fn deliver_steering(&mut self) -> Result<(), Stop> {
+    /// Adds what has come since the last step to the conversation: the user's messages, and subagents' answers.
+    async fn deliver_messages(&mut self) -> Result<(), Stop> {
         // The user's messages and commands are for the main conversation.
         if !self.is_main() {
-            return Ok(());
+            return Ok(self.take_messages(None)?);
         }
+        self.session.tell_of_ended_subagents()?;
         self.session.tell_of_shell_commands()?;
         while let Some(queued) = self.session.journal.read(|state| next_steering(state).cloned()) {
             match self.admit(queued, None).await? {

@@ -16,6 +16,8 @@ pub(super) enum TurnWork {
     Answer {
         pending_message: Option<QueuedMessage>,
     },
+    /// Carry on the work that was cut short.
+    Continue,
     Compact {
         focus: String,
         /// The command as it was typed, if it is to be logged.
@@ -50,6 +52,7 @@ pub(super) async fn run(
     let mut turn = Turn::new(session.tools.clone(), session, cancel);
     let ended = match work {
         TurnWork::Answer { pending_message } => converse(&mut turn, pending_message).await,
+        TurnWork::Continue => turn.carry_on().await,
         TurnWork::Compact { focus, typed } => compact(&turn, &focus, typed).await,
         TurnWork::Shell { command } => run_shell(&turn, command).await,
         // The next three return early: they are no part of the conversation, so no hook follows them.
@@ -59,6 +62,11 @@ pub(super) async fn run(
         TurnWork::Restore { typed, restore } => return restore.run(&turn, typed).await,
         TurnWork::Report { typed, output } => return report(&turn, typed, output).await,
     };
+    let crew = &turn.session.crew;
+    if ended.is_err() {
+        crew.interrupt_all();
+    }
+    crew.wait_until(|| crew.is_empty()).await;
     if let Err(stop) = &ended {
         turn.announce_failure(stop).await;
     }
@@ -91,6 +99,7 @@ async fn compact(turn: &Turn, focus: &str, typed: Option<String>) -> Result<(), 
 
 async fn run_shell(turn: &Turn, command: String) -> Result<(), Stop> {
     turn.tools.workspace.begin_turn().await?;
+    turn.tools.prepare_worktree(&turn.cancel).await?;
     turn.session.run_shell(command, &turn.cancel).await?;
     turn.stop_if_interrupted()
 }

@@ -93,6 +93,11 @@ impl Environment {
         Self { workspace_cwd: Some(workspace_cwd), ..self }
     }
 
+    /// Returns the environment of an agent that works in `cwd`, which lies in a private copy.
+    pub(crate) fn in_copy(&self, cwd: &Path) -> Self {
+        self.clone().following(watch::channel(cwd.into()).1)
+    }
+
     pub(crate) fn with_variables(mut self, more: &BTreeMap<String, String>) -> Self {
         for (name, value) in more {
             Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
@@ -160,7 +165,7 @@ impl Environment {
         folders
     }
 
-    /// Returns the working directory: the project, or one of its worktrees. The path has no
+    /// Returns the working directory: the project, or one of its worktrees or copies. The path has no
     /// symlinks.
     pub(crate) fn cwd(&self) -> Arc<Path> {
         match &self.workspace_cwd {
@@ -169,7 +174,7 @@ impl Environment {
         }
     }
 
-    /// Returns the folder in which biu makes the project's git worktrees.
+    /// Returns the folder in which biu makes the project's git worktrees and private copies.
     pub(crate) fn worktrees(&self) -> PathBuf {
         self.project.join(WORKTREES)
     }
@@ -233,6 +238,7 @@ impl Environment {
     pub(crate) fn command(&self, program: &Path) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(program);
         command.env_clear().envs(&*self.variables).env("PWD", &*self.cwd()).current_dir(self.cwd());
+        command.envs(self.checkout_variables());
         for name in &*self.withheld {
             command.env_remove(name);
         }

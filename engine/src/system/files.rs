@@ -105,6 +105,36 @@ pub(crate) fn sync_file_system(member: &Path) -> io::Result<()> {
     File::open(member)?.sync_all()
 }
 
+/// Copies an open file to the new path `to`, by copy-on-write where the file system has it.
+pub(crate) fn copy_open_file(original: &mut File, to: &Path) -> io::Result<File> {
+    #[cfg(target_os = "macos")]
+    if rustix::fs::fclonefileat(&*original, rustix::fs::CWD, to, rustix::fs::CloneFlags::empty())
+        .is_ok()
+    {
+        return File::open(to);
+    }
+    let mut copy = OpenOptions::new().write(true).create_new(true).mode(0o600).open(to)?;
+    // On Linux this asks the kernel for the copy, which shares the blocks if it can.
+    io::copy(original, &mut copy)?;
+    Ok(copy)
+}
+
+/// Returns whether a copy of `file` in `folder` would share its blocks, and so take no room.
+#[cfg(target_os = "linux")]
+pub(crate) fn copies_on_write(file: &Path, folder: &Path) -> bool {
+    let (Ok(original), Ok(copy)) = (File::open(file), tempfile::tempfile_in(folder)) else {
+        return false;
+    };
+    rustix::fs::ioctl_ficlone(copy, original).is_ok()
+}
+
+/// Returns whether a copy of `file` in `folder` would share its blocks, and so take no room.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn copies_on_write(_file: &Path, folder: &Path) -> bool {
+    let kind = rustix::fs::statfs(folder).map(|found| found.f_fstypename.map(|byte| byte as u8));
+    kind.is_ok_and(|kind| kind.starts_with(b"apfs"))
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::symlink;

@@ -1,13 +1,17 @@
-//! The `Agent` tool, which hands a task to a subagent.
+//! The `Agent` tool, which hands a task to a subagent, or sends one a further message.
 
 use std::sync::Arc;
 
-use biu_events::{CallId, CallKind, CallOutcome, LogError, ToolOutput, TurnEnd};
+use biu_events::{
+    AgentId, AgentManner, CallId, CallKind, CallOutcome, LogError, ToolOutput, ToolPolicy, TurnEnd,
+};
+use biu_replay::AgentEnd;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::arguments::Alias;
 use super::{CallContext, Concurrency, PreparedCall, Tool, ToolError, ToolResult, Toolbox, failed};
 use crate::extensions::AgentType;
 use crate::permissions::Access;
@@ -18,51 +22,69 @@ const DEFAULT_TYPE: &str = "general-purpose";
 pub(crate) trait Delegator: Send + Sync {
     fn delegate(
         self: Arc<Self>,
-        assignment: SubagentTask,
-    ) -> BoxFuture<'static, Result<SubagentReport, LogError>>;
+        task: SubagentTask,
+    ) -> BoxFuture<'static, Result<(AgentId, Delegation), LogError>>;
 }
 
 pub(crate) struct SubagentTask {
     pub(crate) call: CallId,
+    /// The tools of the agent that hands the task over.
+    pub(crate) caller: Arc<Toolbox>,
+    /// The subagent that is to go on, or `None` for a new one.
+    pub(crate) known: Option<AgentId>,
     pub(crate) agent_type: Arc<AgentType>,
     pub(crate) description: String,
-    pub(crate) prompt: String,
+    /// This is `None` if the subagent only carries on what was cut short.
+    pub(crate) prompt: Option<String>,
+    pub(crate) manner: AgentManner,
     pub(crate) cancel: CancellationToken,
 }
 
-pub(crate) struct SubagentReport {
-    pub(crate) end: TurnEnd,
-    /// Why the subagent stopped, if it gave no answer.
-    pub(crate) problem: Option<String>,
-    pub(crate) last_message: String,
+/// What has become of a task by the time that its call ends.
+pub(crate) enum Delegation {
+    Ended(AgentEnd),
+    InBackground,
+    /// The subagent was at work, and gets the task as a message.
+    Delivered,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Agent {
-    /// The whole task: it sees nothing of this conversation
+    /// It sees nothing of this conversation
     prompt: String,
-    /// Default general-purpose
     subagent_type: Option<String>,
     description: Option<String>,
+    run_in_background: Option<bool>,
+    /// Own copy of the files, merged at its end
+    isolation: Option<Isolation>,
+    /// Id of a subagent to send prompt to
+    resume: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Isolation {
+    #[serde(alias = "copy")]
+    Worktree,
 }
 
 impl Tool for Agent {
     const NAME: &str = "Agent";
     const KIND: CallKind = CallKind::Subagent;
-    const DESCRIPTION: &str = "Hand a self-contained task to a subagent, and get only its last \
-        message. Use it for wide searches and independent parts; calls in one reply run side by side.";
+    const DESCRIPTION: &str = "Hand a self-contained task, such as a wide search, to a subagent, and get only its last \
+        message. Calls in one reply run side by side.";
     const CONCURRENCY: Concurrency = Concurrency::Delegating;
+    const ALIASES: &[Alias] = &[("run_in_background", "background"), ("resume", "agent_id")];
 
     fn is_usable(tools: &Toolbox) -> bool {
         tools.is_main()
     }
 
     fn subject(&self) -> String {
-        let description = self.description.as_deref().filter(|text| !text.is_empty());
-        let task = description.unwrap_or(&self.prompt);
-        match self.subagent_type.as_deref() {
-            None | Some("") => task.to_owned(),
-            Some(agent_type) => format!("{agent_type}: {task}"),
+        let task = filled(&self.description).unwrap_or(&self.prompt);
+        match filled(&self.resume).or(filled(&self.subagent_type)) {
+            None => task.to_owned(),
+            Some(receiver) => format!("{receiver}: {task}"),
         }
     }
 
@@ -70,50 +92,132 @@ impl Tool for Agent {
         if self.prompt.trim().is_empty() {
             return Err(failed("prompt is empty."));
         }
+        let known = filled(&self.resume).map(|id| find(id, cx)).transpose()?;
         let catalog = cx.tools.extensions.catalog();
-        let name =
-            self.subagent_type.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_TYPE);
+        let name = known
+            .as_ref()
+            .map(|it| &*it.agent_type)
+            .or(filled(&self.subagent_type))
+            .unwrap_or(DEFAULT_TYPE);
         let agent_type = catalog.agent(name).ok_or_else(|| {
             let names: Vec<_> = catalog.agents.iter().map(|known| &*known.name).collect();
             failed(format!("There is no agent type {name:?}. The types are: {}.", names.join(", ")))
         })?;
-        let assignment = SubagentTask {
+        let parent = cx.journal().agent().cloned();
+        let is_isolated = self.isolation.is_some()
+            || agent_type.is_isolated
+            || known.as_ref().is_some_and(|it| it.is_isolated);
+        // An attempt has a copy already, and nothing of it may outlast it. A plan changes no file.
+        let manner = AgentManner {
+            background: parent.is_none()
+                && self.run_in_background.unwrap_or(agent_type.is_in_background),
+            isolated: parent.is_none() && is_isolated && !cx.tools.gate.is_planning(),
+            parent,
+        };
+        if manner.isolated {
+            let allowed = cx
+                .tools
+                .authority
+                .within_ceiling(|it| it.require(ToolPolicy::Full, "works in a private copy"));
+            allowed.map_err(|refusal| failed(format!("Not run: {}", refusal.message)))?;
+        }
+        let task = SubagentTask {
             call: cx.call.clone(),
+            caller: cx.tools.clone(),
+            description: self
+                .description
+                .or(known.as_ref().map(|it| it.description.clone()))
+                .unwrap_or_default(),
+            known: known.map(|it| it.id),
             agent_type: Arc::new(agent_type.clone()),
-            description: self.description.unwrap_or_default(),
-            prompt: self.prompt,
+            prompt: Some(self.prompt),
+            manner,
             cancel: cx.cancel.clone(),
         };
         Ok(PreparedCall::new(
             Access::Extension(agent_type.source.names_of(&agent_type.name)),
-            delegate(assignment, cx),
+            delegate(task, cx),
         ))
     }
 }
 
-async fn delegate(assignment: SubagentTask, cx: &CallContext) -> ToolResult {
-    let name = assignment.agent_type.name.clone();
+fn filled(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+/// A subagent that has been at work before.
+struct Known {
+    id: AgentId,
+    agent_type: String,
+    description: String,
+    is_isolated: bool,
+}
+
+fn find(id: &str, cx: &CallContext) -> Result<Known, ToolError> {
+    let id = AgentId::new(id);
+    let found = cx.journal().read(|state| {
+        let agent = state.conversation.subagents.get(&id)?;
+        let is_callers = !id.is_attempt() && agent.manner.parent.as_ref() == cx.journal().agent();
+        (is_callers && state.conversation.remembers(&id)).then(|| Known {
+            id: id.clone(),
+            agent_type: agent.agent_type.clone(),
+            description: agent.description.clone(),
+            is_isolated: agent.manner.isolated,
+        })
+    });
+    found.ok_or_else(|| {
+        failed(format!(
+            "There is no subagent {id} that can go on. Start a new one, without resume."
+        ))
+    })
+}
+
+async fn delegate(task: SubagentTask, cx: &CallContext) -> ToolResult {
+    let name = task.agent_type.name.clone();
+    let is_isolated = task.manner.isolated;
     let delegator = cx.tools.delegator.upgrade().ok_or_else(|| failed("The session is closed."))?;
-    let SubagentReport { end, problem, last_message } = delegator.delegate(assignment).await?;
-    let (outcome, problem) = match end {
-        TurnEnd::Answered if !last_message.is_empty() => {
-            let mut output = ToolOutput::from(format!("[{name}] {last_message}"));
-            output.facts.answer = Some(last_message);
-            return Ok(output);
+    let (id, delegation) = delegator.delegate(task).await?;
+    let end = match delegation {
+        Delegation::Ended(end) => end,
+        Delegation::InBackground => {
+            let text = format!(
+                "{id} is at work. Its answer comes by itself: go on, or end your reply to wait for it."
+            );
+            return Ok(text.into());
         }
-        TurnEnd::Answered => (CallOutcome::Error, "it gave no answer.".to_owned()),
-        TurnEnd::Interrupted => (CallOutcome::Interrupted, "the user interrupted it.".to_owned()),
-        TurnEnd::Crashed
-        | TurnEnd::MaxTurns
-        | TurnEnd::MaxCost
-        | TurnEnd::RepeatedFailure
-        | TurnEnd::OutputLimit
-        | TurnEnd::Refused
-        | TurnEnd::Blocked
-        | TurnEnd::Failed => (CallOutcome::Error, problem.unwrap_or_default()),
+        Delegation::Delivered => {
+            return Ok(format!("{id} is still at work, and gets that before its next step.").into());
+        }
     };
-    let said = if last_message.is_empty() { "" } else { "\nIts last message: " };
-    let text =
-        format!("[{name}] Unfinished, and what it changed remains: {problem}{said}{last_message}");
-    Err(ToolError::Result(outcome, text.into()))
+    if end.reason == TurnEnd::Answered && !end.answer.is_empty() {
+        let mut output = ToolOutput::from(format!("[{name}] {}\n[Its id is {id}.]", end.answer));
+        output.facts.answer = Some(end.answer);
+        return Ok(output);
+    }
+    let outcome = if end.reason == TurnEnd::Interrupted {
+        CallOutcome::Interrupted
+    } else {
+        CallOutcome::Error
+    };
+    Err(ToolError::Result(
+        outcome,
+        format!("[{name}] {}\n[Its id is {id}.]", unfinished(&end, is_isolated)).into(),
+    ))
+}
+
+/// Tells the model of a subagent that has ended without an answer.
+pub(crate) fn unfinished(end: &AgentEnd, is_isolated: bool) -> String {
+    let problem = match (end.reason, &end.problem) {
+        (TurnEnd::Answered, _) => "it gave no answer.",
+        (_, Some(problem)) => problem,
+        (_, None) => "the user interrupted it.",
+    };
+    let is_unmerged = is_isolated && end.reason != TurnEnd::Answered;
+    let changes = if is_unmerged {
+        "its changes are merged only if you resume it"
+    } else {
+        "what it changed remains"
+    };
+    let said = if end.answer.is_empty() { "" } else { "\nIts last message: " };
+    format!("Unfinished, and {changes}: {problem}{said}{}", end.answer)
 }

@@ -1,6 +1,6 @@
 //! Takes one tool call through the permission gate, the hooks and its tool.
 
-use biu_events::{CallOutcome, Event, JsonObject, ToolCall};
+use biu_events::{AgentId, CallOutcome, Event, JsonObject, ToolCall};
 use biu_replay::NEVER_STARTED;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -10,8 +10,12 @@ use super::hooks::{Audience, HookEvent, HookResponse};
 use super::offer::Callable;
 use super::{CallContext, Concurrency, ToolError, ToolResult, failed, interrupted};
 use crate::permissions::{Access, Action, Denial, DenialSource, Permission, Ruling, Verdict};
-use crate::system::blocking;
 use crate::system::paths::ResolvedPath;
+use crate::system::{blocking, is_listed};
+
+/// These tools act on the whole session. An attempt is still offered them, which keeps the prompt cache warm.
+const NOT_IN_ATTEMPTS: &str =
+    "AskUserQuestion EnterPlanMode EnterWorktree ExitPlanMode ExitWorktree Memory";
 
 impl CallContext {
     /// Prepares the call, asks the hooks and the gate, runs it if they allow it, and lets hooks review the
@@ -147,6 +151,13 @@ impl CallContext {
         if call.cut_off {
             return Err(failed(
                 "Not run: the output limit cut this call off. Send it again, in smaller parts.",
+            ));
+        }
+        if self.journal().agent().is_some_and(AgentId::is_attempt)
+            && is_listed(NOT_IN_ATTEMPTS, &call.name)
+        {
+            return Err(failed(
+                "Not run: this is one of several attempts. Decide by yourself, and do the work here.",
             ));
         }
         let tool = self.tools.find(&call.name).ok_or_else(|| {

@@ -80,6 +80,7 @@ impl CallContext {
 
     /// Resolves a path from the model to where it really leads.
     pub(super) fn resolve(&self, path: &str) -> Result<ResolvedPath, ToolError> {
+        let path = &*self.tools.as_meant_here(path);
         if let Some(problem) = self.missing_cwd()
             && !path.starts_with(['/', '~'])
         {

@@ -10,6 +10,7 @@ mod ask_user;
 mod attempt;
 mod call;
 mod capture;
+mod checkout;
 mod context;
 mod files;
 pub(crate) mod hooks;
@@ -38,12 +39,12 @@ mod web_fetch;
 mod web_search;
 mod worktree;
 
-pub(crate) use agent::{Delegator, SubagentReport, SubagentTask};
+pub(crate) use agent::{Delegation, Delegator, SubagentTask, unfinished};
 use context::CallContext;
 pub(crate) use files::{Attached, FileVersions, image};
 pub(crate) use offer::ToolOffer;
-pub(crate) use rule_check::{check_hooks, check_rules};
-pub(crate) use shell::Background;
+pub(crate) use rule_check::{check_denying_flags, check_hooks, check_rules};
+pub(crate) use shell::{Background, CommandPurpose};
 pub(crate) use tool::Concurrency;
 use tool::{
     FileEdit, OtherCall, PreparedCall, Tool, ToolEntry, ToolError, ToolResult, failed, interrupted,

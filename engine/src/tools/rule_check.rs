@@ -4,6 +4,7 @@ use super::hooks::{Hook, Matcher};
 use super::table::BUILT_IN;
 use crate::config::FileDialect;
 use crate::config::rules::{Pattern, Rule, Rules};
+use crate::config::settings::RunSettings;
 use crate::extensions::ExtensionCatalog;
 use crate::mcp::ServerConfig;
 use crate::system::{is_listed, nearest};
@@ -41,6 +42,16 @@ pub(crate) fn check_rules(
         }
     }
     notices
+}
+
+/// Fails if a rule of `--deny` names no tool, since the run would go on unguarded with nobody to see a notice.
+pub(crate) fn check_denying_flags(rules: &Rules) -> Result<(), String> {
+    for rule in rules.deny.iter().filter(|rule| rule.source.file == RunSettings::source().file) {
+        if let Some(mistake) = unknown_tool(rule) {
+            return Err(format!("--deny: the rule {:.200} {mistake}", rule.written));
+        }
+    }
+    Ok(())
 }
 
 /// Returns a notice for each hook that misses the calls which its writer meant.

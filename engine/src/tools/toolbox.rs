@@ -3,7 +3,9 @@
 use std::sync::Mutex;
 use std::sync::{Arc, Weak};
 
-use biu_events::{CallId, CallOutcome, Event, JsonObject, LogError, Preview, ToolCall, ToolOutput};
+use biu_events::{
+    CallId, CallOutcome, Event, FilePath, JsonObject, LogError, Preview, ToolCall, ToolOutput,
+};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -20,8 +22,8 @@ use crate::config::settings::SettingsStore;
 use crate::extensions::{AgentType, Extensions};
 use crate::journal::Journal;
 use crate::permissions::{Action, Authority, Gate, Verdict};
-use crate::system::Environment;
-use crate::workspace::Workspace;
+use crate::system::{Environment, MovedFolder};
+use crate::workspace::{PrivateCopy, Workspace};
 
 /// The limit on any result. Most tools stop sooner, at a place that they can name.
 const MAX_RESULT_BYTES: usize = 128 << 10;
@@ -44,18 +46,48 @@ pub(crate) struct Toolbox {
     pub(crate) delegator: Weak<dyn Delegator>,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) background: Arc<Background>,
+    /// For an agent in a private copy, this leads the project's paths there.
+    pub(crate) into_copy: Option<Arc<MovedFolder>>,
 }
 
 impl Toolbox {
-    pub(crate) fn for_agent(&self, journal: Journal, agent_type: Arc<AgentType>) -> Self {
+    /// Returns the tools of a subagent. An attempt has no type, as it has the main conversation's tools.
+    pub(crate) fn for_agent(&self, journal: Journal, agent_type: Option<Arc<AgentType>>) -> Self {
         Self {
-            gate: self.gate.for_agent(journal.clone(), agent_type.mode),
+            gate: self
+                .gate
+                .for_agent(journal.clone(), agent_type.as_ref().and_then(|own| own.mode)),
             hooks: self.hooks.for_agent(journal.clone()),
-            agent_type: Some(agent_type),
+            agent_type,
             fit: Arc::default(),
             journal,
             ..self.clone()
         }
+    }
+
+    /// Returns this agent's tools for work in `copy`. It may still name paths in its `earlier` copies.
+    pub(crate) fn in_copy(&self, copy: &PrivateCopy, earlier: &[FilePath]) -> Self {
+        let workspace = Arc::new(self.workspace.in_copy(copy));
+        let env = workspace.env().clone();
+        let authority = Arc::new(self.authority.in_copy(&env));
+        let linked = self.env.through_link(&copy.source);
+        let originals =
+            earlier.iter().map(|folder| &**folder).chain([&*copy.source]).chain(linked.as_deref());
+        Self {
+            gate: self.gate.in_copy(authority.clone()),
+            hooks: self.hooks.in_copy(authority.clone(), workspace.clone()),
+            into_copy: Some(MovedFolder::new(originals, &copy.folder, env.home()).into()),
+            env,
+            authority,
+            workspace,
+            ..self.clone()
+        }
+    }
+
+    /// Returns a path or a command as it is meant in this agent's copy, if it works in one. The conversation
+    /// has named the project's folder before, and the model may do so again.
+    pub(super) fn as_meant_here(&self, text: &str) -> String {
+        self.into_copy.as_ref().map_or(text.to_owned(), |moved| moved.in_text(text))
     }
 
     /// Tells the user what is wrong with an extension, unless they have been told already.
@@ -173,9 +205,14 @@ impl Toolbox {
         CallContext { tools: self.clone(), call: CallId::new(""), cancel: CancellationToken::new() }
     }
 
-    /// Ends every process that the tools started, and the record of their changes.
+    /// Ends every process that the tools started in this workspace, and the record of their changes.
     pub(crate) async fn stop_processes(&self) -> Result<(), LogError> {
-        tokio::join!(self.background.stop_all(), self.workspace.supervisor().stop_all());
+        if self.into_copy.is_some() {
+            self.stop_calls(&self.workspace.supervisor().running_calls()).await;
+            self.workspace.supervisor().stop_all().await;
+        } else {
+            tokio::join!(self.background.stop_all(), self.workspace.supervisor().stop_all());
+        }
         let authority = self.authority.clone();
         if authority.sandbox.is_in_use() {
             crate::system::blocking(move || authority.sandbox.stop()).await;

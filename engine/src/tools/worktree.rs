@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use biu_events::{CallKind, LogError, SandboxStatus};
+use biu_events::{CallKind, Event, LogError, SandboxStatus};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -47,6 +47,8 @@ impl Tool for EnterWorktree {
             cx.tools.tell_once(remark.as_slice());
             let remark = remark.map(|remark| format!(" Note: {remark}.")).unwrap_or_default();
             move_to(&path, cx).await?;
+            let problem = cx.tools.prepare_worktree(&cx.cancel).await?;
+            let remark = problem.map_or(remark.clone(), |problem| format!("{remark}\n{problem}"));
             let branch = worktree::current_branch(&cx.tools.env).unwrap_or_default();
             Ok(format!(
                 "The working directory is now {}, on the branch {branch}.{remark}",
@@ -101,14 +103,43 @@ impl Tool for ExitWorktree {
         Ok(PreparedCall::new(access, async move {
             let path = cx.cwd();
             let project = cx.tools.env.project();
+            let unmerged = cx.tools.unmerged_work().await;
             if self.action == Fate::Remove {
                 remove(path.clone(), discards, cx).await?;
             }
             move_to(project, cx).await?;
             let fate = if path.exists() { "is kept" } else { "is gone" };
             let place = format!("The working directory is {} again.", project.display());
-            Ok(format!("{place} {} {fate}, and the branch {branch} stays.", path.display()).into())
+            let mut text =
+                format!("{place} {} {fate}, and the branch {branch} stays.", path.display());
+            if let Some(unmerged) = unmerged {
+                let message = if discards && !path.exists() {
+                    format!("{unmerged}. What was not committed is discarded")
+                } else {
+                    unmerged
+                };
+                text += &format!(" Tell the user that {message}.");
+                cx.journal().commit(Event::WarningRaised { message })?;
+            }
+            Ok(text.into())
         }))
+    }
+}
+
+impl Toolbox {
+    /// Names the work in the session's worktree that the project does not have, if there is any.
+    pub(crate) async fn unmerged_work(&self) -> Option<String> {
+        let path = self.env.checkout().filter(|path| path.exists())?;
+        let env = self.env.clone();
+        let is_trusted = self.settings.current().is_trusted;
+        // No hook is to run, whether or not commands are confined.
+        let found = blocking(move || {
+            Worktrees { env: &env, is_trusted, is_confined: true }.unmerged(&path)
+        })
+        .await;
+        found.unwrap_or_else(|problem| {
+            Some(format!("the worktree may have unmerged work, which cannot be listed: {problem}"))
+        })
     }
 }
 

@@ -12,13 +12,14 @@ use super::coverage::TrackedFiles;
 use super::edit_lock::EditLock;
 use super::hard_links::HardLinks;
 use super::record::{Presence, Recorder, note_head};
-use super::{ChangeError, FileWrite};
+use super::{ChangeError, FileWrite, PrivateCopy};
 use crate::git::worktree;
 use crate::journal::Journal;
 use crate::system::process::Supervisor;
 use crate::system::{Environment, blocking, lock};
 
 /// A session's access to the user's files. Edits, commands and restores go through it.
+#[derive(Clone)]
 pub(crate) struct Workspace {
     /// The environment, whose working directory is the one in the log. That holds for its clones
     /// too.
@@ -29,7 +30,9 @@ pub(crate) struct Workspace {
     pub(super) tracked_files: Arc<TrackedFiles>,
     pub(super) presence: Arc<Presence>,
     /// Whether any command has been watched. Until then, a turn has nothing to bring up to date.
-    pub(super) has_watched: AtomicBool,
+    pub(super) has_watched: Arc<AtomicBool>,
+    /// For a private copy, this is the folder that it is a copy of.
+    pub(super) source: Option<PathBuf>,
 }
 
 /// The right to change some files. No other edit or restore, of any session, has it meanwhile.
@@ -46,11 +49,23 @@ impl Workspace {
         Self {
             recorder: Recorder::new(&env, &journal, &tracked_files, &presence),
             supervisor: Supervisor::new(journal.log_folder()),
-            has_watched: AtomicBool::new(false),
+            has_watched: Arc::default(),
+            source: None,
             env,
             journal,
             tracked_files,
             presence,
+        }
+    }
+
+    /// Returns the workspace of an agent that works in `copy`. It shares this one's record of changes, and has
+    /// processes of its own.
+    pub(crate) fn in_copy(&self, copy: &PrivateCopy) -> Self {
+        Self {
+            env: self.env.in_copy(&copy.cwd),
+            source: Some(copy.source.clone()),
+            supervisor: Supervisor::new(self.journal.log_folder()),
+            ..self.clone()
         }
     }
 

@@ -104,7 +104,12 @@ impl Workspace {
             note_head(journal, &env.cwd())?;
             workspace.supervisor.note_end_in(&journal.own_id());
             let excluded = excluded_folders(env, journal);
-            let coverage = Coverage::new(&work.roots, &excluded, workspace.tracked_files.clone());
+            let mut coverage =
+                Coverage::new(&work.roots, &excluded, workspace.tracked_files.clone());
+            // A command in a copy can still reach the user's files by a full path.
+            if let Some(source) = &workspace.source {
+                coverage.add_root(source);
+            }
             let command = Arc::new(Watched {
                 author: Author::new(work.journal.clone(), work.call.clone()),
                 env: env.clone(),

@@ -61,6 +61,7 @@ impl Calls {
     /// Remembers a file that an open call has changed, to show its diff when the call ends.
     pub(crate) fn note_change(&mut self, event: &Event) {
         if let Event::FileChanged { call: Some(call), path, before, after, flags, .. } = event
+            && biu_events::copy_of(path).is_none()
             && !flags.unsure
             && biu_events::git_dir_of(path).is_none()
             && let Some(CallProgress { files, .. }) = self.open.get_mut(call)

@@ -289,7 +289,7 @@ fn response(reason: TurnEnd, message: Option<&str>) -> Outcome {
     let stop = match reason {
         TurnEnd::Answered | TurnEnd::Blocked => acp::StopReason::EndTurn,
         TurnEnd::Interrupted => acp::StopReason::Cancelled,
-        TurnEnd::MaxTurns | TurnEnd::MaxCost | TurnEnd::RepeatedFailure => {
+        TurnEnd::MaxTurns | TurnEnd::MaxCost | TurnEnd::NoProgress | TurnEnd::RepeatedFailure => {
             acp::StopReason::MaxTurnRequests
         }
         TurnEnd::OutputLimit => acp::StopReason::MaxTokens,

@@ -72,16 +72,16 @@ pub(crate) struct ScopeFlag {
 pub(crate) struct Export {
     #[command(flatten)]
     session: SessionArg,
-    /// markdown, json or anthropic-replay
+    /// markdown, json, anthropic-replay or atif
     #[arg(short, long, default_value = "markdown")]
     format: ExportFormat,
     /// With =false, hide what tools returned
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, hide_possible_values = true)]
     #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
     include_tool_output: std::primitive::bool,
-    /// Cut each result to this size; 0 is no limit
-    #[arg(long, value_name = "N", default_value_t = ExportOptions::DEFAULT_OUTPUT_BYTES)]
-    max_tool_output_bytes: usize,
+    /// Cut each result to this size; 0 is no limit. It is 4096, and 0 for atif
+    #[arg(long, value_name = "N")]
+    max_tool_output_bytes: Option<usize>,
     /// Write to this file, not to stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -168,7 +168,9 @@ impl Export {
         ExportOptions {
             format: self.format,
             includes_output: self.include_tool_output,
-            max_output_bytes: self.max_tool_output_bytes,
+            max_output_bytes: self
+                .max_tool_output_bytes
+                .unwrap_or(ExportOptions::new(self.format).max_output_bytes),
         }
     }
 }

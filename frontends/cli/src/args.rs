@@ -3,12 +3,13 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use biu_engine::{Resume, RouteMode, SessionOptions};
+use biu_engine::{GoalRequest, Resume, RouteMode, SessionOptions};
 use biu_events::{
     MessageId, PermissionMode, Refusal, RefusalKind, RestoreAction, RestoreRequest, SessionId,
 };
-use biu_headless::Policy;
+use biu_headless::{Format, Policy, RunFlags};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -49,12 +50,36 @@ pub(crate) struct Args {
     /// Print AG-UI events, one a line; implies --headless
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// What a headless run prints: the replies, one object at its end, or the events of --json
+    #[arg(long, value_name = "FORMAT", conflicts_with = "json")]
+    output_format: Option<OutputFormat>,
+    /// Make the answer valid against this JSON Schema, or fail; implies --headless
+    #[arg(long, value_name = "PATH")]
+    output_schema: Option<PathBuf>,
+    /// Go on until this command passes
+    #[arg(long, value_name = "COMMAND")]
+    until: Option<String>,
+    /// Run the task this many times side by side, each in a copy of the files
+    #[arg(long, value_name = "N")]
+    attempts: Option<usize>,
+    /// The models that the attempts take in turn
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = word)]
+    models: Vec<String>,
     /// Who answers a permission prompt in a headless run
     #[arg(long, value_name = "POLICY", global = true, default_value = "deny")]
     permission_policy: PolicyName,
     /// What runs unasked: default, acceptEdits, auto, plan, bypassPermissions or dontAsk
     #[arg(long, value_name = "MODE", global = true)]
     permission_mode: Option<PermissionMode>,
+    /// An allow rule for this run, such as 'Bash(npm test:*)'; may be repeated
+    #[arg(long, value_name = "RULE", global = true)]
+    allow: Vec<String>,
+    /// A deny rule for this run; may be repeated
+    #[arg(long, value_name = "RULE", global = true)]
+    deny: Vec<String>,
+    /// A further settings.json for this run, which is trusted
+    #[arg(long, value_name = "PATH")]
+    settings: Option<PathBuf>,
     /// A further working directory for this run
     #[arg(long, value_name = "PATH", global = true, value_delimiter = ',')]
     add_dir: Vec<String>,
@@ -81,6 +106,9 @@ pub(crate) struct Args {
     /// Send no further request once this run has cost this many dollars
     #[arg(long, value_name = "USD", global = true, value_parser = dollars)]
     max_cost: Option<f64>,
+    /// Wait up to this long for a usage limit to end, such as 6h
+    #[arg(long, value_name = "TIME", global = true, value_parser = duration)]
+    max_wait: Option<Duration>,
     /// Text for the start of the system prompt
     #[arg(long, value_name = "TEXT", global = true, allow_hyphen_values = true)]
     system: Option<String>,
@@ -183,6 +211,13 @@ pub(crate) enum Permissions {
     },
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum OutputFormat {
+    Text,
+    Json,
+    StreamJson,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum PolicyName {
     Deny,
@@ -205,20 +240,44 @@ pub(crate) fn command_line() -> clap::Command {
 }
 
 impl Args {
-    /// Parses this process's arguments. If they are wrong, it prints the usage and exits.
-    pub(crate) fn of_this_process() -> Self {
+    /// Parses this process's arguments.
+    pub(crate) fn of_this_process() -> Result<Self, clap::Error> {
         let mut parser = with_valued_switches(command_line());
         let parsed = parser.try_get_matches_from_mut(std::env::args_os());
-        refuse_misspelt_command(&mut parser);
-        let matches = parsed.unwrap_or_else(|error| error.exit());
-        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        Self { command_name: matches.subcommand_name().map(str::to_owned), ..args }
+        refuse_misspelt_command(&mut parser)?;
+        let matches = parsed?;
+        let args = Self::from_arg_matches(&matches)?;
+        Ok(Self { command_name: matches.subcommand_name().map(str::to_owned), ..args })
+    }
+
+    /// Returns how a prompt's run is printed.
+    pub(crate) fn format(&self) -> Format {
+        let has_schema = self.output_schema.is_some();
+        match self.output_format {
+            _ if self.json => Format::Json,
+            Some(OutputFormat::StreamJson) => Format::Json,
+            Some(OutputFormat::Json) => Format::Summary { has_schema },
+            Some(OutputFormat::Text) | None if has_schema => Format::Structured,
+            Some(OutputFormat::Text) | None => Format::Plain,
+        }
+    }
+
+    pub(crate) fn run_flags(&self) -> RunFlags {
+        RunFlags {
+            has_check: self.until.is_some(),
+            has_schema: self.output_schema.is_some(),
+            no_log: self.no_log,
+        }
     }
 
     pub(crate) fn is_headless(&self) -> bool {
         let has_task =
             self.piped_prompt.is_some() || self.prompt.is_some() || self.rewind_files.is_some();
-        self.headless || self.json || has_task
+        self.headless
+            || self.json
+            || has_task
+            || self.output_format.is_some()
+            || self.output_schema.is_some()
     }
 
     /// Returns the restore that `--rewind-files` asks for.
@@ -263,6 +322,16 @@ impl Args {
         }
         options.at = self.at.as_deref().map(|uuid| MessageId::new(uuid.trim()));
         options.max_cost = self.max_cost;
+        options.max_wait = self.max_wait;
+        options.goal = GoalRequest {
+            until: self.until.clone(),
+            attempts: self.attempts,
+            models: self.models.clone(),
+        };
+        options.answer_schema.clone_from(&self.output_schema);
+        options.settings.clone_from(&self.settings);
+        options.allow.clone_from(&self.allow);
+        options.deny.clone_from(&self.deny);
         options.no_log = self.no_log;
         options.config.clone_from(&self.config);
         options.model.clone_from(&self.model);
@@ -289,14 +358,32 @@ impl Args {
     }
 }
 
-/// Exits with a hint if the first argument is one typo away from a subcommand. It would otherwise
+/// Returns the format for programs that the arguments ask for, although they cannot be parsed.
+pub(crate) fn format_for_programs() -> Option<Format> {
+    let words: Vec<_> = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .take_while(|word| word != "--")
+        .collect();
+    let has = |value: &str| {
+        words.windows(2).any(|pair| pair[0] == "--output-format" && pair[1] == value)
+            || words.contains(&format!("--output-format={value}"))
+    };
+    if has("json") {
+        Some(Format::Summary { has_schema: false })
+    } else {
+        (has("stream-json") || words.iter().any(|word| word == "--json" || word == "--json=true"))
+            .then_some(Format::Json)
+    }
+}
+
+/// Fails with a hint if the first argument is one typo away from a subcommand. It would otherwise
 /// be sent to the model as a prompt, and paid for.
-fn refuse_misspelt_command(parser: &mut clap::Command) {
+fn refuse_misspelt_command(parser: &mut clap::Command) -> Result<(), clap::Error> {
     let Some(typed) = std::env::args_os().nth(1).and_then(|word| word.into_string().ok()) else {
-        return;
+        return Ok(());
     };
     if parser.find_subcommand(&typed).is_some() {
-        return;
+        return Ok(());
     }
     let is_near =
         |name: &str| name.len().min(typed.len()) > 3 && strsim::osa_distance(name, &typed) == 1;
@@ -306,8 +393,9 @@ fn refuse_misspelt_command(parser: &mut clap::Command) {
         let message = format!(
             "unknown command {typed:?}. Did you mean `biu {name}`? As a prompt, put `--` before it."
         );
-        parser.error(ErrorKind::InvalidSubcommand, message).exit();
+        return Err(parser.error(ErrorKind::InvalidSubcommand, message));
     }
+    Ok(())
 }
 
 /// Parses an argument that must be exactly one word. An empty argument, as from an unset shell
@@ -317,6 +405,13 @@ pub(crate) fn word(text: &str) -> Result<String, &'static str> {
         [word] => Ok(word.to_owned()),
         _ => Err("give one word"),
     }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.trim().parse::<jiff::SignedDuration>().ok();
+    parsed
+        .and_then(|time| time.try_into().ok())
+        .ok_or("give a time in hours, minutes or seconds, such as 6h or 90m")
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

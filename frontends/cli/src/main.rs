@@ -26,7 +26,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use args::{Args, Command, Permissions};
-use biu_engine::{Archive, Build, Environment, Playback, PlaybackPlace, RunEnd};
+use biu_engine::{Archive, Build, Environment, GoalRequest, Playback, PlaybackPlace, RunEnd};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Format, Headless, Policy, notice};
 use rustix::process::Signal;
@@ -45,8 +45,14 @@ fn main() -> ExitCode {
         let printed = biu_engine::print_pdf_text(std::io::stdin(), std::io::stdout().lock());
         return if printed.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
-    let args = Args::of_this_process();
-    hide_credentials(&args);
+    let parsed = match (Args::of_this_process(), args::format_for_programs()) {
+        (Ok(args), _) => Ok(args),
+        (Err(error), Some(format)) if error.use_stderr() => Err((error, format)),
+        (Err(error), _) => error.exit(),
+    };
+    if let Ok(args) = &parsed {
+        hide_credentials(args);
+    }
     // One thread is enough to wait on a model, and starts soonest.
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
@@ -55,7 +61,15 @@ fn main() -> ExitCode {
             return Exit::Error.into();
         }
     };
-    let exit = runtime.block_on(run(&args));
+    let exit = match parsed {
+        Ok(args) => runtime.block_on(run(&args)),
+        Err((error, format)) => {
+            let message = error.to_string();
+            let refusal =
+                Refusal::new(RefusalKind::Usage, message.trim().trim_start_matches("error: "));
+            runtime.block_on(Headless::new(format, Policy::Deny).refuse(&refusal))
+        }
+    };
     runtime.shutdown_timeout(SHUTDOWN_WAIT);
     exit.into()
 }
@@ -78,9 +92,10 @@ async fn run(args: &Args) -> Exit {
     let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
     let format = match args.command {
         Some(Command::Sessions(_) | Command::Usage(_) | Command::Blame { .. }) => Format::Plain,
-        _ if args.json => Format::Json,
-        Some(Command::Replay { .. } | Command::Demo) => Format::Narrated,
-        _ => Format::Plain,
+        Some(Command::Replay { .. } | Command::Demo) if args.format() == Format::Plain => {
+            Format::Narrated
+        }
+        _ => args.format(),
     };
     let headless = Headless::new(format, args.policy());
     let ended = match &args.command {
@@ -89,6 +104,10 @@ async fn run(args: &Args) -> Exit {
                 "--resume needs an id here, as `biu sessions list` shows them. Or use --continue.";
             Err(Refusal::new(RefusalKind::Usage, message))
         }
+        Some(_) if args.session_options().goal != GoalRequest::default() => Err(Refusal::new(
+            RefusalKind::Usage,
+            "--until, --attempts and --models are for a prompt, and not for a subcommand.",
+        )),
         None if !args.is_headless() => async { repl::run(args, environment()?).await }.await,
         None if args.rewinds_files() => rewind(args, headless).await,
         None => answer(args, headless, || prompt::gather(args)).await,
@@ -152,7 +171,7 @@ async fn answer(
     // The session is opened first, so that a wrong flag or config is reported without waiting for
     // the end of stdin.
     let handle = biu_engine::open(environment()?, &args.session_options())?;
-    Ok(headless.answer(&handle, prompt()?).await)
+    Ok(headless.with_flags(args.run_flags()).answer(&handle, prompt()?).await)
 }
 
 async fn rewind(args: &Args, headless: Headless) -> Result<Exit, Refusal> {

@@ -1,5 +1,6 @@
 //! Who answers a permission prompt when there is no screen.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read};
 
 use biu_events::{Answer, PermissionPrompt, ToolCall};
@@ -7,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
+const MAX_NAMED_RULES: usize = 20;
 
 /// How permission prompts are answered.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -38,11 +40,25 @@ pub(crate) struct Answerer {
     lines: Option<mpsc::Receiver<String>>,
     /// How many prompts the `deny` policy has refused.
     pub(crate) refused: usize,
+    /// The allow rules that would have spared those prompts.
+    missing_rules: BTreeSet<String>,
 }
 
 impl Answerer {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self { policy, lines: None, refused: 0 }
+        Self { policy, lines: None, refused: 0, missing_rules: BTreeSet::new() }
+    }
+
+    /// Says what the `deny` policy has refused, and names the narrowest way to allow that.
+    pub(crate) fn advice(&self) -> String {
+        let quoted = |rule: &String| format!("--allow '{}'", rule.replace('\'', r"'\''"));
+        let flags: Vec<_> = self.missing_rules.iter().take(MAX_NAMED_RULES).map(quoted).collect();
+        let remedy = if flags.is_empty() {
+            "No allow rule covers them. With --permission-policy stdin, you can answer.".to_owned()
+        } else {
+            format!("To allow just those, add: {}", flags.join(" "))
+        };
+        format!("calls that the deny policy refused: {}. {remedy}", self.refused)
     }
 
     /// Returns what a person should read of a prompt before it is answered, if anything.
@@ -78,6 +94,7 @@ impl Answerer {
             Policy::Allow => Some(Answer::Allow),
             Policy::Deny => {
                 self.refused += 1;
+                self.missing_rules.extend(prompt.rules.iter().cloned());
                 return Answer::Deny {
                     reason: format!("{}, and nobody is here to approve that", prompt.reason),
                     message: String::new(),

@@ -12,7 +12,7 @@ pub enum Exit {
     Usage = 2,
     /// The run finished, but the `deny` policy refused a prompt.
     Denied = 3,
-    /// The run reached its limit of turns or of cost.
+    /// The run reached its limit of turns or of cost, or its goal has stopped getting closer.
     Limit = 4,
     HungUp = 129,
     Interrupted = 130,
@@ -36,7 +36,7 @@ impl From<TurnEnd> for Exit {
         match reason {
             TurnEnd::Answered => Self::Done,
             TurnEnd::Interrupted => Self::Interrupted,
-            TurnEnd::MaxTurns | TurnEnd::MaxCost => Self::Limit,
+            TurnEnd::MaxTurns | TurnEnd::MaxCost | TurnEnd::NoProgress => Self::Limit,
             TurnEnd::Crashed
             | TurnEnd::RepeatedFailure
             | TurnEnd::OutputLimit

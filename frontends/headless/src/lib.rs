@@ -12,12 +12,13 @@ mod questions;
 mod run;
 mod signals;
 mod stdio;
+mod summary;
 mod terminal;
 
 pub use answers::Policy;
 pub use exit::Exit;
 pub use printer::Format;
-pub use run::Headless;
+pub use run::{Headless, RunFlags};
 pub use signals::Signals;
 pub use stdio::{raw_stdout, stdin, stdout};
-pub use terminal::{copy_request, notice, render, start_line};
+pub use terminal::{copy_request, notice, render, start_line, unmerged_work};

@@ -11,7 +11,9 @@ use biu_replay::{Change, inert};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::Exit;
 use crate::stdio::{Outbox, Stream};
+use crate::summary::Summary;
 use crate::terminal::{copy_request, render};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -24,6 +26,10 @@ pub enum Format {
     Plain,
     /// Prints AG-UI events, one to a line.
     Json,
+    /// Prints one JSON object at the end, with the answer and the facts of the run.
+    Summary { has_schema: bool },
+    /// Prints the answer at the end, which is JSON that fits a schema.
+    Structured,
     /// Prints the whole conversation, calls and results included.
     Narrated,
 }
@@ -33,6 +39,7 @@ pub(crate) struct Printer {
     format: Format,
     is_terminal: bool,
     agui: AgUi,
+    pub(crate) summary: Summary,
     outbox: Outbox,
     /// Whether the text on stdout so far lacks its final newline.
     is_line_open: bool,
@@ -45,15 +52,21 @@ impl Printer {
             format,
             is_terminal: io::stdout().is_terminal(),
             agui: AgUi::default(),
+            summary: Summary::new(),
             outbox: Outbox::default(),
             is_line_open: false,
             last_progress: None,
         }
     }
 
-    pub(crate) fn record(&mut self, record: &Record) {
+    /// `denied` is the number of prompts that the `deny` policy has refused so far.
+    pub(crate) fn record(&mut self, record: &Record, denied: usize) {
+        self.summary.record(record);
         if self.format == Format::Json {
-            for event in self.agui.apply(record) {
+            for mut event in self.agui.apply(record) {
+                if denied > 0 {
+                    event.event.note_denials(denied);
+                }
                 self.json(&event);
             }
         }
@@ -61,8 +74,9 @@ impl Printer {
 
     pub(crate) fn change(&mut self, change: &Change) {
         let is_narrated = self.format == Format::Narrated;
+        self.summary.change(change);
         match change {
-            _ if self.format == Format::Json => {}
+            _ if !matches!(self.format, Format::Plain | Format::Narrated) => {}
             // A pipe cannot take back what a retry replaces, so it gets each reply when it is whole.
             Change::Streamed(text) if self.is_terminal => self.text(text),
             Change::Replied { text, is_cut } => {
@@ -108,7 +122,9 @@ impl Printer {
 
     /// Prints the output of a slash command that needed no turn.
     pub(crate) fn command(&mut self, session: Option<SessionId>, output: &CommandOutput) {
-        if self.format != Format::Json {
+        if let Format::Summary { .. } = self.format {
+            return self.summary.printed(output);
+        } else if self.format != Format::Json {
             for section in &output.sections {
                 if self.is_terminal
                     && let Section::Copy { text } = section
@@ -145,6 +161,7 @@ impl Printer {
 
     /// Prints the reason for an exit code that is not 0.
     pub(crate) fn reason(&mut self, text: &str) {
+        self.summary.error = Some(text.to_owned());
         self.outbox.push(Stream::Err, format!("biu: {}\n", inert(text)).as_bytes());
     }
 
@@ -158,10 +175,26 @@ impl Printer {
     }
 
     /// Closes the output after a failure that is not in the log.
-    pub(crate) fn failure(&mut self, message: &str) {
+    pub(crate) fn failure(&mut self, message: &str, exit: Exit) {
         match self.format {
-            Format::Json => self.json(&AgUiEvent::error(message, "error")),
-            Format::Plain | Format::Narrated => self.end_line(),
+            Format::Json => self.json(&AgUiEvent::error(
+                message,
+                if exit == Exit::Usage { "usage" } else { "error" },
+            )),
+            Format::Plain | Format::Narrated | Format::Summary { .. } | Format::Structured => {
+                self.end_line()
+            }
+        }
+    }
+
+    /// Prints what the format has kept for the end of the run.
+    pub(crate) fn finish(&mut self, exit: Exit) {
+        match self.format {
+            Format::Summary { has_schema } => self.json(&self.summary.to_json(exit, has_schema)),
+            Format::Structured if let Some(answer) = self.summary.structured_answer() => {
+                self.outbox.push(Stream::Out, format!("{answer}\n").as_bytes())
+            }
+            _ => {}
         }
     }
 
@@ -170,7 +203,7 @@ impl Printer {
     pub(crate) fn report(&mut self, text: &str) {
         match self.format {
             Format::Narrated => self.text(&format!("{text}\n")),
-            Format::Plain | Format::Json => self.notice(text.trim_start()),
+            _ => self.notice(text.trim_start()),
         }
     }
 

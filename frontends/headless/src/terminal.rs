@@ -5,6 +5,7 @@ use std::io::Write;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use biu_events::Status;
+use biu_events::{Query, Reply, Request, SessionHandle};
 use biu_replay::inert;
 pub use biu_replay::render;
 
@@ -25,4 +26,14 @@ pub fn start_line(status: &Status) -> Option<String> {
 /// over SSH too.
 pub fn copy_request(text: &str) -> String {
     format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
+}
+
+/// Names the work that the session leaves in its worktree, and that the project does not have.
+pub async fn unmerged_work(handle: &SessionHandle) -> Option<String> {
+    match handle.request(Request::Query(Query::UnmergedWork)).await {
+        Ok(Reply::Command(output)) if !output.sections.is_empty() => {
+            Some(render(&output).trim_end().to_owned())
+        }
+        _ => None,
+    }
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use biu_events::{
-    CallKind, CallOutcome, CommandOutput, Event, MessageId, Progress, Record, Seq, Status,
-    StopReason, ToolCall, TurnEnd, Withdrawal,
+    CallId, CallKind, CallLabel, CallOutcome, CommandOutput, Event, MessageId, Progress, Record,
+    Seq, Status, StopReason, ToolCall, TurnEnd, Withdrawal,
 };
 use biu_replay::{Change, QueuedMessage, Subagent, Transcript};
 
@@ -30,6 +30,7 @@ pub(crate) struct Feed {
     queued_since: HashSet<MessageId>,
     /// The withdrawn messages that are collected to return to the draft together.
     unsent: Vec<String>,
+    has_offered_to_continue: bool,
 }
 
 /// What the live area shows of the running turn.
@@ -66,6 +67,7 @@ impl Feed {
             is_still_running: status.turn_running,
             queued_since: HashSet::new(),
             unsent: Vec::new(),
+            has_offered_to_continue: false,
         }
     }
 
@@ -95,6 +97,17 @@ impl Feed {
         if record.seq == self.earlier_until && !self.is_still_running {
             self.show_what_a_crash_cut_off(record);
             self.abandon_turn();
+        }
+        let is_idle_now = record.seq == self.earlier_until
+            || (is_live && matches!(record.event, Event::TurnEnded { .. }));
+        if is_idle_now
+            && self.transcript.can_continue()
+            && !std::mem::replace(&mut self.has_offered_to_continue, true)
+        {
+            self.note(Tone::Quiet, "/continue carries that work on.");
+        }
+        if matches!(record.event, Event::TurnContinued | Event::UserMessage { .. }) {
+            self.has_offered_to_continue = false;
         }
         cues
     }
@@ -141,11 +154,32 @@ impl Feed {
             Event::ToolStarted { call } => {
                 let activity = self.transcript.activity();
                 if let Some(open) = activity.call(call) {
-                    let parent = activity.subagent_of(record).map(|agent| &agent.call);
-                    self.running.start(&open.call, parent, &self.transcript);
+                    let parent = activity
+                        .subagent_of(record)
+                        .and_then(|agent| self.running.row_of(&agent.id));
+                    self.running.start(&open.call, parent.as_ref(), &self.transcript);
                 }
             }
-            Event::AgentStarted { call, .. } => self.running.set_agent(call, record.agent.as_ref()),
+            Event::AgentStarted { call, agent_type, description, manner }
+                if let Some(agent) = &record.agent =>
+            {
+                let mut row = call.clone();
+                // A subagent that no call waits for has a row of its own.
+                if manner.background || self.transcript.activity().call(call).is_none() {
+                    row = CallId::new(agent.as_str());
+                    let label = CallLabel::new(
+                        CallKind::Subagent,
+                        if description.is_empty() { agent_type } else { description },
+                    );
+                    let stand_in =
+                        ToolCall::new(row.clone(), "Agent", String::new()).labelled(label);
+                    self.running.start(&stand_in, None, &self.transcript);
+                }
+                self.running.set_agent(&row, Some(agent));
+            }
+            Event::AgentEnded { .. } if let Some(agent) = &record.agent => {
+                self.running.end(&CallId::new(agent.as_str()));
+            }
             _ => {}
         }
     }

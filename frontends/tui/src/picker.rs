@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use biu_events::{
-    Checkpoint, CommandOutput, FilePath, ModelInfo, RestoreAction, RestoreRequest, RestoredFile,
-    RestoredStatus, Section, SessionId, SessionInfo, SessionMatch,
+    AttemptSummary, Checkpoint, CommandOutput, FilePath, ModelInfo, RestoreAction, RestoreRequest,
+    RestoredFile, RestoredStatus, Section, SessionId, SessionInfo, SessionMatch,
 };
 use biu_replay::one_line;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -68,6 +68,7 @@ pub(crate) struct Picker {
     fallback: Option<&'static str>,
     /// Whether a restore is dropped when no unsure change is ticked.
     takes_only_ticked: bool,
+    gives_way: bool,
     /// For a list of conversations, this is what has been found in their texts.
     search: Option<Search>,
 }
@@ -114,6 +115,7 @@ impl Picker {
             chosen: 0,
             fallback: None,
             takes_only_ticked: false,
+            gives_way: false,
             search: None,
         }
     }
@@ -219,6 +221,25 @@ impl Picker {
         Some(Self::new("Rewind", actions.into_iter().chain(files.into_iter().map(Entry::of_file))))
     }
 
+    /// Builds the picker that opens an attempt in the review. Returns `None` unless the output compares attempts
+    /// for the user to choose from.
+    pub(crate) fn of_attempts(output: &CommandOutput) -> Option<Self> {
+        let Some(Section::Attempts { attempts, awaits_pick: true }) = output.sections.last() else {
+            return None;
+        };
+        let entry = |AttemptSummary { id, model, outcome, added, removed, .. }: &AttemptSummary| {
+            let entry = Entry::new(
+                format!("#{} {model}", id.number()),
+                format!("{outcome} · +{added} −{removed}"),
+                Choice::Command(format!("/changes {id}")),
+            );
+            Entry { preview: "Enter shows its changes. There, A applies it.".to_owned(), ..entry }
+        };
+        let picker =
+            Self::new("Attempts", attempts.iter().filter(|attempt| attempt.files > 0).map(entry));
+        (!picker.entries.is_empty()).then_some(Self { gives_way: true, ..picker })
+    }
+
     /// Builds the picker for the unsure changes that a restore has left. Returns `None` for any
     /// other output.
     pub(crate) fn of_unsure_changes(output: CommandOutput) -> Option<Self> {
@@ -231,6 +252,11 @@ impl Picker {
         let action = Entry::new("Take back the ticked ones", "", Choice::Restore(request));
         let entries = [action].into_iter().chain(files.into_iter().map(Entry::of_file));
         Some(Self { takes_only_ticked: true, ..Self::new("Unsure changes", entries) })
+    }
+
+    /// Returns whether typing should close the picker and go to the draft, as the user has not asked for it.
+    pub(crate) fn gives_way(&self) -> bool {
+        self.gives_way
     }
 
     pub(crate) fn type_text(&mut self, text: &str) {
@@ -336,6 +362,7 @@ impl Picker {
         let column = title.width() + filter.width();
         let hint = match self.search {
             _ if !filter.is_empty() => "",
+            _ if self.gives_way => "enter chooses · esc or typing closes",
             Some(_) => "type words that were said · enter chooses · esc closes",
             None => "type to filter · enter chooses · esc closes",
         };

@@ -103,6 +103,15 @@ pub enum AgUiEvent {
 }
 
 impl AgUiEvent {
+    /// Makes the closing event of a successful run say that it has gone without calls which nobody could approve.
+    pub fn note_denials(&mut self, count: usize) {
+        if let Self::RunFinished { outcome: outcome @ Outcome::Success, totals, .. } = self {
+            *outcome = Outcome::Cancelled;
+            totals.metadata["biu"]["stopReason"] = "denied".into();
+            totals.metadata["biu"]["deniedCalls"] = count.into();
+        }
+    }
+
     /// Makes the event for a failure that is not in the log. It may close a run or stand alone.
     pub fn error(message: &str, code: &str) -> Self {
         Self::RunError { message: message.into(), code: code.into(), totals: Totals::default() }

@@ -85,7 +85,7 @@ impl AgUi {
     /// Applies a subagent's record. A summary's records also carry an agent id, but they are left
     /// out because no `AgentStarted` precedes them.
     fn apply_to_subagent(&mut self, agent: &AgentId, record: &Record) {
-        if let Event::AgentStarted { call, agent_type, description } = &record.event {
+        if let Event::AgentStarted { call, agent_type, description, .. } = &record.event {
             self.subagent_replies.insert(agent.clone(), OpenReply::default());
             self.out.push(AgUiEvent::SubagentStarted {
                 name: agent_type.clone(),
@@ -144,7 +144,10 @@ impl AgUi {
             Event::CallRequested { call, name, arguments, .. } => {
                 self.call(&ToolCall::new(call.clone(), name, arguments.clone()));
             }
-            Event::AgentEnded { reason, message } => self.end_subagent(*reason, message.as_deref()),
+            Event::GoalEnded(report) => self.custom("biu.goal", json!(report)),
+            Event::AgentEnded { reason, message, .. } => {
+                self.end_subagent(*reason, message.as_deref())
+            }
             Event::CommandFinished { output } => self.command_output(output),
             Event::QuestionAsked(inquiry) => self.custom("biu.question", json!(inquiry)),
             Event::PlanApproved { plan, approvals } => {
@@ -212,6 +215,7 @@ impl AgUi {
             TurnEnd::Crashed
             | TurnEnd::MaxTurns
             | TurnEnd::MaxCost
+            | TurnEnd::NoProgress
             | TurnEnd::RepeatedFailure
             | TurnEnd::OutputLimit
             | TurnEnd::Refused
@@ -329,13 +333,14 @@ impl AgUi {
 }
 
 /// Returns the name that the wire protocols use for the end of a turn.
-pub(crate) fn code_of(reason: TurnEnd) -> &'static str {
+pub fn code_of(reason: TurnEnd) -> &'static str {
     match reason {
         TurnEnd::Answered => "end_turn",
         TurnEnd::Interrupted => "interrupted",
         TurnEnd::Crashed => "crashed",
         TurnEnd::MaxTurns => "max_turns",
         TurnEnd::MaxCost => "max_cost",
+        TurnEnd::NoProgress => "no_progress",
         TurnEnd::RepeatedFailure => "repeated_failure",
         TurnEnd::OutputLimit => "output_limit",
         TurnEnd::Refused => "refusal",

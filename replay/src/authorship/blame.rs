@@ -85,7 +85,9 @@ impl<'a> Writings<'a> {
                 self.unsure.retain(|seq| !changes.contains(seq));
             }
             Event::FileChanged { call, origin, path, before, after, moved_from, flags, .. }
-                if *origin != ChangeOrigin::Restored && (self.paths)(path) =>
+                if *origin != ChangeOrigin::Restored
+                    && (self.paths)(path)
+                    && biu_events::copy_of(path).is_none() =>
             {
                 if flags.unsure {
                     self.unsure.insert(record.seq);

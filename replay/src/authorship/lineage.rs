@@ -20,6 +20,8 @@ pub struct Lineage {
     pub is_ignored: bool,
     /// Whether the steps are those of the whole conversation, and not of some turns.
     pub is_complete: bool,
+    /// Whether the changes were made in a private copy, so that the file at `path` does not have them.
+    pub is_in_copy: bool,
     /// Each step with its record, oldest first. The first is a change.
     pub steps: Vec<(Seq, FileStep)>,
 }
@@ -54,6 +56,7 @@ pub fn lineages(history: &FileHistory, scope: &Scope) -> Vec<Lineage> {
             sources: Vec::new(),
             split_from: None,
             is_ignored: false,
+            is_in_copy: false,
             is_complete: matches!(scope, Scope::Since(Seq(0))),
             steps: Vec::new(),
         });

@@ -4,6 +4,7 @@
 //! A first pass over the log builds an [`Overview`], and a second feeds [`Export`]. Each format
 //! implements `Document` in a file of its own.
 
+mod atif;
 mod json;
 mod markdown;
 mod messages;
@@ -11,7 +12,7 @@ mod messages;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use biu_events::{Api, Event, Record, SessionId};
+use biu_events::{Api, Event, Record, SessionId, ToolCall};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -24,6 +25,8 @@ pub enum ExportFormat {
     Json,
     /// A request body for the Messages API.
     AnthropicReplay,
+    /// A trajectory in the Agent Trajectory Interchange Format, which Harbor and Terminal-Bench read.
+    Atif,
 }
 
 impl std::str::FromStr for ExportFormat {
@@ -34,8 +37,9 @@ impl std::str::FromStr for ExportFormat {
             "markdown" | "md" => Ok(Self::Markdown),
             "json" => Ok(Self::Json),
             "anthropic-replay" | "replay" => Ok(Self::AnthropicReplay),
+            "atif" => Ok(Self::Atif),
             _ => Err(format!(
-                "there is no format {name:?}; the formats are markdown, json and anthropic-replay"
+                "there is no format {name:?}; the formats are markdown, json, anthropic-replay and atif"
             )),
         }
     }
@@ -50,10 +54,10 @@ pub struct ExportOptions {
 }
 
 impl ExportOptions {
-    pub const DEFAULT_OUTPUT_BYTES: usize = 4096;
-
     pub fn new(format: ExportFormat) -> Self {
-        Self { format, includes_output: true, max_output_bytes: Self::DEFAULT_OUTPUT_BYTES }
+        // A trajectory is for programs, which need all that the model has seen.
+        let max_output_bytes = if format == ExportFormat::Atif { 0 } else { 4096 };
+        Self { format, includes_output: true, max_output_bytes }
     }
 }
 
@@ -103,6 +107,11 @@ impl Overview {
 trait Document {
     fn begin(&mut self, overview: &Overview, out: &mut dyn Write) -> io::Result<()>;
 
+    /// Sees each record before its passages, for a format that needs more than those.
+    fn follow(&mut self, _: &Record, _: &Masking, _: &mut dyn Write) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Writes a passage, which is already masked and shortened.
     fn add(&mut self, passage: &Passage, is_rewound: bool, out: &mut dyn Write) -> io::Result<()>;
 
@@ -111,12 +120,17 @@ trait Document {
 
 pub struct Export<'a> {
     document: Box<dyn Document>,
-    options: ExportOptions,
+    masking: Masking<'a>,
     timeline: Timeline,
     passages: Passages,
+    out: &'a mut dyn Write,
+}
+
+/// Makes the log's texts fit to be passed on.
+struct Masking<'a> {
+    options: ExportOptions,
     /// A log can hold secrets that biu did not know when it wrote the log.
     secrets: &'a KnownSecrets,
-    out: &'a mut dyn Write,
 }
 
 impl<'a> Export<'a> {
@@ -130,19 +144,20 @@ impl<'a> Export<'a> {
             ExportFormat::Markdown => Box::new(markdown::Markdown),
             ExportFormat::Json => Box::<json::Turns>::default(),
             ExportFormat::AnthropicReplay => Box::<messages::Messages>::default(),
+            ExportFormat::Atif => Box::<atif::Trajectories>::default(),
         };
         document.begin(&overview, out)?;
         Ok(Self {
             document,
-            options,
+            masking: Masking { options, secrets },
             timeline: overview.timeline,
             passages: Passages::default(),
-            secrets,
             out,
         })
     }
 
     pub fn apply(&mut self, record: &Record) -> io::Result<()> {
+        self.document.follow(record, &self.masking, self.out)?;
         self.passages.apply(record).into_iter().try_for_each(|passage| self.add(passage))
     }
 
@@ -153,29 +168,35 @@ impl<'a> Export<'a> {
     }
 
     fn add(&mut self, mut passage: Passage) -> io::Result<()> {
-        passage.text = self.masked(&passage.text);
+        passage.text = self.masking.text(&passage.text);
         for Call { call, end, .. } in &mut passage.calls {
-            call.label.subject = self.masked(&call.label.subject);
-            let mut input = call.input().unwrap_or_default().into();
-            self.secrets.mask_json(&mut input);
-            call.arguments = mask_json(input).to_string();
+            call.label.subject = self.masking.text(&call.label.subject);
+            call.arguments = self.masking.input(call).to_string();
             if let Some(end) = end {
-                end.output = self.shown(&end.output);
+                end.output = self.masking.output(&end.output);
             }
         }
         self.document.add(&passage, !self.timeline.is_live(passage.seq), self.out)
     }
+}
 
-    fn masked(&self, text: &str) -> String {
+impl Masking<'_> {
+    fn text(&self, text: &str) -> String {
         mask_text(&self.secrets.masked(text))
     }
 
+    fn input(&self, call: &ToolCall) -> Value {
+        let mut input = call.input().unwrap_or_default().into();
+        self.secrets.mask_json(&mut input);
+        mask_json(input)
+    }
+
     /// Masks and shortens a tool's output, or hides it, as the options say.
-    fn shown(&self, output: &str) -> String {
+    fn output(&self, output: &str) -> String {
         if !self.options.includes_output {
             return format!("[hidden — {} bytes]", output.len());
         }
-        let mut output = self.masked(output);
+        let mut output = self.text(output);
         let limit = self.options.max_output_bytes;
         if limit > 0 && output.len() > limit {
             output.truncate(output.floor_char_boundary(limit));

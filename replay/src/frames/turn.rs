@@ -119,6 +119,7 @@ impl TurnTally {
             TurnEnd::Crashed => "biu ended in the middle of this turn",
             TurnEnd::MaxTurns
             | TurnEnd::MaxCost
+            | TurnEnd::NoProgress
             | TurnEnd::RepeatedFailure
             | TurnEnd::OutputLimit
             | TurnEnd::Refused

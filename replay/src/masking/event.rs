@@ -26,15 +26,20 @@ impl KnownSecrets {
             | Event::ShellRequested { command: text, .. }
             | Event::CommandStarted { typed: text }
             | Event::AgentStarted { description: text, .. }
+            | Event::AgentMessaged { text }
             | Event::RequestFailed { error: text, .. }
             | Event::HookRan { command: text, .. }
             | Event::CommandUntraced { command: text }
             | Event::TaskStarted { command: text, .. }
             | Event::TaskEnded { last_lines: text, .. }
             | Event::WarningRaised { message: text } => self.mask(text),
-            Event::SessionStarted { title: text, .. }
-            | Event::SessionRenamed { title: text }
-            | Event::AgentEnded { message: text, .. } => self.mask_each(text),
+            Event::SessionStarted { title: text, .. } | Event::SessionRenamed { title: text } => {
+                self.mask_each(text)
+            }
+            Event::GoalSet(goal) => self.mask_each(&mut goal.check),
+            Event::AgentEnded { message, answer, .. } => {
+                self.mask_each(message.iter_mut().chain([answer]))
+            }
             Event::TurnEnded { message, title, .. } => {
                 self.mask_each(message.iter_mut().chain(title))
             }
@@ -65,7 +70,7 @@ impl KnownSecrets {
             }
             Event::PermissionRequested(prompt) => {
                 self.mask_each([&mut prompt.reason, &mut prompt.grant]);
-                self.mask_each(&mut prompt.running_command);
+                self.mask_each(prompt.running_command.iter_mut().chain(&mut prompt.rules));
             }
             Event::PermissionDecided { rule, reason, .. } => {
                 self.mask_each(rule);
@@ -103,6 +108,10 @@ impl KnownSecrets {
             | Event::ConversationRewound { .. }
             | Event::FileUploaded(_)
             | Event::TurnStarted
+            | Event::TurnContinued
+            | Event::GoalEnded(_)
+            | Event::CopyMade { .. }
+            | Event::CopyMerged { .. }
             | Event::MessageWithdrawn { .. }
             | Event::ModelRequested(_)
             | Event::ReplyBegan

@@ -40,7 +40,7 @@ pub(super) fn tips(world: &World) -> Vec<String> {
     listed.as_array().unwrap().iter().map(|row| row["id"].as_str().unwrap().to_owned()).collect()
 }
 
-fn has_processes(world: &World) -> bool {
+pub(super) fn has_processes(world: &World) -> bool {
     let home = format!("HOME={}\0", world.home.display());
     let environments =
         fs::read_dir("/proc").unwrap().flatten().flat_map(|it| fs::read(it.path().join("environ")));
@@ -52,7 +52,7 @@ fn values(lines: &str) -> impl Iterator<Item = Value> {
     lines.lines().flat_map(serde_json::from_str)
 }
 
-fn records(world: &World) -> Vec<Value> {
+pub(super) fn records(world: &World) -> Vec<Value> {
     world
         .logs()
         .iter()
@@ -87,7 +87,7 @@ fn all_that_was_shown_is_logged(round: &Round) {
     }
 }
 
-fn spend_is_counted_once(round: &mut Round) {
+pub(super) fn spend_is_counted_once(round: &mut Round) {
     let (mut is_reported, mut reported, mut replies) = (HashMap::new(), 0, 0);
     for record in records(&round.world) {
         let agent = record["agent"].to_string();
@@ -96,7 +96,8 @@ fn spend_is_counted_once(round: &mut Round) {
             "usage_reported" => {
                 reported += u64::from(is_reported.insert(agent, true) == Some(false))
             }
-            "model_replied" => replies += 1,
+            // The answer of an applied attempt is logged again, and follows no request.
+            "model_replied" if is_reported.remove(&agent).is_some() => replies += 1,
             _ => {}
         }
     }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod strikes;
+mod unattended;
 mod work;
 
 use std::collections::BTreeMap;
@@ -62,11 +63,21 @@ fn play(seed: u64) -> bool {
 }
 
 #[test]
-#[expect(clippy::print_stdout, reason = "the counts are a campaign's report")]
 fn after_any_fault_the_session_resumes_rewinds_and_is_billed_once() {
+    campaign(SEEDS, play, |seed| STRIKES[seed as usize % STRIKES.len()].0);
+}
+
+#[test]
+fn after_any_kill_continue_ends_in_the_files_of_an_undisturbed_run() {
+    campaign(unattended::SEEDS, unattended::play, unattended::name_of);
+}
+
+/// `play` plays the round of a seed, and `fault_of` names it for the report.
+#[expect(clippy::print_stdout, reason = "the counts are a campaign's report")]
+fn campaign(usual_seeds: u64, play: fn(u64) -> bool, fault_of: fn(u64) -> &'static str) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let seeds = number("BIU_TEST_SEED")
-        .map_or(0..number("BIU_TEST_SEEDS").unwrap_or(SEEDS), |seed| seed..seed + 1);
+        .map_or(0..number("BIU_TEST_SEEDS").unwrap_or(usual_seeds), |seed| seed..seed + 1);
     let (seeds, ends) = (Mutex::new(seeds), Mutex::new(Vec::new()));
     std::thread::scope(|scope| {
         for _ in 0..THREADS {
@@ -81,7 +92,7 @@ fn after_any_fault_the_session_resumes_rewinds_and_is_billed_once() {
     });
     let (ends, mut counts) = (ends.into_inner().unwrap(), BTreeMap::<_, [usize; 2]>::new());
     for (seed, has_struck) in &ends {
-        let fault = STRIKES[*seed as usize % STRIKES.len()].0;
+        let fault = fault_of(*seed);
         let [rounds, struck] = counts.entry(format!("{}, {fault}", way_of(*seed))).or_default();
         (*rounds, *struck) = (*rounds + 1, *struck + usize::from(*has_struck == Some(true)));
     }

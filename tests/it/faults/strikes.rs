@@ -30,7 +30,7 @@ fn going_on(prompt: &str) -> [&str; 5] {
 }
 
 impl Round {
-    fn spawn(&self, args: &[&str]) -> Child {
+    pub(super) fn spawn(&self, args: &[&str]) -> Child {
         self.world
             .command(args)
             .stdout(Stdio::piped())
@@ -55,7 +55,7 @@ impl Round {
     }
 
     /// After up to `lines` of its stream, and then a part of `time`.
-    fn kill(&mut self, mut child: Child, lines: usize, time: Duration) -> bool {
+    pub(super) fn kill(&mut self, mut child: Child, lines: usize, time: Duration) -> bool {
         let (mut stdout, mut shown) = (BufReader::new(child.stdout.take().unwrap()), Vec::new());
         (0..self.random.usize(..=lines)).for_each(|_| drop(stdout.read_until(b'\n', &mut shown)));
         std::thread::sleep(time.mul_f64(self.random.f64()));

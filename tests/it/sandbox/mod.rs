@@ -1,6 +1,7 @@
 //! The sandbox and auto mode, under the real bubblewrap and as an ordinary user.
 
 mod auto;
+mod copies;
 mod files;
 mod git;
 mod network;

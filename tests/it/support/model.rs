@@ -27,8 +27,10 @@ pub(crate) struct Model {
 #[derive(Default)]
 struct State {
     script: VecDeque<Reply>,
-    /// By the first message of their conversation.
+    /// By the first message of their conversation, or by their model.
     other_scripts: HashMap<String, VecDeque<Reply>>,
+    /// This takes the place of all scripts.
+    responder: Option<fn(&Sent) -> Reply>,
     sent: Vec<Sent>,
     rejected: Vec<String>,
     serial: u64,
@@ -60,7 +62,8 @@ impl Model {
         (state.script, state.sent) = (replies.into_iter().collect(), Vec::new());
     }
 
-    /// For the conversation whose first message is `task`, such as a subagent's.
+    /// For the conversation whose first message is `task`, such as a subagent's, or else for the model
+    /// of that name.
     pub(crate) fn script_for(&self, task: &str, replies: impl IntoIterator<Item = Reply>) {
         self.state
             .lock()
@@ -69,8 +72,16 @@ impl Model {
             .insert(task.to_owned(), replies.into_iter().collect());
     }
 
+    /// Makes each reply depend on its request alone.
+    pub(crate) fn answer_with(&self, responder: fn(&Sent) -> Reply) {
+        self.state.lock().unwrap().responder = Some(responder);
+    }
+
     pub(crate) fn sent_for(&self, task: &str) -> Vec<Sent> {
-        self.sent().into_iter().filter(|sent| sent.first_message() == task).collect()
+        self.sent()
+            .into_iter()
+            .filter(|sent| sent.first_message() == task || sent.model() == task)
+            .collect()
     }
 
     pub(crate) fn sent(&self) -> Vec<Sent> {
@@ -118,14 +129,24 @@ impl State {
         }
         let signature = validate::signature(&validate::parts(api, &body));
         let sent = Sent { api, headers, text, body };
-        let script = self.other_scripts.get_mut(&sent.first_message()).unwrap_or(&mut self.script);
+        let key = if self.other_scripts.contains_key(sent.model()) {
+            sent.model().to_owned()
+        } else {
+            sent.first_message()
+        };
+        let script = self.other_scripts.get_mut(&key).unwrap_or(&mut self.script);
+        let reply = self.responder.map(|respond| respond(&sent)).or_else(|| script.pop_front());
         self.sent.push(sent);
         self.serial += 1;
-        script.pop_front().unwrap_or_else(|| say("done")).answer(api, self.serial, &signature)
+        reply.unwrap_or_else(|| say("done")).answer(api, self.serial, &signature)
     }
 }
 
 impl Sent {
+    pub(crate) fn model(&self) -> &str {
+        self.body["model"].as_str().unwrap_or_default()
+    }
+
     pub(crate) fn parts(&self) -> Vec<Value> {
         validate::parts(self.api, &self.body)
     }

@@ -96,7 +96,8 @@ fn an_interrupt_keeps_what_was_generated_and_returns_waiting_messages_to_the_dra
         terminal.press(&["first", ENTER, "second", TAB, "third"]);
         terminal.expect("queued: second");
         terminal.press(&[key]);
-        terminal.settle_on("Interrupted.\n\n› first\n  second\n  third");
+        terminal.settle_on("› first\n  second\n  third");
+        terminal.expect("/continue carries that work on.");
         terminal.press(&[ENTER]);
         terminal.settle_on("done");
         assert_has(&world.model.last().text, &["kept words", "first\\nsecond\\nthird"]);

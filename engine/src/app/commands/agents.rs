@@ -1,7 +1,7 @@
 //! Handles `/agents`, and the commands that hand work to a subagent.
 
-use biu_events::{CommandOutput, Refusal};
-use biu_replay::one_line;
+use biu_events::{AgentId, CommandOutput, Refusal};
+use biu_replay::{SessionState, one_line};
 use clap::Parser;
 
 use super::arguments::not_blank;
@@ -26,11 +26,58 @@ struct CreateArguments {
     force: bool,
 }
 
+#[derive(Parser)]
+struct DirectArguments {
+    verb: String,
+    id: String,
+    message: Option<String>,
+}
+
 pub(super) async fn agents(session: &Session, given: &Arguments<'_>) -> CommandResult {
     if matches!(given.text, "" | "list") {
         return Ok(list(session));
     }
-    create(session, given.parse_quoted()?)
+    match given.first_word() {
+        Some("stop" | "send") => direct(session, given),
+        _ => create(session, given.parse_quoted()?),
+    }
+}
+
+/// Stops a subagent or an attempt that is at work, or sends it a message.
+fn direct(session: &Session, given: &Arguments) -> CommandResult {
+    let DirectArguments { verb, id, message } = given.parse_with_text_after(2)?;
+    let id = AgentId::new(id);
+    let (is_at_work, done) = match (&*verb, message) {
+        ("stop", None) => (session.crew.stop(&id), "is being stopped"),
+        ("send", Some(message)) => {
+            (session.crew.send(&id, &message)?, "gets that before its next step")
+        }
+        _ => return Err(given.usage()),
+    };
+    if !is_at_work {
+        return Err(cannot(format!(
+            "{:.64} is not at work. /agents lists those that are",
+            id.as_str()
+        )));
+    }
+    Ok(CommandOutput::text(format!("{id} {done}.")))
+}
+
+fn at_work(state: &SessionState) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for agent in state.activity.subagents() {
+        let mut own_calls =
+            state.activity.calls().iter().filter(|open| open.agent.as_ref() == Some(&agent.id));
+        let doing = own_calls.next_back().map_or("thinking".to_owned(), |open| open.call.summary());
+        let cost =
+            state.conversation.subagents.get(&agent.id).map(|it| it.cost.spend().to_string());
+        rows.push(vec![
+            agent.name(),
+            cost.unwrap_or_default(),
+            one_line(&doing, MAX_DESCRIPTION_BYTES),
+        ]);
+    }
+    rows
 }
 
 fn list(session: &Session) -> CommandOutput {
@@ -40,7 +87,15 @@ fn list(session: &Session) -> CommandOutput {
         .iter()
         .map(|agent| row([&agent.name, &agent.source.to_string(), &agent.description]));
     let remarks = catalog.agents.iter().flat_map(|agent| &agent.unhonoured);
-    remarks.fold(CommandOutput::table(rows.collect()), |output, remark| {
+    let mut output = CommandOutput::default();
+    // A resumed log can have subagents that have ended with its process.
+    if !session.crew.is_empty() {
+        output = output
+            .with_text("At work")
+            .with_table(session.journal.read(at_work))
+            .with_text("\nTypes");
+    }
+    remarks.fold(output.with_table(rows.collect()), |output, remark| {
         output.with_text(format!("Note: {remark}"))
     })
 }

@@ -19,6 +19,11 @@ pub(super) fn admit(command: &Command, arguments: &str, ceiling: &Ceiling) -> Re
         };
     match command.effect {
         _ if only_looks => Ok(()),
+        _ if command.name == "agents"
+            && (arguments.starts_with("stop ") || arguments.starts_with("send ")) =>
+        {
+            Ok(())
+        }
         CommandEffect::None
         | CommandEffect::Session
         | CommandEffect::Screen

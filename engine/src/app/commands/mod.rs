@@ -17,6 +17,7 @@ mod directories;
 pub(super) mod dispatch;
 mod export;
 mod git;
+mod goals;
 mod mcp;
 mod memory;
 mod model;

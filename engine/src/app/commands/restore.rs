@@ -56,6 +56,12 @@ async fn restore(action: RestoreAction, session: &Session, given: &Arguments<'_>
         (_, []) => (None, Vec::new()),
         (RestoreAction::Undo, _) => {
             let filter = session.filter_changes(words).await?;
+            if let Some(attempt) = filter.attempt {
+                let message = format!(
+                    "{attempt} has worked in a copy. If it is applied, /undo takes that turn back."
+                );
+                return Err(Refusal::new(given.usage().kind, message));
+            }
             (filter.message.map(|uuid| uuid.to_string()), filter.paths)
         }
         (_, [uuid]) => (Some(uuid.clone()), Vec::new()),

@@ -26,6 +26,13 @@ impl RuleText {
         let content = self.content.as_deref()?;
         let tool = self.written.split(['(', ':']).next().unwrap_or_default().trim();
         let instead = |right: &str| Some(format!("matches nothing. Did you mean {tool}({right})?"));
+        if let Some((first, second)) =
+            content.split_once(&format!("),{tool}(")).or(content.split_once(&format!("), {tool}(")))
+        {
+            return Some(format!(
+                "is two rules in one. Write {tool}({first}) and {tool}({second})"
+            ));
+        }
         if let Some(rest) = INPUT_NAMES.iter().find_map(|name| content.strip_prefix(name))
             && rest != "*"
         {

@@ -28,6 +28,8 @@ pub(crate) struct PathPattern {
     /// covers everything inside a folder that it matches.
     means_folders: bool,
     project: PathBuf,
+    /// The top of the repository, which is what a worktree is a copy of.
+    root: PathBuf,
     worktrees: PathBuf,
 }
 
@@ -51,6 +53,7 @@ impl PathPattern {
             owner: source.folder.clone(),
             content: content.to_owned(),
             project: env.project().to_owned(),
+            root: env.root().to_owned(),
             worktrees: env.worktrees(),
             means_folders: content.contains(WILDCARDS) && !last_segment.contains(WILDCARDS),
         };
@@ -177,7 +180,7 @@ impl PathPattern {
             return None;
         }
         let below = path.strip_prefix(&self.worktrees).ok()?;
-        Some(self.project.components().chain(below.components().skip(1)).collect())
+        Some(self.root.components().chain(below.components().skip(1)).collect())
     }
 
     /// Returns whether the pattern could match something inside `folder`, or a worktree's copy of
@@ -187,7 +190,7 @@ impl PathPattern {
             || self.may_match_just_below(folder)
             || (is_below(&self.worktrees, folder)
                 && self.worktrees.exists()
-                && self.may_match_just_below(&self.project))
+                && self.may_match_just_below(&self.root))
             || self.in_project(folder).is_some_and(|folder| self.may_match_just_below(&folder))
     }
 

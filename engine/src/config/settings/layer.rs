@@ -37,6 +37,7 @@ pub(crate) struct Layer {
     pub(super) excludes: Option<Vec<String>>,
     pub(super) plugins: Option<Plugins>,
     pub(super) undo: Option<Undo>,
+    pub(super) worktree: Option<Worktree>,
     /// Variables with biu's own credentials that commands, hooks and servers get all the same.
     #[serde(rename = "passEnv")]
     pub(super) passed_variables: Option<Vec<String>>,
@@ -122,6 +123,16 @@ pub(super) struct Plugins {
 pub(super) struct Undo {
     /// With false, biu finds a command's changes by scans, also where it could trace the command.
     pub(super) trace: Option<bool>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    _others: Others,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, expecting = "an object")]
+pub(super) struct Worktree {
+    /// A command that makes a new worktree or private copy ready to run, such as npm ci.
+    pub(super) setup: Option<String>,
     #[serde(flatten)]
     #[schemars(skip)]
     _others: Others,

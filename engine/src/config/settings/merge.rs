@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::host_pattern::HostPattern;
 use super::layer::{Layer, StatusLine};
-use super::{SettingsFile, layer};
+use super::{RunSettings, SettingsFile, layer};
 use crate::config::rules::{Rule, RuleEffect, RuleSource, RuleText, Rules};
 use crate::config::{Config, FileDialect};
 use crate::system::Environment;
@@ -36,6 +36,8 @@ pub(crate) struct Settings {
     pub(crate) excludes: Vec<String>,
     pub(crate) disabled_plugins: Vec<String>,
     pub(crate) is_tracing_off: bool,
+    /// The command that sets up a new worktree or copy.
+    pub(crate) checkout_setup: Option<String>,
     /// The status-line script. It is always `None` in a folder that is not trusted.
     pub(crate) status_line: Option<StatusLine>,
     /// Describes the settings in the project's own files that are ignored until it is trusted.
@@ -90,6 +92,15 @@ impl<'a> Merge<'a> {
         self.mode(config.permissions.mode.as_deref());
     }
 
+    /// Adds the rules of `--allow` and `--deny`.
+    pub(super) fn flags(mut self, run: &RunSettings) {
+        self.allow(run.allow.iter().cloned().map(Ok));
+        for text in &run.deny {
+            let rule = self.rule(text, RuleEffect::Forbids);
+            self.settings.rules.deny.push(rule);
+        }
+    }
+
     /// Adds one `settings.json`, and returns the keys that it skipped for lack of trust.
     ///
     /// `is_trusted` is about this layer, and is always true for the user's own. Hooks and the
@@ -107,6 +118,7 @@ impl<'a> Merge<'a> {
         let disabled_plugins =
             layer.plugins.and_then(|plugins| plugins.disabled).unwrap_or_default();
         let traces = layer.undo.and_then(|undo| undo.trace);
+        let setup = layer.worktree.and_then(|worktree| worktree.setup);
         let passed_variables = layer.passed_variables.unwrap_or_default();
         let allows_hosts =
             sandbox.network.as_ref().is_some_and(|it| is_filled(&it.allowed_domains));
@@ -123,6 +135,7 @@ impl<'a> Merge<'a> {
             ("claudeMdExcludes", !excludes.is_empty()),
             ("plugins.disabled", !disabled_plugins.is_empty()),
             ("undo.trace", traces.is_some()),
+            ("worktree.setup", setup.is_some()),
         ];
         let mut waiting = Vec::new();
         for (key, is_set) in widening {
@@ -177,6 +190,10 @@ impl<'a> Merge<'a> {
             self.settings.disabled_plugins.extend(disabled_plugins);
             if let Some(traces) = traces {
                 self.settings.is_tracing_off = !traces;
+            }
+            if let Some(setup) = setup {
+                // A blank command turns off that of an earlier layer.
+                self.settings.checkout_setup = Some(setup).filter(|it| !it.trim().is_empty());
             }
             if model.is_some() {
                 self.settings.model = model;

@@ -9,6 +9,7 @@ mod inspect;
 mod layer;
 mod merge;
 mod rewrite;
+mod run;
 mod schema;
 mod trust;
 
@@ -23,6 +24,7 @@ use layer::Layer;
 pub(crate) use layer::SETTINGS_SCHEMA;
 use merge::Merge;
 pub(crate) use merge::{HookSetting, SandboxSettings, Settings};
+pub(crate) use run::RunSettings;
 use serde_json::Value;
 pub(crate) use trust::Trust;
 
@@ -75,7 +77,9 @@ impl SettingsStore {
         config: Arc<Config>,
         trust: Trust,
     ) -> Result<Self, ConfigError> {
-        let sources = Sources { env: env.clone(), config, trust, files: SettingsFile::all(env) };
+        let mut files = SettingsFile::all(env);
+        files.extend(config.run.file.clone().map(SettingsFile::of_user));
+        let sources = Sources { env: env.clone(), config, trust, files };
         let contents = sources.read();
         Self::of(sources, contents.clone(), contents)
     }
@@ -282,9 +286,11 @@ impl Sources {
             ..Settings::default()
         };
         let mut skipped = Vec::new();
+        let mut has_config = false;
         for (file, layer) in self.layers(contents)? {
             // `config.toml` is the weakest of biu's own files, and so comes after Claude Code's.
-            if file.dialect == FileDialect::Biu && file.folder.is_none() {
+            if file.dialect == FileDialect::Biu && !has_config {
+                has_config = true;
                 let config_file = SettingsFile::of_user(self.config.path.clone());
                 Merge::new(&mut settings, &config_file, &self.env).config(&self.config);
             }
@@ -302,6 +308,8 @@ impl Sources {
                 skipped.push(description);
             }
         }
+        let command_line = SettingsFile::of_user(RunSettings::source().file.into());
+        Merge::new(&mut settings, &command_line, &self.env).flags(&self.config.run);
         if !skipped.is_empty() {
             let skipped = skipped.join("; ");
             let notice = format!(

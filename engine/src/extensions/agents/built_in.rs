@@ -71,6 +71,8 @@ fn inheriting(name: &str, description: &str) -> AgentType {
         model: None,
         mode: None,
         max_turns: DEFAULT_MAX_TURNS,
+        is_in_background: false,
+        is_isolated: false,
         source: Source::BuiltIn,
         unhonoured: Vec::new(),
         tools: None,

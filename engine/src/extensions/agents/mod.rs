@@ -19,13 +19,11 @@ const MAX_DESCRIPTION_CHARS: usize = 1024;
 /// biu's name for the tool that starts an agent, and Claude Code's earlier one.
 const AGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
 /// The frontmatter keys that biu ignores, each with what happens instead.
-const UNHONOURED_KEYS: [(&str, &str); 7] = [
+const UNHONOURED_KEYS: [(&str, &str); 5] = [
     ("skills", "no skill is loaded in advance"),
     ("mcpServers", "the agent has its parent's servers"),
     ("hooks", "the agent has its parent's hooks"),
     ("memory", "the agent has no memory of its own"),
-    ("isolation", "the agent works in its parent's directory"),
-    ("background", "its parent waits for the agent"),
     ("effort", "the effort follows the model"),
 ];
 
@@ -42,6 +40,9 @@ pub(crate) struct AgentType {
     /// The agent's own permission mode, or `None` to use its parent's.
     pub(crate) mode: Option<PermissionMode>,
     pub(crate) max_turns: u32,
+    /// Whether the agent always runs in the background, and whether always in a private copy.
+    pub(crate) is_in_background: bool,
+    pub(crate) is_isolated: bool,
     pub(crate) source: Source,
     /// A sentence for each thing that the file asks for and biu ignores.
     pub(crate) unhonoured: Vec<String>,
@@ -74,6 +75,10 @@ impl AgentType {
         if tools.iter().flatten().any(|tool| AGENT_TOOLS.contains(&tool.as_str())) {
             unhonoured.push(found.ignores("tools: Agent", "a subagent starts no others"));
         }
+        let isolation = document.word("isolation");
+        if isolation.as_ref().is_some_and(|kind| kind != "worktree") {
+            unhonoured.push(found.ignores("isolation", "the only kind that it has is worktree"));
+        }
         let mut prompt = document.body.clone();
         if let Some(root) = &found.place.plugin_root {
             for placeholder in ROOT_PLACEHOLDERS {
@@ -87,6 +92,8 @@ impl AgentType {
             model: document.word("model").and_then(ModelPreference::parse),
             mode,
             max_turns,
+            is_in_background: document.flag("background") == Some(true),
+            is_isolated: isolation.as_deref() == Some("worktree"),
             source: found.place.source.clone(),
             tools,
             disallowed_tools: tool_names(found, "disallowedTools", &mut unhonoured)

@@ -270,6 +270,9 @@ impl Turn {
         })?;
         let new_count = item_count();
         self.bring_context_up_to_date().await?;
+        if reason != CompactionReason::Manual {
+            self.tell_of_goal()?;
+        }
         Ok(self.announce_compacted(reason, &summary, original_count, new_count).await?)
     }
 }

@@ -118,6 +118,10 @@ impl Hooks {
         Self { journal, ..self.clone() }
     }
 
+    pub(crate) fn in_copy(&self, authority: Arc<Authority>, workspace: Arc<Workspace>) -> Self {
+        Self { env: workspace.env().clone(), authority, workspace, ..self.clone() }
+    }
+
     /// Returns whether any hook would run for the event.
     pub(crate) fn any_match(&self, hook_event: HookEvent) -> bool {
         !self.matching(hook_event).is_empty() || self.absent_prompt_guard(hook_event).is_some()

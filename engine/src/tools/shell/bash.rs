@@ -1,15 +1,13 @@
 //! The `Bash` tool, which runs a shell command.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use biu_events::{CallId, CallKind, CallOutcome, JsonObject, LogError, TaskId, ToolOutput};
+use biu_events::{CallKind, JsonObject, LogError, TaskId};
 use biu_replay::NEVER_STARTED;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
 use super::MAX_WAIT_SECONDS;
 use super::confined::{confine, with_real_temp_paths};
@@ -18,15 +16,14 @@ use super::output_filter::OutputFilter;
 use super::patch_command::{PatchCommand, one_after_the_other};
 use super::started::Started;
 use crate::permissions::sandbox::Confined;
-use crate::permissions::{Access, Confinement, PrintedFiles};
+use crate::permissions::{Access, Confinement, PrintedFiles, ShellCall};
 use crate::system::Environment;
 use crate::system::process::{Launch, RunningCommand};
 use crate::tools::arguments::{self, Alias};
 use crate::tools::files::ApplyPatch;
 use crate::tools::hooks::HookEvent;
 use crate::tools::{
-    CallContext, OtherCall, PreparedCall, Tool, ToolError, ToolResult, Toolbox, failed,
-    interrupted, outcome_of,
+    CallContext, OtherCall, PreparedCall, Tool, ToolError, ToolResult, Toolbox, failed, interrupted,
 };
 use crate::workspace::{RecordingMethod, Watch, WatchedWork};
 
@@ -46,10 +43,13 @@ pub(crate) struct Bash {
 }
 
 /// What has been worked out about a command before the gate decides on it.
-struct Prepared {
+pub(super) struct Prepared {
+    command: String,
     confinement: Confinement,
+    limit: WaitLimit,
+    is_background: bool,
     /// How to record its changes, or `None` if it can make none.
-    method: Option<RecordingMethod>,
+    pub(super) method: Option<RecordingMethod>,
     /// The paths that it names and may change.
     named: Vec<PathBuf>,
     printed: PrintedFiles,
@@ -127,7 +127,8 @@ impl Tool for Bash {
         if let Some(folder) = self.cwd.take() {
             self.command = in_folder(&folder, self.command, cx)?;
         }
-        let Toolbox { authority, env, gate, workspace, .. } = &*cx.tools;
+        self.command = cx.tools.as_meant_here(&self.command);
+        let Toolbox { authority, env, gate, .. } = &*cx.tools;
         let run =
             authority.shell_call(&self.command, self.wanted_confinement(), gate.is_planning());
         if self.command.contains("*** Begin Patch")
@@ -139,18 +140,10 @@ impl Tool for Bash {
                  commands on the lines after that.",
             ));
         }
-        let mut method = (!run.only_reads(env)).then(|| authority.method_for(&run, workspace));
-        // Scans would find nothing to record, and only take time.
-        method
-            .take_if(|it| *it == RecordingMethod::Scan && run.confinement == Confinement::ReadOnly);
-        let prepared = Prepared {
-            confinement: run.confinement,
-            named: if method.is_some() { run.named_paths(env) } else { Vec::new() },
-            method,
-            printed: run.printed_files(env),
-            temp_paths: run.temp_paths(),
-        };
-        Ok(PreparedCall::new(Access::Run(run), self.run(prepared, cx)))
+        let limit = self.wait_limit(env);
+        let is_background = self.run_in_background == Some(true);
+        let prepared = Prepared { is_background, ..Prepared::new(self.command, &run, limit, cx) };
+        Ok(PreparedCall::new(Access::Run(run), prepared.run(cx)))
     }
 }
 
@@ -172,31 +165,55 @@ impl Bash {
         let chosen = env.var("BASH_DEFAULT_TIMEOUT_MS").and_then(|it| it.parse().ok());
         WaitLimit::Default(chosen.map_or(DEFAULT_WAIT, Duration::from_millis))
     }
+}
+
+impl Prepared {
+    pub(super) fn new(
+        command: String,
+        run: &ShellCall,
+        limit: WaitLimit,
+        cx: &CallContext,
+    ) -> Self {
+        let Toolbox { authority, env, workspace, .. } = &*cx.tools;
+        let mut method = (!run.only_reads(env)).then(|| authority.method_for(run, workspace));
+        // Scans would find nothing to record, and only take time.
+        method
+            .take_if(|it| *it == RecordingMethod::Scan && run.confinement == Confinement::ReadOnly);
+        Self {
+            command,
+            confinement: run.confinement,
+            limit,
+            is_background: false,
+            named: if method.is_some() { run.named_paths(env) } else { Vec::new() },
+            method,
+            printed: run.printed_files(env),
+            temp_paths: run.temp_paths(),
+        }
+    }
 
     /// Runs the command in the working directory, or in an empty folder if that is gone.
-    async fn run(self, prepared: Prepared, cx: &CallContext) -> ToolResult {
+    pub(super) async fn run(self, cx: &CallContext) -> ToolResult {
         let Some(problem) = cx.missing_cwd() else {
-            return self.run_in(&cx.tools.env, prepared, cx).await;
+            return self.run_in(&cx.tools.env, cx).await;
         };
         // In any existing folder, the command's relative paths would hit other files.
         let stand_in = tempfile::tempdir().map_err(|_| failed(&problem))?;
         let remark = format!("{problem} This ran in an empty folder that is not kept.");
         let env = cx.tools.env.clone().with_project(stand_in.path().into());
-        result_with_remark(self.run_in(&env, prepared, cx).await, &remark)
+        result_with_remark(self.run_in(&env, cx).await, &remark)
     }
 
-    async fn run_in(self, env: &Environment, prepared: Prepared, cx: &CallContext) -> ToolResult {
-        let Prepared { confinement, method, named, printed, temp_paths } = prepared;
-        let is_background = self.run_in_background == Some(true);
+    async fn run_in(self, env: &Environment, cx: &CallContext) -> ToolResult {
+        let Self { command, confinement, limit, is_background, method, named, printed, temp_paths } =
+            self;
         let script = match confinement {
             Confinement::Outside | Confinement::Lifted => {
-                with_real_temp_paths(&self.command, &temp_paths, cx)
+                with_real_temp_paths(&command, &temp_paths, cx)
             }
-            _ => self.command.clone(),
+            _ => command.clone(),
         };
         let mut launch = Launch::of_script(&script, env).map_err(cannot_start)?;
-        let confined = confine(&mut launch, &self.command, confinement, is_background, env, cx)?;
-        let limit = self.wait_limit(env);
+        let confined = confine(&mut launch, &command, confinement, is_background, env, cx)?;
         let mut watch = None;
         if let Some(method) = method {
             let timeout = match limit {
@@ -209,7 +226,7 @@ impl Bash {
         }
         let filter = OutputFilter::new(printed, &cx.tools.authority, &cx.tools.env);
         let started = start(launch, watch.as_ref(), env, cx).map(|running| Started {
-            command: self.command,
+            command,
             running,
             filter,
             confined,
@@ -313,32 +330,6 @@ fn start(
     running.map_err(cannot_start)
 }
 
-impl Toolbox {
-    /// Runs a command that the user typed. It has no gate, sandbox or timeout, and its changes count as the
-    /// user's.
-    pub(crate) async fn run_for_user(
-        self: &Arc<Self>,
-        call: &CallId,
-        command: &str,
-        cancel: &CancellationToken,
-    ) -> Result<(CallOutcome, ToolOutput), LogError> {
-        let cx = CallContext { tools: self.clone(), call: call.clone(), cancel: cancel.clone() };
-        let started = Launch::of_script(command, &self.env)
-            .and_then(|launch| self.workspace.supervisor().spawn(&self.env, launch));
-        let filter = OutputFilter::new(PrintedFiles::default(), &self.authority, &self.env);
-        let running = match started {
-            Ok(running) => running,
-            Err(cause) => return outcome_of(Err(cannot_start(cause))),
-        };
-        let started = Started { command: command.to_owned(), running, filter, confined: None };
-        outcome_of(match wait(started, WaitLimit::Endless, &cx).await {
-            Ok(Waited::Ended(result)) => result,
-            Ok(Waited::Left(..)) => unreachable!("an endless wait leaves no command running"),
-            Err(error) => Err(error),
-        })
-    }
-}
-
-fn cannot_start(cause: std::io::Error) -> ToolError {
+pub(super) fn cannot_start(cause: std::io::Error) -> ToolError {
     failed(format!("Cannot start the command: {cause}."))
 }

@@ -24,6 +24,8 @@ pub(super) enum WaitLimit {
     Timeout(Duration),
     /// After this time the command becomes a background task.
     Default(Duration),
+    /// biu needs the command's end, so it never becomes a background task, and is killed after this time.
+    Own(Duration),
     /// The user has typed the command, and can interrupt it.
     Endless,
 }
@@ -41,7 +43,7 @@ pub(super) async fn wait(
 ) -> Result<Waited, ToolError> {
     let stopwatch = Stopwatch::start();
     let (killed_at, left_at) = match limit {
-        WaitLimit::Timeout(time) => (time, Duration::MAX),
+        WaitLimit::Timeout(time) | WaitLimit::Own(time) => (time, Duration::MAX),
         WaitLimit::Default(time) => (Duration::MAX, time),
         WaitLimit::Endless => (Duration::MAX, Duration::MAX),
     };
@@ -49,7 +51,7 @@ pub(super) async fn wait(
     let leave = async {
         tokio::select! {
             () = stopwatch.reach(left_at) => {}
-            () = cx.tools.background.takeover(), if !matches!(limit, WaitLimit::Endless) => {}
+            () = cx.tools.background.takeover(), if !matches!(limit, WaitLimit::Own(_) | WaitLimit::Endless) => {}
         }
     };
     let mut terminal = Terminal::new(cx.journal());

@@ -13,11 +13,13 @@ mod started;
 mod task_output;
 mod tasks;
 mod terminal;
+mod users_commands;
 
 pub(crate) use background::Background;
 pub(super) use bash::Bash;
 pub(super) use tasks::{BashOutput, KillBash};
 pub(super) use terminal::terminal_text;
+pub(crate) use users_commands::CommandPurpose;
 
 /// The most output that one result has.
 const MAX_OUTPUT_BYTES: usize = 30_000;

@@ -104,14 +104,21 @@ impl TrackedFiles {
 
     /// Returns the files in `folder`, at any depth, that count as tracked.
     pub(in crate::workspace) fn below(&self, folder: &Path) -> BTreeSet<PathBuf> {
-        let mut files = self.in_git_below(folder);
+        let mut files = self.in_git(folder, OsStr::new(""));
         let older = lock(&self.older_than_cache);
         let from_there = older.range(folder.to_owned()..);
         files.extend(from_there.take_while(|file| file.starts_with(folder)).cloned());
         files
     }
 
-    fn in_git_below(&self, folder: &Path) -> BTreeSet<PathBuf> {
+    pub(in crate::workspace) fn has(&self, file: &Path) -> bool {
+        let in_folder =
+            file.parent().map(|folder| self.in_git(folder, file.file_name().unwrap_or_default()));
+        in_folder.is_some_and(|files| files.contains(file))
+    }
+
+    /// Returns the tracked files whose paths from `folder` start with `start`.
+    fn in_git(&self, folder: &Path, start: &OsStr) -> BTreeSet<PathBuf> {
         let Some(repository) = Repository::around(folder) else { return BTreeSet::new() };
         let Ok(index) = repository.git_dir.join("index").metadata() else { return BTreeSet::new() };
         let top = repository.work_tree();
@@ -125,7 +132,7 @@ impl TrackedFiles {
         }
         let Listing { names, starts, .. } = &listings[top];
         let name_at = |start: &usize| names[*start..].split(|byte| *byte == 0).next();
-        let relative = folder.strip_prefix(top).unwrap_or(folder).join("");
+        let relative = folder.strip_prefix(top).unwrap_or(folder).join(start);
         let prefix = relative.as_os_str().as_bytes();
         // The last start is the end of the list.
         let starts = &starts[..starts.len() - 1];

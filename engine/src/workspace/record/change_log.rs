@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use std::{fs, io};
 
 use biu_events::{
-    BlobHold, BlobId, CallId, ChangeFlags, ChangeOrigin, Event, FileState, LogError, Seq,
+    BlobHold, BlobId, CallId, ChangeFlags, ChangeOrigin, Event, FileState, LogError, Seq, copy_of,
 };
 use biu_replay::some_of;
 
@@ -252,7 +252,21 @@ impl ChangeLog {
     }
 
     pub(super) fn is_ignored(&mut self, path: &Path) -> bool {
-        self.ignored_paths.contains(path, &self.env.cwd())
+        let cwd = self.env.cwd();
+        let is_ignored = match copy_of(path) {
+            None => self.ignored_paths.contains(path, &cwd),
+            Some(copy) => {
+                // The project ignores all of a copy, so there the copy's own rules count.
+                let own_cwd = self.env.twin_in(copy, &cwd).filter(|it| path.starts_with(it));
+                let top = own_cwd.as_deref().unwrap_or(copy);
+                // An ignored path may not be merged, so it matters here that git never ignores what it tracks.
+                self.ignored_paths.contains(path, top) && !self.tracked_files.has(path)
+            }
+        };
+        if path.ends_with(".gitignore") {
+            self.ignored_paths.forget();
+        }
+        is_ignored
     }
 
     /// Logs a change under `author`, and returns its sequence number.

@@ -224,13 +224,13 @@ pub(super) fn note_head(journal: &Journal, path: &Path) -> Result<(), LogError> 
 }
 
 /// Warns that a command has deleted a cache. Python makes `__pycache__` again by itself, so that is
-/// not worth a warning.
+/// not worth a warning. Nor is a worktree's, which came from the project.
 pub(super) fn tell_of_deleted_cache(
     journal: &Journal,
     cache: &Path,
     env: &Environment,
 ) -> Result<(), LogError> {
-    if cache.ends_with("__pycache__") {
+    if cache.ends_with("__pycache__") || cache.starts_with(env.worktrees()) {
         return Ok(());
     }
     let name = biu_replay::shown(cache, &env.cwd());

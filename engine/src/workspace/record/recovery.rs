@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use biu_events::{
     AgentId, CallId, ChangeFlags, ChangeOrigin, Event, FilePath, FileState, LogError, SessionId,
+    copy_of,
 };
 use biu_replay::{OpenSnapshot, Touch};
 use jiff::Timestamp;
@@ -62,6 +63,10 @@ fn recover_path(
     log: &mut ChangeLog,
 ) -> Result<(), LogError> {
     let author = author_of(&touch.agent, &touch.call, log);
+    // A copy goes with the process that made it, and that is no change of the command's.
+    if copy_of(path).is_some() {
+        return author.journal.commit(Event::FileUnchanged { path: path.clone() }).map(drop);
+    }
     let mut after = log.capture_result(path, &author);
     if after.state != FileState::Absent && (is_unit || touch.before == FileState::Uncaptured) {
         after.state = FileState::Uncaptured;

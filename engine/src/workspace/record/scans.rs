@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use biu_events::{BlobId, ChangeFlags, ChangeOrigin, Event, FileState, LogError, Uncovered};
+use biu_events::{
+    BlobId, ChangeFlags, ChangeOrigin, Event, FileState, LogError, Uncovered, copy_of,
+};
 use biu_replay::{OpenSnapshot, some_of};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -180,8 +182,9 @@ impl Scans {
         Ok(Some(scan))
     }
 
-    /// Logs each difference under the run that most likely made it.
-    fn commit_all(&self, found: Vec<Difference>, log: &mut ChangeLog) -> Result<(), LogError> {
+    /// Logs each difference under the run that most likely made it, apart from the removal of a private copy.
+    fn commit_all(&self, mut found: Vec<Difference>, log: &mut ChangeLog) -> Result<(), LogError> {
+        found.retain(|difference| copy_of(&difference.path).is_none_or(Path::exists));
         if found.is_empty() {
             return Ok(());
         }

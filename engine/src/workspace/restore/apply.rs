@@ -51,7 +51,7 @@ impl Restorer<'_> {
     /// Carries out `plan`. It moves the steps that fail to `plan.left`, and counts those that an
     /// interrupt prevents.
     pub(crate) fn apply(&mut self, plan: &mut RestorePlan) -> Result<(), LogError> {
-        let journal = &self.workspace.journal;
+        let journal = &self.journal.clone();
         let _at_work = self.workspace.presence.enter(&[self.workspace.cwd().to_path_buf()]);
         let steps = std::mem::take(&mut plan.steps);
         let overwritten = steps.iter().filter_map(|step| match step.current {
@@ -63,13 +63,16 @@ impl Restorer<'_> {
             plan.left.extend(steps.into_iter().map(|step| step.leave(why.clone())));
             return Ok(());
         }
-        let seqs = steps.iter().map(|step| record(step, journal)).collect::<Result<Vec<_>, _>>()?;
+        let seqs = steps
+            .iter()
+            .map(|step| record(step, self.origin, journal))
+            .collect::<Result<Vec<_>, _>>()?;
         journal.sync()?;
 
         let outcomes = self.change_files(&steps);
         for ((step, seq), outcome) in steps.into_iter().zip(seqs).zip(outcomes) {
             if !matches!(outcome, Outcome::Done) {
-                retract(seq, &step.path, &step.current, &step.target, journal)?;
+                retract(seq, &step.path, &step.current, &step.target, self.origin, journal)?;
             }
             match outcome {
                 Outcome::Done => plan.steps.push(step),
@@ -185,17 +188,17 @@ pub(crate) fn close_unfinished(changes: &[&FileChange], journal: &Journal) -> Re
             _ => peek_at(path).is_ok_and(|now| now == *after),
         };
         if !is_made {
-            retract(*seq, path, before, after, journal)?;
+            retract(*seq, path, before, after, ChangeOrigin::Restored, journal)?;
         }
     }
     journal.commit(Event::RestoreEnded { moot: Vec::new(), skipped: Vec::new() })?;
     Ok(())
 }
 
-fn record(step: &RestoreStep, journal: &Journal) -> Result<Seq, LogError> {
+fn record(step: &RestoreStep, origin: ChangeOrigin, journal: &Journal) -> Result<Seq, LogError> {
     journal.commit(Event::FileChanged {
         call: None,
-        origin: ChangeOrigin::Restored,
+        origin,
         path: step.path.clone().into(),
         before: step.current.clone(),
         after: step.target.clone(),
@@ -211,10 +214,11 @@ fn retract(
     path: &Path,
     before: &FileState,
     after: &FileState,
+    origin: ChangeOrigin,
     journal: &Journal,
 ) -> Result<Seq, LogError> {
     let reverse = RestoreStep::new(path, after.clone(), before.clone(), &[]);
-    record(&RestoreStep { reverts: vec![seq], ..reverse }, journal)
+    record(&RestoreStep { reverts: vec![seq], ..reverse }, origin, journal)
 }
 
 /// Fails a step if its folder is no longer as the plan found it. This must come before

@@ -2,10 +2,12 @@
 //!
 //! Start at [`Restorer`]. `plan` decides what happens to each path, with `revert` for its contents
 //! and `databases` for the files that belong together. `apply` changes the files. `repository`
-//! tells the caller whether the changes in a `.git` may go back.
+//! tells the caller whether the changes in a `.git` may go back. `merge` uses all this the other way
+//! round, to bring changes in from a private copy.
 
 mod apply;
 mod databases;
+mod merge;
 mod plan;
 mod repository;
 mod revert;
@@ -19,12 +21,14 @@ pub(crate) use apply::close_unfinished;
 use biu_events::{BlobHold, ChangeOrigin, FileState, LogError, Progress, Seq, git_dir_of};
 use biu_replay::{FileChange, Listed};
 pub(crate) use databases::database_of;
+pub(crate) use merge::OnConflict;
 pub(crate) use repository::GitChanges;
 use tokio_util::sync::CancellationToken;
 
 use super::Workspace;
 use super::record::{Recorder, note_head};
 use super::review::PartialRevert;
+use crate::journal::Journal;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -45,6 +49,9 @@ pub(crate) struct RestoreSelection {
 /// covered file.
 pub(crate) struct Restorer<'a> {
     workspace: &'a Workspace,
+    /// Where the changes are logged, and with which origin.
+    journal: Journal,
+    origin: ChangeOrigin,
     cancel: &'a CancellationToken,
     last_progress: Instant,
     _recorder: MutexGuard<'a, Recorder>,
@@ -60,6 +67,8 @@ impl Workspace {
     ) -> Result<Restorer<'a>, LogError> {
         Ok(Restorer {
             workspace: self,
+            journal: self.journal.clone(),
+            origin: ChangeOrigin::Restored,
             cancel,
             last_progress: Instant::now(),
             _recorder: self.recorder()?,
@@ -77,9 +86,11 @@ impl Restorer<'_> {
         Ok(())
     }
 
-    /// Publishes the progress, unless that was done a moment ago.
+    /// Publishes a restore's progress, unless that was done a moment ago.
     fn show(&mut self, progress: Progress) {
-        if self.last_progress.elapsed() >= PROGRESS_INTERVAL {
+        if self.origin == ChangeOrigin::Restored
+            && self.last_progress.elapsed() >= PROGRESS_INTERVAL
+        {
             self.last_progress = Instant::now();
             self.workspace.journal.publish_progress(progress);
         }
@@ -210,7 +221,10 @@ impl RestoreStep {
         // A command may have made the path a hard link to a file that must not change.
         let kept_links = |change: &&FileChange| {
             change.flags.linked
-                || matches!(change.origin, ChangeOrigin::Exact | ChangeOrigin::Restored)
+                || matches!(
+                    change.origin,
+                    ChangeOrigin::Exact | ChangeOrigin::Merged | ChangeOrigin::Restored
+                )
         };
         Self {
             path: path.into(),

@@ -12,7 +12,7 @@ mod versions;
 
 use std::path::Path;
 
-use biu_events::{FilePath, MessageId, git_dir_of};
+use biu_events::{AgentId, FilePath, MessageId, git_dir_of};
 use biu_replay::authorship::{Lineage, lineages};
 use biu_replay::{FileHistory, Scope, net_changes, paths_in_words, shown};
 pub(crate) use commit::{BUILDS_ON_YOURS, ToCommit};
@@ -30,17 +30,31 @@ const MAX_NAMED_PATHS: usize = 5;
 pub(crate) struct ChangeFilter {
     /// The message whose turn is meant, or `None` for the whole conversation.
     pub(crate) message: Option<MessageId>,
+    /// The agent whose private copy is meant, or `None` for the user's files.
+    pub(crate) attempt: Option<AgentId>,
     /// The files and folders, as the log names them. None stands for all.
     pub(crate) paths: Vec<FilePath>,
 }
 
 impl ChangeFilter {
-    /// Reads `[<uuid>] [<path>…]`. A changed path wins over a uuid that starts with its name.
+    /// Reads `[<uuid>|<attempt>] [<path>…]`. A changed path wins over a uuid that starts with its name.
     pub(crate) fn parse(
         words: &[String],
         history: &FileHistory,
         env: &Environment,
     ) -> Result<Self, String> {
+        if let Some((first, paths)) = words.split_first()
+            && let attempt = AgentId::new(first)
+        {
+            if let Some(work) = history.of_copy(&attempt) {
+                return Ok(Self {
+                    attempt: Some(attempt),
+                    ..Self::parse(paths, &work.history, env)?
+                });
+            } else if attempt.is_attempt() && !env.cwd().join(first).exists() {
+                return Err(format!("there is no {first:.64}. /pick lists the attempts."));
+            }
+        }
         let changes = history.changes_within(&Scope::CONVERSATION);
         let mut filter = Self::default();
         for (index, word) in words.iter().enumerate() {
@@ -74,7 +88,15 @@ impl ChangeFilter {
     }
 
     pub(crate) fn lineages(&self, history: &FileHistory) -> Result<Vec<Lineage>, String> {
+        let in_copy = match &self.attempt {
+            Some(id) => Some(history.of_copy(id).ok_or("this conversation has no such attempt.")?),
+            None => None,
+        };
+        let history = in_copy.as_ref().map_or(history, |work| &work.history);
         let mut all = lineages(history, &self.scope(history)?);
+        for lineage in &mut all {
+            lineage.is_in_copy = self.attempt.is_some();
+        }
         all.retain(|lineage| self.paths.is_empty() || lineage.is_within(&self.paths));
         Ok(all)
     }
@@ -85,6 +107,7 @@ impl ChangeFilter {
         changes.retain(|change| {
             let is_named = self.paths.iter().any(|path| change.path.starts_with(&**path));
             change.flags.unsure
+                && self.attempt.is_none()
                 && git_dir_of(&change.path).is_none()
                 && (is_named || self.paths.is_empty())
         });

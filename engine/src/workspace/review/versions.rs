@@ -43,8 +43,11 @@ impl FileVersions {
     pub(crate) fn load(lineage: Lineage, blobs: &BlobStore) -> Self {
         let steps = lineage.joined_steps();
         let mut contents = HashMap::new();
-        let (present, bytes) = peek_with_contents(&lineage.path, MAX_TEXT_BYTES)
-            .unwrap_or((FileState::Uncaptured, None));
+        let (present, bytes) = match steps.iter().flat_map(states_of).last() {
+            Some(last) if lineage.is_in_copy => (last.clone(), None),
+            _ => peek_with_contents(&lineage.path, MAX_TEXT_BYTES)
+                .unwrap_or((FileState::Uncaptured, None)),
+        };
         contents.extend(hash_of(&present).zip(bytes));
         for hash in steps.iter().flat_map(states_of).filter_map(hash_of) {
             if !contents.contains_key(&hash)

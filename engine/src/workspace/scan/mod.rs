@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
+use biu_events::copy_of;
 use biu_events::{BlobId, FileState};
 pub(super) use diff::Difference;
 pub(crate) use manifest::blobs_below;
@@ -141,7 +142,8 @@ impl Scanner {
         let mut roots: Vec<_> =
             self.manifests.get(baseline)?.iter().map(|(root, _)| root.to_path_buf()).collect();
         for root in more_roots {
-            if !roots.iter().any(|known| root.starts_with(known)) {
+            if !roots.iter().any(|known| root.starts_with(known) && copy_of(known) == copy_of(root))
+            {
                 roots.push(root.clone());
             }
         }

@@ -10,12 +10,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
+use biu_events::copy_of;
 use biu_events::{BlobId, FilePath};
 use rayon::prelude::*;
 
 use super::manifest::{Listing, Manifests, Node, find};
 use super::{Clock, Gap};
 use crate::git::Repository;
+use crate::system::WORKTREES;
 use crate::system::atomic_file::{is_partial_file, mode_of};
 use crate::workspace::coverage::{RuleFiles, Rules, TrackedFiles, is_at_or_above_any, is_cache};
 use crate::workspace::stored::{Stamp, is_too_large};
@@ -201,7 +203,9 @@ impl Walk<'_> {
     }
 
     fn is_passed_over(&self, path: &Path) -> bool {
-        self.passed_over.iter().any(|other| other.as_os_str() == path.as_os_str())
+        let is_copy = path.parent().is_some_and(|folder| folder.ends_with(WORKTREES))
+            && copy_of(path) == Some(path);
+        is_copy || self.passed_over.iter().any(|other| other.as_os_str() == path.as_os_str())
     }
 
     /// Adds an entry to `folder` for each of `found`, in the order of their names.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 
 use biu_events::{CallId, CallKind, Event, Inquiry, MessageId, Progress, Record, Seq, Withdrawal};
-use biu_replay::{Change, Cost, LiveOutput, OpenInquiry, Tone, Transcript};
+use biu_replay::{Change, Cost, LiveOutput, OpenInquiry, Subagent, Tone, Transcript};
 use serde_json::{Value, json};
 
 use super::cells::{self, Cell, Cells, note};
@@ -127,6 +127,8 @@ impl View {
             json!({"seq": seq, "server": server, "message": message, "questions": questions})
         });
         vec![
+            ("agents", self.agents_at_work()),
+            ("can_continue", self.transcript.can_continue().into()),
             ("inquiry", json!(inquiry)),
             ("progress", json!(self.progress.map(|progress| progress.to_string()))),
             ("queue", queue.collect()),
@@ -137,6 +139,18 @@ impl View {
             ("todos", json!(self.transcript.open_todos())),
             ("tokens", json!(self.total.usage())),
         ]
+    }
+
+    fn agents_at_work(&self) -> Value {
+        let activity = self.transcript.activity();
+        let row = |agent: &Subagent| {
+            let call = activity.calls().iter().rfind(|open| open.agent.as_ref() == Some(&agent.id));
+            let doing = call.map(|open| {
+                format!("{} {}", open.call.name, self.transcript.subject_of(&open.call))
+            });
+            json!({"id": agent.id, "name": agent.name(), "doing": doing})
+        };
+        activity.subagents().iter().map(row).collect()
     }
 
     /// Applies one change, and returns the cell to add for it, if any.

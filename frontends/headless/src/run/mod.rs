@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::answers::Answerer;
 use crate::printer::Printer;
 use crate::signals::Signals;
-use crate::{Exit, Format, Policy, questions, start_line};
+use crate::{Exit, Format, Policy, questions, start_line, unmerged_work};
 
 /// After a signal, a reader of stdout has this long to take what is left.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
@@ -27,11 +27,24 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 pub struct Headless {
     format: Format,
     policy: Policy,
+    flags: RunFlags,
+}
+
+/// What the command line says about a run, apart from its format and its policy.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RunFlags {
+    pub has_check: bool,
+    pub has_schema: bool,
+    pub no_log: bool,
 }
 
 impl Headless {
     pub fn new(format: Format, policy: Policy) -> Self {
-        Self { format, policy }
+        Self { format, policy, flags: RunFlags::default() }
+    }
+
+    pub fn with_flags(self, flags: RunFlags) -> Self {
+        Self { flags, ..self }
     }
 
     /// Answers one prompt or runs one slash command, and closes the session.
@@ -112,11 +125,14 @@ struct Run {
     /// An update that came before the reply to the request, and waits to be handled.
     held_update: Option<Update>,
     policy: Policy,
+    flags: RunFlags,
     printer: Printer,
     answerer: Answerer,
     transcript: Transcript,
     /// What happens in a replay, to compare with the recording.
     replayed: Option<Recording>,
+    /// Whether a turn has run.
+    has_worked: bool,
     /// The token that is cancelled when a signal comes.
     stopping: CancellationToken,
 }
@@ -127,6 +143,8 @@ impl Run {
             Signals::catch().map_err(|cause| closed(&format!("cannot catch signals: {cause}")))?;
         let status = handle.status().await?;
         let mut printer = Printer::new(options.format);
+        printer.summary.session.clone_from(&status.session);
+        printer.summary.cwd = status.cwd.to_path_buf();
         for text in &status.notices {
             printer.notice(text);
         }
@@ -138,10 +156,12 @@ impl Run {
             updates: handle.follow(status.last_seq.next()),
             held_update: None,
             policy: options.policy,
+            flags: options.flags,
             printer,
             answerer: Answerer::new(options.policy),
-            transcript: Transcript::default(),
+            transcript: Transcript::within(&status.cwd),
             replayed: None,
+            has_worked: false,
             stopping: CancellationToken::new(),
         };
         Ok((run, signals))
@@ -170,6 +190,7 @@ impl Run {
             }
             _ => return Ok(Exit::Done),
         };
+        self.has_worked = true;
         if let Some(line) = status.as_ref().and_then(start_line) {
             self.printer.notice(&line);
         }
@@ -195,7 +216,7 @@ impl Run {
                 Some(Update::Output { .. } | Update::Restarted) => continue,
                 None => return Err(closed("the session closed in mid-turn").into()),
             };
-            self.printer.record(&record);
+            self.printer.record(&record, self.answerer.refused);
             if let Some(replayed) = &mut self.replayed {
                 replayed.apply(&record);
             }
@@ -214,6 +235,10 @@ impl Run {
         let mut exit = None;
         for change in self.transcript.apply(record) {
             self.printer.change(&change);
+            if let (Change::GoalEnded(_), Some(note)) = (&change, self.transcript.note_for(&change))
+            {
+                self.printer.notice(&note.text);
+            }
             match change {
                 Change::Notice(text) | Change::Remark(text) => self.printer.notice(&text),
                 Change::Retrying { error, wait } => {
@@ -243,10 +268,14 @@ impl Run {
                         self.printer.reason(message);
                     }
                     if message.is_some()
-                        && self.transcript.label().is_some()
+                        && self.transcript.can_continue()
                         && self.replayed.is_none()
+                        && !self.flags.no_log
+                        && let Some(id) = &self.printer.summary.session
                     {
-                        self.printer.notice("--continue goes on with this conversation");
+                        self.printer.notice(&format!(
+                            "to carry the work on, run biu with the same flags and: --resume {id} -p /continue"
+                        ));
                     }
                     exit = Some(reason.into());
                 }
@@ -287,17 +316,40 @@ impl Run {
         Ok(())
     }
 
+    /// Names a flag whose promise the run has not kept. Such a run must not pass for a success.
+    fn unmet_flag(&self) -> Option<&'static str> {
+        let summary = &self.printer.summary;
+        if self.flags.has_check && !summary.has_passed() {
+            Some("--until")
+        } else if self.flags.has_schema && summary.structured_answer().is_none() {
+            Some("--output-schema")
+        } else {
+            None
+        }
+    }
+
     async fn finish(&mut self, ended: RunResult) -> Exit {
+        if self.has_worked
+            && let Some(text) = unmerged_work(&self.handle).await
+        {
+            self.printer.notice(&text);
+        }
         let _ = self.handle.op(Op::Close).await;
         let flushed = self.printer.flush().await.map_err(RunError::Stdout);
         let exit = match flushed.and(ended) {
             Ok(Exit::Done) if self.answerer.refused > 0 => {
-                let count = self.answerer.refused;
-                self.printer.reason(&format!(
-                    "calls that the deny policy refused: {count}. To allow them, use \
-                     --permission-policy allow or stdin."
-                ));
+                self.printer.reason(&self.answerer.advice());
                 Exit::Denied
+            }
+            Ok(Exit::Done) if let Some(flag) = self.unmet_flag() => {
+                self.printer.reason(&format!(
+                    "{flag} is not met, as this run has ended with no answer of the model's."
+                ));
+                Exit::Usage
+            }
+            Ok(exit) if self.answerer.refused > 0 => {
+                self.printer.notice(&self.answerer.advice());
+                exit
             }
             Ok(exit) => exit,
             Err(RunError::Session(refusal)) => return report(&mut self.printer, &refusal).await,
@@ -308,6 +360,7 @@ impl Run {
                 Exit::Error
             }
         };
+        self.printer.finish(exit);
         let _ = self.printer.flush().await;
         exit
     }
@@ -315,10 +368,9 @@ impl Run {
 
 async fn report(printer: &mut Printer, refusal: &Refusal) -> Exit {
     let exit = Exit::from(refusal);
-    if exit != Exit::Usage {
-        printer.failure(&refusal.message);
-    }
+    printer.failure(&refusal.message, exit);
     printer.reason(&refusal.message);
+    printer.finish(exit);
     // The reason reaches stderr even if stdout is closed.
     let _ = printer.flush().await;
     exit

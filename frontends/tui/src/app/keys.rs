@@ -60,6 +60,7 @@ impl App {
                 }
             }
             Input::Paste(text) => {
+                self.picker.take_if(|picker| picker.gives_way());
                 match &mut self.picker {
                     Some(picker) => picker.type_text(&text),
                     None => self.editor.paste(&text),
@@ -149,6 +150,11 @@ impl App {
                 }
             }
             (Char('l'), CTRL) => self.terminal.screen.scroll_away()?,
+            (Char(_), NONE | KeyModifiers::SHIFT)
+                if self.picker.take_if(|picker| picker.gives_way()).is_some() =>
+            {
+                self.editor.press(key)
+            }
             _ if self.picker.is_some() => self.press_in_picker(key),
             (Esc, _) if is_completing && self.permission.is_none() => self.dismiss_completions(),
             (Esc, _) | (Char('c'), CTRL) if is_busy => {

@@ -300,7 +300,8 @@ impl App {
             Cue::Printed(output)
                 if self.editor.is_empty() && self.picker.is_none() && self.review.is_none() =>
             {
-                self.picker = Picker::of_unsure_changes(output);
+                self.picker =
+                    Picker::of_attempts(&output).or_else(|| Picker::of_unsure_changes(output));
             }
             Cue::Printed(_) => {}
             Cue::Step => {
@@ -409,6 +410,7 @@ impl App {
         }
         let _ = self.terminal.take().and_then(|_| self.print_finished());
         self.terminal.lend();
+        let unmerged = biu_headless::unmerged_work(&self.handle).await;
         let _ = self.handle.op(Op::Close).await;
         while let Some(update) = self.updates.next().await {
             if let Update::Record(record) = update {
@@ -416,6 +418,9 @@ impl App {
             }
         }
         self.feed.scrollback.add(Cell::EndOfText);
+        if let Some(text) = unmerged {
+            self.feed.note(Tone::Warning, &text);
+        }
         let logged = if self.options.is_logged { self.status.session.take() } else { None };
         if let Some(command) =
             self.options.way_back.take().or(logged.map(|id| format!("biu --resume {id}")))

@@ -195,7 +195,12 @@ impl App {
                     Err(refusal) => self.feed.note(Tone::Error, &refusal.message),
                 }
             }
-            (Purpose::Command(_), Ok(Reply::Command(output))) => self.print_output(output)?,
+            (Purpose::Command(_), Ok(Reply::Command(output))) => {
+                if let Some(picker) = Picker::of_attempts(&output) {
+                    self.picker = Some(picker);
+                }
+                self.print_output(output)?
+            }
             (_, Ok(Reply::TurnStarted { turn, .. } | Reply::WorkStarted { turn })) => {
                 if let Some(script) = &mut self.script {
                     script.awaited = turn;
@@ -263,6 +268,11 @@ impl App {
             Reply::Models(models) => {
                 let current = self.status.model.as_ref().map(|choice| &*choice.model);
                 self.picker = Some(Picker::of_models(models, current));
+            }
+            Reply::Command(output)
+                if matches!(output.sections.last(), Some(Section::Attempts { .. })) =>
+            {
+                self.picker = Picker::of_attempts(&output);
             }
             Reply::Command(mut output) => match output.sections.pop() {
                 Some(Section::Checkpoints { checkpoints }) => {

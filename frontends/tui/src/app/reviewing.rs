@@ -106,7 +106,18 @@ impl App {
                 self.requests.op(op, Purpose::Quietly);
                 self.close_review();
             }
+            Some(ReviewAction::Close)
+                if self.review.as_ref().is_some_and(ReviewScreen::is_of_attempt) =>
+            {
+                self.close_review();
+                let list = Op::Submit(Submission::typed("/pick".to_owned(), Delivery::Steer));
+                self.requests.op(list, Purpose::Picker);
+            }
             Some(ReviewAction::Close) => self.close_review(),
+            Some(ReviewAction::Apply(command)) => {
+                self.close_review();
+                self.run_command(&command);
+            }
             Some(ReviewAction::Send) => {
                 if let Some(message) = self.take_review() {
                     self.add_to_history(&message);

@@ -32,6 +32,8 @@ pub(crate) enum ReviewAction {
     Change(Op),
     /// Sends this op, and closes the review.
     Finish(Op),
+    /// Closes the review, and runs this command.
+    Apply(String),
     Send,
     Close,
 }
@@ -69,6 +71,12 @@ impl ReviewScreen {
             (Char('p'), false) => return self.step_hunk(-1),
             (Right | Tab | Char('l'), false) => return self.step_file(1),
             (Left | BackTab | Char('h'), false) => return self.step_file(-1),
+            (Char('A'), false) if let Some(attempt) = &self.review.scope.attempt => {
+                return Some(ReviewAction::Apply(format!("/pick {}", attempt.number())));
+            }
+            (Char('y' | 'Y' | 'r' | 'R' | 'u' | 'c' | 's' | 'a'), _) if self.review.scope.attempt.is_some() => {
+                self.warn("These changes are not in your files. A applies them, and /changes can then revert parts.")
+            }
             (Char('y'), true) => {
                 let marks = self.review.files.iter().map(|file| file.mark()).collect();
                 return Some(ReviewAction::Finish(Op::MarkReviewed { marks }));

@@ -71,6 +71,10 @@ impl ReviewScreen {
         }
     }
 
+    pub(crate) fn is_of_attempt(&self) -> bool {
+        self.review.scope.attempt.is_some()
+    }
+
     pub(crate) fn list_query(&self, with_reviewed: bool) -> Query {
         Query::Review { arguments: self.arguments.clone(), with_reviewed }
     }

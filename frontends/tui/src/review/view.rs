@@ -196,6 +196,11 @@ impl ReviewScreen {
         let send = if self.comments.count() > 0 { "s send" } else { "→ next file" };
         let keys =
             format!("y keep · r revert · Y R whole file · c comment · {send} · ? keys · q close");
+        let keys = if self.review.scope.attempt.is_some() {
+            "A apply this attempt · n p hunks · ← → files · q back to all".to_owned()
+        } else {
+            keys
+        };
         rows.push(hint(if self.shows_keys { "Any key goes back." } else { &keys }));
         (rows, None)
     }

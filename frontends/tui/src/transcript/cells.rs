@@ -123,9 +123,10 @@ fn command_output(output: &CommandOutput, look: Look) -> Vec<Row> {
     let sections = output.sections.iter().flat_map(|section| match section {
         Section::Text { text } => marked(Span::raw("  "), text, PLAIN, look.width),
         Section::Table { rows } => table(rows, look),
-        Section::Copy { .. } | Section::Checkpoints { .. } | Section::Restoring { .. } => {
-            Vec::new()
-        }
+        Section::Copy { .. }
+        | Section::Attempts { .. }
+        | Section::Checkpoints { .. }
+        | Section::Restoring { .. } => Vec::new(),
     });
     let failure = output.failure.iter().flat_map(|failure| note(Tone::Error, failure, look));
     sections.chain(failure).collect()

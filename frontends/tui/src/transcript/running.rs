@@ -78,6 +78,13 @@ impl Running {
         }
     }
 
+    /// Returns the call whose row stands for this subagent.
+    pub(crate) fn row_of(&self, agent: &AgentId) -> Option<CallId> {
+        let is_its =
+            |open: &&RunningCall| open.tally.as_ref().is_some_and(|tally| tally.agent == *agent);
+        self.calls.iter().rfind(is_its).map(|open| open.id.clone())
+    }
+
     /// Removes the call, and returns its subagent's tally if it had one.
     pub(crate) fn end(&mut self, call: &CallId) -> Option<Tally> {
         self.output.remove(call);

@@ -58,7 +58,7 @@ pub(super) const COMMANDS: &[Command] = &[
     },
     Command {
         name: "export",
-        arguments: "<path> [--format md|json|anthropic-replay]",
+        arguments: "<path> [--format md|json|anthropic-replay|atif]",
         help: "Write this conversation to a file, with secrets masked",
         effect: CommandEffect::Export,
         handler: Output(|session, given| export::export(session, given).boxed()),

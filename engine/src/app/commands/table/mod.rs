@@ -8,6 +8,7 @@ mod general;
 mod git;
 mod model;
 mod permissions;
+mod unattended;
 mod undo;
 mod upkeep;
 mod work;
@@ -21,6 +22,7 @@ pub(super) const GROUPS: &[(&str, &[Command])] = &[
     ("Model and cost", model::COMMANDS),
     ("Git and GitHub", git::COMMANDS),
     ("Tasks, plans and subagents", work::COMMANDS),
+    ("Goals and attempts", unattended::COMMANDS),
     ("Memory and extensions", extensions::COMMANDS),
     ("Permissions", permissions::COMMANDS),
     ("Account", account::COMMANDS),

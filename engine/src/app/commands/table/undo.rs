@@ -9,8 +9,8 @@ use crate::app::commands::{Command, changes, restore};
 pub(super) const COMMANDS: &[Command] = &[
     Command {
         name: "changes",
-        arguments: "[<uuid>] [<path>…]",
-        help: "Review the agent's own changes, of the conversation or of one turn",
+        arguments: "[<uuid>|attempt-<n>] [<path>…]",
+        help: "Review the agent's own changes, of the conversation, a turn or an attempt",
         effect: CommandEffect::None,
         handler: Output(|session, given| changes::patch(session, given).boxed()),
     },

@@ -51,8 +51,8 @@ pub(super) const COMMANDS: &[Command] = &[
     },
     Command {
         name: "agents",
-        arguments: "[create <name> [--scope user|project] [--from explore|review|verify|plan] [--force]]",
-        help: "List the subagent types, or write a file for a new one",
+        arguments: "[stop <id>|send <id> <message>|create <name> [--scope user|project] [--from explore|review|verify|plan] [--force]]",
+        help: "List the subagents at work and their types, stop or message one, or write a new type",
         effect: CommandEffect::Extensions,
         handler: Output(|session, given| agents::agents(session, given).boxed()),
     },

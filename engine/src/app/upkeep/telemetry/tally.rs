@@ -58,7 +58,8 @@ fn error_class(reason: TurnEnd) -> Option<ErrorClass> {
         | TurnEnd::Interrupted
         | TurnEnd::Crashed
         | TurnEnd::MaxTurns
-        | TurnEnd::MaxCost => None,
+        | TurnEnd::MaxCost
+        | TurnEnd::NoProgress => None,
     }
 }
 
