@@ -29,6 +29,7 @@ mod journal;
 mod system;
 
 pub use app::account::{Account, Device};
+pub use app::archive::import::FoundTranscript;
 pub use app::archive::{Archive, Blamed, BlamedLine, BlamedPrompt, OutputError};
 pub use app::commands::built_in_commands;
 pub use app::diagnosis::{ConfigFile, Diagnosis};

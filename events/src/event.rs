@@ -478,6 +478,9 @@ pub enum Event {
         message: String,
     },
 
+    /// Stands in for a record that an import has left out, so that the others keep their numbers.
+    RecordOmitted,
+
     /// A type that a newer biu wrote.
     #[serde(other)]
     Unknown,
@@ -546,6 +549,9 @@ pub enum NewsTopic {
     Copy,
     /// The text has the schema that the answer must fit, or says how it does not.
     AnswerSchema,
+    /// The text says that the conversation comes from another agent or folder, or repeats what that agent
+    /// has told its model.
+    Imported,
     #[serde(other)]
     Other,
 }

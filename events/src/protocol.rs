@@ -305,9 +305,10 @@ impl From<LogError> for Refusal {
     fn from(error: LogError) -> Self {
         let kind = match error {
             LogError::UnknownSession { .. } => RefusalKind::Unknown,
-            LogError::Write { .. } | LogError::Read { .. } | LogError::NewerFormat { .. } => {
-                RefusalKind::Storage
-            }
+            LogError::Write { .. }
+            | LogError::Read { .. }
+            | LogError::NewerFormat { .. }
+            | LogError::NotImported { .. } => RefusalKind::Storage,
         };
         Self::new(kind, error)
     }

@@ -39,8 +39,6 @@ pub struct FileHistory {
     last_seq: Seq,
     /// The last record that is missing from the log.
     last_lost: Option<Seq>,
-    /// Up to here the log is in a format that records no files.
-    unrecorded_until: Seq,
     turn: Option<Seq>,
     /// The slash commands that wait to open a turn, as they were typed.
     commands: Vec<(MessageId, String)>,
@@ -129,6 +127,25 @@ impl Scope {
 }
 
 impl FileChange {
+    /// Creates a change that no log holds, for a merge.
+    pub fn unlogged(path: FilePath, before: FileState, after: FileState) -> Self {
+        Self {
+            seq: Seq::default(),
+            ts: Timestamp::default(),
+            call: None,
+            origin: ChangeOrigin::Merged,
+            path,
+            before,
+            after,
+            moved_from: None,
+            flags: ChangeFlags::default(),
+            is_skipped: false,
+            when: LogPosition { made: Seq::default(), caused: Seq::default() },
+            reverts: Vec::new(),
+            is_reverted: false,
+        }
+    }
+
     /// Returns the change that leads back. To take that one back somewhere else is to make this one there.
     pub fn inverted(&self) -> Self {
         Self {
@@ -207,13 +224,9 @@ impl Message {
 }
 
 impl FileHistory {
-    pub fn new(unrecorded_until: Seq) -> Self {
-        Self { unrecorded_until, ..Self::default() }
-    }
-
     pub fn apply(&mut self, record: &Record) {
         let seq = record.seq;
-        if seq > self.last_seq.next() && seq > self.unrecorded_until {
+        if seq > self.last_seq.next() {
             self.last_lost = Some(seq.previous());
         }
         self.last_seq = seq;
@@ -643,10 +656,5 @@ impl FileHistory {
     /// Returns a record after `seq` that is missing from the log, and so may have been a change.
     pub fn lost_after(&self, seq: Seq) -> Option<Seq> {
         self.last_lost.filter(|lost| *lost > seq)
-    }
-
-    /// Returns whether the log's format recorded file changes at the time of `message`.
-    pub fn records_files_of(&self, message: &Message) -> bool {
-        message.seq > self.unrecorded_until
     }
 }

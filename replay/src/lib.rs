@@ -22,6 +22,8 @@ mod drift;
 mod export;
 mod file_history;
 pub mod frames;
+mod hook_transcript;
+pub mod import;
 pub mod masking;
 mod notes;
 mod passages;
@@ -51,6 +53,7 @@ pub use export::{Export, ExportFormat, ExportOptions, Overview};
 pub use file_history::{
     FileChange, FileHistory, Message, Restore, Scope, UncoveredChange, net_changes,
 };
+pub use hook_transcript::hook_transcript_lines;
 pub use notes::{Note, Tone};
 pub use passages::{Call, CallEnd, Passage, Passages, Voice};
 pub use path_summary::{Listed, SummaryRow, paths_in_words, summarise_paths};

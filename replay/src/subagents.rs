@@ -145,6 +145,10 @@ impl Subagents {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &SubagentState> {
+        self.0.iter()
+    }
+
     pub fn get(&self, id: &AgentId) -> Option<&SubagentState> {
         self.0.iter().find(|agent| agent.id == *id)
     }

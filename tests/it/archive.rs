@@ -1,9 +1,7 @@
 //! `biu sessions`, branches, and moving between conversations.
 
-use std::fs;
-
 use biu_events::{Delivery, Event, Query, Request, Seq, Update};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -171,43 +169,12 @@ fn search_finds_text_as_it_was_said_and_not_as_it_is_stored() {
     }
     world.biu(&["sessions", "search", " "]).exits(2);
     world.add_older_log("default");
+    world.sessions(&["import", "--all"]);
     assert_eq!(world.sessions(&["search", "milk"]), "");
     assert_has(
         &world.sessions(&["search", "milk", "--all"]),
-        &[OLDER_ID, "default", "Shopping", "Read: buy milk"],
+        &[OLDER_ID, "Shopping", "Read: buy milk"],
     );
-}
-
-#[test]
-fn a_log_in_the_older_format_resumes_on_every_api_and_is_never_changed() {
-    for api in Api::ALL {
-        let world = World::on(api);
-        let log = world.add_older_log("default");
-        let stored = fs::read(&log).unwrap();
-        assert_eq!(world.ask("new-question", &["--resume", OLDER_ID]).stderr.lines().count(), 1);
-        assert_eq!(
-            world.records("session_started")[0]["parent"],
-            json!({"id": OLDER_ID, "seq": 15})
-        );
-        world.turn("Go on.", []);
-        let said = [
-            "Looking.",
-            "file_path",
-            "buy milk",
-            "1 notes.txt",
-            "outcome unknown",
-            "A shopping list.",
-            "In words.",
-            "new-question",
-        ];
-        assert_has(&world.model.last().text, &said);
-        assert_lacks(&world.model.last().text, "stray");
-        assert_has(&world.sessions(&["list"]), &["Shopping"]);
-        assert_has(&world.go_on("/rewind line-12").exits(1).stderr, &["older format"]);
-        world.ask("Instead.", &["--continue", "--at", "line-12"]);
-        assert_lacks(&world.model.last().text, "Count again.");
-        assert_eq!(fs::read(&log).unwrap(), stored);
-    }
 }
 
 #[test]
@@ -216,6 +183,7 @@ fn an_older_log_that_outgrows_the_window_is_compacted_before_the_first_request()
     world.use_api(Api::Anthropic, &format!("[models.{MODEL}]\ncontext = 20000"));
     let log = world.add_older_log("default");
     world.write(&log, world.read(&log).replace("A shopping list.", &"milk ".repeat(30_000)));
+    world.sessions(&["import", "--all"]);
     world.ask("new-question", &["--resume", OLDER_ID]);
     assert!(world.model.sent().iter().all(|sent| sent.text.len() < 60_000));
     assert_has(&world.model.last().text, &["summary below", "new-question"]);

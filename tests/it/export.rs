@@ -38,6 +38,7 @@ fn every_format_masks_secrets_before_it_cuts_and_the_log_keeps_them() {
 fn an_older_log_exports_as_turns_and_as_a_request() {
     let world = World::new();
     world.add_older_log("default");
+    world.sessions(&["import", "--all"]);
     let text = world.sessions(&["export", OLDER_ID, "-f", "json"]);
     let export: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(text, format!("{export:#}\n"));
@@ -46,20 +47,20 @@ fn an_older_log_exports_as_turns_and_as_a_request() {
         ["2026-11-03T09:15:04.5Z", "2026-11-03T09:16:03Z"]
     );
     assert_eq!(
-        [&export["event_counts"]["tool_use"], &export["event_counts"]["session_renamed"]],
+        [&export["event_counts"]["tool_started"], &export["event_counts"]["session_renamed"]],
         [4, 1]
     );
     let first = &export["turns"][0];
     assert_eq!(
         [&first["assistant_text"], &first["assistant_at"]],
-        ["Looking.\n\nA shopping list.", "2026-11-03T09:15:08.123456789Z"]
+        ["Looking.\n\nA shopping list.", "2026-11-03T09:15:08.123Z"]
     );
-    let call = json!({"call_id": "c2", "name": "Bash", "args": {"command": "wc -l notes.txt"}, "output": "1 notes.txt",
-        "start_at": "2026-11-03T09:15:06.2Z", "end_at": "2026-11-03T09:15:06.3Z"});
+    let call = json!({"call_id": "imported_2", "name": "Bash", "args": {"command": "wc -l notes.txt"}, "output": "1 notes.txt",
+        "start_at": "2026-11-03T09:15:06Z", "end_at": "2026-11-03T09:15:06.3Z"});
     assert_eq!(first["tool_calls"][1], call);
     assert_eq!(
         export["turns"][1],
-        json!({"user_prompt": "Count again.", "user_at": "2026-11-03T09:16:00Z"})
+        json!({"user_prompt": "Count again.", "user_at": "2026-11-03T09:16:00Z", "stop_reason": "interrupted"})
     );
 
     let mut request: Value =

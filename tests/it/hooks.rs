@@ -188,16 +188,18 @@ fn a_hook_that_hangs_floods_fails_or_is_malformed_is_named_and_approves_nothing(
         "hook is skipped",
         "\"prompt\"",
         "fish",
-        "timed out",
         "`yes` in",
         "`yes >&2` in",
         "flooded",
         "status 1;",
-        "status 127",
         "does not parse",
         "is no object",
     ] {
         assert_has(&done.stderr, &[words]);
+    }
+    // Nothing waits for these two, so they may end after the turn.
+    for words in ["timed out", "status 127"] {
+        assert_has(&json!(world.records("warning_raised")).to_string(), &[words]);
     }
     assert!(!world.has("a") && !world.has("ran") && !is_running(&world.read("pid")));
 }

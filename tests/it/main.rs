@@ -27,6 +27,7 @@ mod local_servers;
 mod log_format;
 mod mcp;
 mod memory;
+mod moving;
 mod nested_instructions;
 mod notebooks;
 mod patches;

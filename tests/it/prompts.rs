@@ -52,10 +52,10 @@ fn claude_codes_files_keep_their_meaning_and_their_commands_pass_the_gate() {
     let body = "Push $0. Echo: !`echo $1` Made: !`touch made` See @notes.txt";
     world.write(
         ".claude/commands/git/push.md",
-        format!("---\nmodel: haiku\nallowed-tools: Bash(touch:*)\n---\n{body}"),
+        format!("---\nmodel: haiku\neffort: low\n---\n{body}"),
     );
     let done = world.biu(&["-p", "/git:push main 'a; touch injected'"]).exits(3);
-    assert_has(&done.stderr, &["allowed-tools", "denied Bash(touch made)"]);
+    assert_has(&done.stderr, &["effort", "denied Bash(touch made)"]);
     let sent = world.model.last();
     assert_has(
         &sent.first_message(),

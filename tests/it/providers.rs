@@ -163,7 +163,7 @@ fn retries_are_bounded_and_final_errors_get_none() {
         (
             Reply::error(529, "Overloaded"),
             17,
-            &["after 17 attempts", "Overloaded", "--continue"][..],
+            &["after 17 attempts", "Overloaded", "/continue"][..],
         ),
         (Reply::error(500, "Oops"), 5, &["after 5 attempts", "Oops"]),
         (Reply::error(401, "Key revoked"), 1, &["Key revoked", "providers.anthropic.api_key"]),

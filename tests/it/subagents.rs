@@ -24,10 +24,7 @@ fn they_run_side_by_side_on_the_bill_and_can_be_undone() {
         let results = world.act([two_at_once()]);
         assert_eq!(
             [&results[0].0, &results[1].0],
-            [
-                "[general-purpose] found-1\n[Its id is agent-1.]",
-                "[general-purpose] found-2\n[Its id is agent-2.]"
-            ]
+            ["[general-purpose] found-1", "[general-purpose] found-2"]
         );
         let first = world.model.sent_for("first").pop().unwrap();
         assert_eq!(first.results()[0].0, "(no output)");
@@ -199,8 +196,8 @@ fn hooks_see_its_start_its_calls_and_its_end() {
             "PreToolUse",
             "agent-1",
             "SubagentStop",
-            "\"output\":\"seen\"",
             "end_turn",
+            "\"output\":\"seen\"",
             "elapsed_ms",
         ],
     );

@@ -115,12 +115,7 @@ impl FirstRun {
         }
         let catalog =
             extensions::ExtensionCatalog::load(&SearchScope::new(&self.env, &settings, &[]));
-        let servers = extensions::configured_servers(
-            &self.config,
-            &catalog,
-            &settings.trusted_folders,
-            &self.env,
-        );
+        let servers = extensions::configured_servers(&self.config, &catalog, &settings, &self.env);
         Ok([settings.awaiting_trust.clone(), catalog.awaiting_trust, servers.awaiting_trust]
             .concat())
     }

@@ -12,3 +12,4 @@ pub(crate) mod host;
 pub(crate) mod open;
 pub(crate) mod playback;
 pub(crate) mod upkeep;
+mod welcome;

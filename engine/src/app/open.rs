@@ -50,6 +50,10 @@ impl App for Biu {
         dispatch::list(session)
     }
 
+    fn welcome(&self, session: &Session) -> Vec<String> {
+        super::welcome::summary(session)
+    }
+
     fn on_prepare(&self, session: &Session) {
         let Session { config, env, journal, .. } = session;
         tokio::spawn(announce_release(config.clone(), env.clone(), journal.clone()));

@@ -41,11 +41,20 @@ struct Root {
 }
 
 impl ExtensionCatalog {
-    /// Reads all extensions in `scope`. Of two with the same name, the one that is read later wins:
-    /// built-in ones come first, then those of [`roots`], and then those of plugins.
+    /// Reads all extensions in `scope`. Of two with the same name, the later in [`roots`] wins. A plugin's
+    /// takes no name that another file has, and is then known only as `plugin:name`.
     pub(crate) fn load(scope: &SearchScope) -> Self {
         let mut catalog =
             Self { agents: agents::built_in(), styles: style::built_in(), ..Self::default() };
+        // Codex's prompts count their arguments as Claude Code's commands once did.
+        let prompts = Place {
+            kind: ExtensionKind::Command,
+            path: scope.env.codex_dir().join("prompts"),
+            source: Source::User,
+            dialect: FileDialect::ClaudeCode,
+            plugin_variables: Vec::new(),
+        };
+        catalog.add(&prompts, scope.env, scope.is_trusted);
         for root in roots(scope) {
             let is_trusted = scope.trusts(root.folder.parent().unwrap_or(&root.folder));
             for place in root.places() {
@@ -77,8 +86,8 @@ impl ExtensionCatalog {
     }
 
     pub(crate) fn command(&self, name: &str) -> Option<&Template> {
-        let named = self.commands.iter().find(|command| command.name == name);
-        named.or_else(|| self.commands.iter().find(|command| command.is_alias(name)))
+        let of_plugin = self.commands.iter().find(|command| command.is_alias(name));
+        of_plugin.or_else(|| self.commands.iter().find(|command| command.name == name))
     }
 
     pub(crate) fn workflow(&self, name: &str) -> Option<&Workflow> {
@@ -86,14 +95,29 @@ impl ExtensionCatalog {
     }
 
     pub(crate) fn skill(&self, name: &str) -> Option<&Skill> {
-        let named = self.skills.iter().find(|skill| skill.template.name == name);
-        let has_alias =
-            |skill: &&Skill| skill.template.is_alias(name) || file_name(&skill.folder) == name;
-        named.or_else(|| self.skills.iter().find(has_alias))
+        let is_its_folder = |skill: &&Skill| {
+            skill.template.source.names_of(&file_name(&skill.folder)).iter().any(|it| it == name)
+        };
+        let of_plugin = self.skills.iter().find(|skill| skill.template.is_alias(name));
+        of_plugin
+            .or_else(|| self.skills.iter().find(|skill| skill.template.name == name))
+            .or_else(|| self.skills.iter().find(is_its_folder))
     }
 
     pub(crate) fn agent(&self, name: &str) -> Option<&AgentType> {
-        self.agents.iter().find(|it| it.name == name || it.source.is_qualified_name(name, &it.name))
+        let of_plugin = self.agents.iter().find(|it| it.source.is_qualified_name(name, &it.name));
+        of_plugin.or_else(|| self.agents.iter().find(|it| it.name == name))
+    }
+
+    /// Returns a sentence for each thing that a command, a skill or an agent type asks for and biu ignores.
+    pub(crate) fn unhonoured(&self) -> impl Iterator<Item = &String> {
+        let of_templates = self.templates().flat_map(|template| &template.unhonoured);
+        of_templates.chain(self.agents.iter().flat_map(|agent| &agent.unhonoured))
+    }
+
+    /// Returns the commands and the skills, which share the names after a slash.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.commands.iter().chain(self.skills.iter().map(|skill| &skill.template))
     }
 
     pub(crate) fn style(&self, name: &str) -> Option<&Style> {
@@ -130,31 +154,54 @@ impl ExtensionCatalog {
     }
 
     fn add(&mut self, place: &Place, env: &Environment, is_project_trusted: bool) {
-        place.read(&mut self.notices, |found| {
+        let mut notices = Vec::new();
+        place.read(&mut notices, |found| {
             match place.kind {
                 ExtensionKind::Command => {
-                    add_or_replace(&mut self.commands, Template::command(&found)?, |it| &it.name)
+                    let mut command = Template::command(&found)?;
+                    qualify_if_taken(
+                        &mut command.name,
+                        place,
+                        self.templates().map(|it| (&it.name, &it.source)),
+                    );
+                    add_or_replace(&mut self.commands, command, |it| &it.name);
                 }
                 ExtensionKind::Workflow => {
                     let workflow = Workflow::new(&found, is_project_trusted)?;
                     add_or_replace(&mut self.workflows, workflow, |it| &it.template.name);
                 }
                 ExtensionKind::Skill => {
-                    add_or_replace(&mut self.skills, Skill::new(&found, env)?, |it| {
-                        &it.template.name
-                    })
+                    let mut skill = Skill::new(&found, env)?;
+                    qualify_if_taken(
+                        &mut skill.template.name,
+                        place,
+                        self.templates().map(|it| (&it.name, &it.source)),
+                    );
+                    add_or_replace(&mut self.skills, skill, |it| &it.template.name);
                 }
                 ExtensionKind::Agent => {
-                    add_or_replace(&mut self.agents, AgentType::new(&found)?, |it| &it.name)
+                    let mut agent = AgentType::new(&found)?;
+                    qualify_if_taken(
+                        &mut agent.name,
+                        place,
+                        self.agents.iter().map(|it| (&it.name, &it.source)),
+                    );
+                    add_or_replace(&mut self.agents, agent, |it| &it.name);
                 }
                 ExtensionKind::Style => {
-                    let style = Style::new(&found);
+                    let mut style = Style::new(&found);
+                    qualify_if_taken(
+                        &mut style.name,
+                        place,
+                        self.styles.iter().map(|it| (&it.name, &it.source)),
+                    );
                     self.styles.retain(|old| !old.name.eq_ignore_ascii_case(&style.name));
                     self.styles.push(style);
                 }
             }
             Ok(())
         });
+        self.notices.extend(notices);
     }
 
     /// Notes that `folder` is skipped for lack of trust, if it holds anything.
@@ -162,6 +209,19 @@ impl ExtensionCatalog {
         if visible_entries(folder).is_ok_and(|entries| !entries.is_empty()) {
             self.awaiting_trust.push(biu_replay::shown(folder, env.project()));
         }
+    }
+}
+
+/// Puts the plugin's name before that of its extension, if something from elsewhere has that one.
+fn qualify_if_taken<'a>(
+    name: &mut String,
+    place: &Place,
+    mut taken: impl Iterator<Item = (&'a String, &'a Source)>,
+) {
+    if let Source::Plugin(plugin) = &place.source
+        && taken.any(|(other, source)| other.eq_ignore_ascii_case(name) && *source != place.source)
+    {
+        *name = format!("{plugin}:{name}");
     }
 }
 
@@ -181,16 +241,26 @@ fn roots(scope: &SearchScope) -> Vec<Root> {
         source,
         dialect,
     };
-    let project = scope.env.project();
-    let is_home = scope.is_home(project);
-    let owner = if is_home { Source::User } else { Source::Project };
-    let shared_kinds = &[ExtensionKind::Command, ExtensionKind::Skill, ExtensionKind::Agent];
-    let folders = scope.env.project_folders();
+    use ExtensionKind::{Agent, Command, Skill, Style};
+    let env = scope.env;
+    let is_home = scope.is_home(env.project());
+    let folders = env.project_folders();
+    let mut owners =
+        vec![(env.home().join(".agents"), env.codex_dir(), env.claude_dir(), Source::User)];
+    for folder in folders.iter().filter(|folder| !scope.is_home(folder)) {
+        owners.push((
+            folder.join(".agents"),
+            folder.join(".codex"),
+            folder.join(".claude"),
+            Source::Project,
+        ));
+    }
     let mut roots = Vec::new();
-    for folder in &folders {
+    for (shared, codex, claude, owner) in owners {
         roots.extend([
-            root(folder.join(".agents"), &[ExtensionKind::Skill], owner.clone(), FileDialect::Biu),
-            root(folder.join(".claude"), shared_kinds, owner.clone(), FileDialect::ClaudeCode),
+            root(codex, &[Skill, Agent], owner.clone(), FileDialect::Biu),
+            root(shared, &[Skill], owner.clone(), FileDialect::Biu),
+            root(claude, &[Command, Skill, Agent, Style], owner, FileDialect::ClaudeCode),
         ]);
     }
     roots.push(root(scope.env.settings_dir(), &ExtensionKind::ALL, Source::User, FileDialect::Biu));
@@ -220,7 +290,7 @@ impl Root {
             path: self.folder.join(kind.folder()),
             source: self.source.clone(),
             dialect: self.dialect,
-            plugin_root: None,
+            plugin_variables: Vec::new(),
         })
     }
 }
@@ -251,7 +321,10 @@ mod tests {
         }
         scratch.link("project/.claude/commands/git/circle", "project/.claude/commands");
         let catalog = ExtensionCatalog::load(&scratch.trusted());
-        assert_eq!(commands(&catalog), ["a user", "git:push project", "b project", "c plugin kit"]);
+        assert_eq!(
+            commands(&catalog),
+            ["a user", "git:push project", "b project", "c project", "kit:c plugin kit"]
+        );
         assert!(catalog.command("kit:c").is_some() && catalog.notices.is_empty());
 
         let catalog = ExtensionCatalog::load(&scratch.untrusted());

@@ -48,7 +48,7 @@ impl Extensions {
     /// Reads the extension files again, and returns a notice for each problem with them.
     pub(crate) fn refresh(&self) -> Vec<String> {
         let catalog = self.with_search_scope(ExtensionCatalog::load);
-        let servers = self.mcp.configure(&catalog, &self.settings.current().trusted_folders);
+        let servers = self.mcp.configure(&catalog, &self.settings.current());
         let skills = catalog.skills.iter().map(|skill| &*skill.folder);
         let memory = MemoryStore::new(&self.env);
         let readable =

@@ -8,6 +8,9 @@ use super::frontmatter::Document;
 use super::text::{self, file_name, is_there, skipped};
 use crate::config::FileDialect;
 
+/// These keys only describe a file, so nothing is lost by ignoring them.
+const DESCRIPTIVE_KEYS: &str =
+    "author category color compatibility description homepage license metadata name tags version";
 pub(super) const SKILL_FILE: &str = "SKILL.md";
 
 /// Where an extension comes from.
@@ -36,7 +39,8 @@ pub(super) struct Place {
     pub(super) path: PathBuf,
     pub(super) source: Source,
     pub(super) dialect: FileDialect,
-    pub(super) plugin_root: Option<PathBuf>,
+    /// The variables that name the folders of the plugin that this is a part of, if any.
+    pub(super) plugin_variables: Vec<(&'static str, PathBuf)>,
 }
 
 /// An extension's file that has been found and parsed.
@@ -63,7 +67,10 @@ impl Source {
     /// Returns the names by which a rule can refer to this source's extension `name`.
     pub(crate) fn names_of(&self, name: &str) -> Vec<String> {
         match self {
-            Self::Plugin(plugin) => vec![name.to_owned(), format!("{plugin}:{name}")],
+            Self::Plugin(plugin) => {
+                let bare = name.strip_prefix(&format!("{plugin}:")).unwrap_or(name);
+                vec![bare.to_owned(), format!("{plugin}:{bare}")]
+            }
             Self::BuiltIn | Self::User | Self::Project => vec![name.to_owned()],
         }
     }
@@ -71,7 +78,7 @@ impl Source {
     /// Returns whether `asked` is `plugin:name`, for this source's plugin. Text that was written
     /// for Claude Code refers to a plugin's extensions in that way.
     pub(super) fn is_qualified_name(&self, asked: &str, name: &str) -> bool {
-        matches!(self, Self::Plugin(plugin) if asked.split_once(':') == Some((plugin, name)))
+        matches!(self, Self::Plugin(_)) && self.names_of(name)[1] == asked
     }
 }
 
@@ -107,7 +114,10 @@ impl Place {
             search.enter(&self.path, "");
         }
         for (name, path) in search.files {
-            let taken = Document::read(&path).and_then(|document| {
+            let is_toml = path.extension().is_some_and(|extension| extension == "toml");
+            let document =
+                if is_toml { Document::of_codex_agent(&path) } else { Document::read(&path) };
+            let taken = document.and_then(|document| {
                 take(FoundFile { name, path: path.clone(), document, place: self })
             });
             if let Err(cause) = taken {
@@ -174,7 +184,12 @@ impl Search<'_> {
             | ExtensionKind::Workflow
             | ExtensionKind::Agent
             | ExtensionKind::Style => {
-                let Some(stem) = name.strip_suffix(".md") else { return false };
+                let of_codex =
+                    name.strip_suffix(".toml").filter(|_| self.place.kind == ExtensionKind::Agent);
+                let Some(stem) = name.strip_suffix(".md").or(of_codex) else { return false };
+                if stem == "README" && self.place.kind == ExtensionKind::Agent {
+                    return true;
+                }
                 self.files.push((format!("{prefix}{stem}"), path.to_owned()));
             }
         }
@@ -188,12 +203,27 @@ impl FoundFile<'_> {
         text::summary(&self.document.word("name").unwrap_or_else(|| self.name.clone()), 128)
     }
 
-    /// Returns a sentence for each of `keys` that the file sets. Each is a key that biu ignores,
-    /// with what happens instead.
-    pub(super) fn unhonoured(&self, keys: &[(&str, &str)]) -> Vec<String> {
-        let is_set = |key| self.document.word(key).is_some_and(|value| value != "false");
-        let set = keys.iter().filter(|(key, _)| is_set(key));
-        set.map(|(key, instead)| self.ignores(key, instead)).collect()
+    /// Returns a sentence for each key that the file sets and biu ignores. `honoured` lists the keys that biu
+    /// uses, and `explained` says for some of the others what happens instead.
+    pub(super) fn unhonoured(&self, honoured: &str, explained: &[(&str, &str)]) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for key in self.document.keys_other_than(&format!("{honoured} {DESCRIPTIVE_KEYS}")) {
+            let instead = explained.iter().find(|(known, _)| known.eq_ignore_ascii_case(key));
+            if self.document.word(key).is_some_and(|value| value != "false") {
+                sentences
+                    .push(self.ignores(key, instead.map_or("it has no effect", |(_, text)| text)));
+            }
+        }
+        sentences
+    }
+
+    /// Returns `text` with the placeholders for a plugin's folders filled in.
+    pub(super) fn with_plugin_folders(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (name, folder) in &self.place.plugin_variables {
+            text = text.replace(&format!("${{{name}}}"), &folder.to_string_lossy());
+        }
+        text
     }
 
     /// Returns the sentence that biu ignores `what` in this file, and what happens `instead`.

@@ -4,8 +4,10 @@
 use std::fmt;
 
 use super::ModelPreference;
+use super::markdown::{Fence, code_spans};
 use super::shell_script::{ScriptBuilder, split_words};
 use crate::config::FileDialect;
+use crate::config::rules::RuleText;
 
 /// A template with its placeholders filled in. Its shell commands have not run yet.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -14,6 +16,11 @@ pub(crate) struct Expansion {
     /// The word after each `@` in the template. Not all of them need be paths.
     pub(crate) files: Vec<String>,
     pub(crate) model: Option<ModelPreference>,
+    /// The rules of `allowed-tools` and `disallowed-tools`, which hold while the prompt is worked on.
+    pub(crate) allowed: Vec<RuleText>,
+    pub(crate) denied: Vec<RuleText>,
+    /// The type of subagent that works on the prompt, if one does.
+    pub(crate) agent: Option<String>,
     /// A sentence for each thing that the file asks for and biu ignores.
     pub(crate) unhonoured: Vec<String>,
 }
@@ -31,7 +38,7 @@ pub(super) struct Placeholders<'a> {
     /// The names that stand for the whole line of arguments, such as `$ARGUMENTS`.
     pub(super) all_arguments: &'a [&'a str],
     /// The names whose values do not depend on the arguments, such as `$CWD`, with those values.
-    pub(super) constants: Vec<(&'a str, String)>,
+    pub(super) constants: Vec<(String, String)>,
     /// The names that the file gives to its arguments, in the order of their positions.
     pub(super) argument_names: &'a [String],
 }
@@ -231,20 +238,34 @@ fn continues_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Returns the text before the first inline shell command, that command, and the text after it.
+/// Returns the text before the first inline shell command, that command, and the text after it. One in a code
+/// block or a code span is only an example.
 fn split_at_command(text: &str) -> Option<(&str, &str, &str)> {
-    text.match_indices(['!', '`']).find_map(|(at, _)| {
-        let (before, rest) = text.split_at(at);
-        if !before.chars().next_back().is_none_or(char::is_whitespace) {
-            return None;
+    let mut fence = Fence::default();
+    let mut line_start = 0;
+    for line in text.split_inclusive('\n') {
+        if !fence.is_open()
+            && let Some(opened) = line.trim_start().strip_prefix("```!")
+        {
+            let code_start = line_start + line.len() - opened.len();
+            let (command, after) = text[code_start..].split_once("```")?;
+            return Some((&text[..code_start - "```!".len()], command.trim(), after));
         }
-        let (command, after) = match rest.strip_prefix("```!") {
-            Some(fenced) => fenced.split_once("```")?,
-            None => rest.strip_prefix("!`")?.split_once('`')?,
-        };
-        let command = command.trim();
-        if command.is_empty() { None } else { Some((before, command, after)) }
-    })
+        if !fence.covers(line) {
+            for span in code_spans(line) {
+                let Some(before) = text[..line_start + span.start].strip_suffix('!') else {
+                    continue;
+                };
+                let command = line[span.clone()].trim_matches('`').trim();
+                if before.chars().next_back().is_none_or(char::is_whitespace) && !command.is_empty()
+                {
+                    return Some((before, command, &text[line_start + span.end..]));
+                }
+            }
+        }
+        line_start += line.len();
+    }
+    None
 }
 
 fn joined(segments: &[Segment]) -> String {
@@ -308,7 +329,15 @@ mod tests {
         assert_eq!(expansion.pieces, [shell("pwd"), text, shell("ls\nid")]);
         assert_eq!(expansion.files, ["a.md"]);
         assert_eq!(expansion.model, Some(ModelPreference::Tier(crate::providers::Tier::Low)));
-        assert!(expansion.unhonoured[0].contains("allowed-tools"));
+        assert_eq!(expansion.allowed, ["Bash".parse().unwrap()]);
+    }
+
+    #[test]
+    fn a_quoted_example_is_not_run() {
+        let contents = "`` !`no` `` and `feat!` or `x`\n````md\n```!\nno\n```\n!`no`\n````\n~~~\n!`no`\n~~~\n- !`yes`";
+        let (expansion, text) = expanded(".claude/commands/it.md", contents, "");
+        assert_eq!(expansion.pieces[1..], [TemplatePiece::Shell("yes".to_owned())]);
+        assert_eq!(text, contents);
     }
 
     #[test]

@@ -15,6 +15,7 @@ pub(super) struct Document {
 
 struct Field {
     key: String,
+    written_key: String,
     /// The text after the colon, on the key's own line.
     head: String,
     /// The following lines that belong to this field, trimmed.
@@ -42,11 +43,9 @@ impl Document {
                 let is_nested = indent > key_indent || line.starts_with("- ");
                 match line.split_once(':') {
                     _ if !is_nested && line.starts_with('#') => {}
-                    Some((key, head)) if !is_nested => {
+                    Some((key, head)) if !is_nested && !continues_example(key, &fields) => {
                         key_indent = indent;
-                        let key = folded_key(key);
-                        let head = head.trim().to_owned();
-                        fields.push(Field { key, head, lines: Vec::new() });
+                        fields.push(Field::new(key, head));
                     }
                     _ => {
                         if let Some(field) = fields.last_mut() {
@@ -102,13 +101,58 @@ impl Document {
         Some(self.list(key)?.iter().flat_map(|item| split(item, char::is_whitespace)).collect())
     }
 
+    /// Returns the keys, as they are written, that are not among the space-separated `known`.
+    pub(super) fn keys_other_than(&self, known: &str) -> Vec<&str> {
+        let is_known =
+            |field: &&Field| known.split_whitespace().any(|key| folded_key(key) == field.key);
+        self.fields
+            .iter()
+            .filter(|field| !is_known(field))
+            .map(|field| &*field.written_key)
+            .collect()
+    }
+
+    /// Reads one of Codex's agent types, which is a TOML file, as the same in Markdown.
+    pub(super) fn of_codex_agent(path: &Path) -> Result<Self, String> {
+        let table: toml::Table = toml::from_str(&text::read(path)?)
+            .map_err(|cause| format!("it is not TOML: {}", cause.message()))?;
+        let mut document = Self { fields: Vec::new(), body: String::new() };
+        for (key, value) in &table {
+            let text = value.as_str().unwrap_or("set");
+            match key.as_str() {
+                "developer_instructions" => document.body = text.trim().to_owned(),
+                "sandbox_mode" if text == "read-only" => document.push("permissionMode", "plan"),
+                // Its model is one of OpenAI's, which the user's provider may not have.
+                "model" => document.push("model of Codex's", text),
+                _ => document.push(key, &written(text)),
+            }
+        }
+        Ok(document)
+    }
+
+    fn push(&mut self, key: &str, head: &str) {
+        self.fields.push(Field::new(key, head));
+    }
+
     fn field(&self, key: &str) -> Option<&Field> {
         let key = folded_key(key);
         self.fields.iter().rfind(|field| field.key == key)
     }
 }
 
+/// Returns whether a line such as `user: "…"` is a part of an example in the description above it. Agents'
+/// descriptions often have those without any indentation.
+fn continues_example(key: &str, fields: &[Field]) -> bool {
+    let is_speaker = ["Context", "user", "assistant"].contains(&key) || key.starts_with('<');
+    is_speaker && fields.last().is_some_and(|field| field.key == "description")
+}
+
 impl Field {
+    fn new(key: &str, head: &str) -> Self {
+        let (written_key, head) = (key.trim().to_owned(), head.trim().to_owned());
+        Self { key: folded_key(key), written_key, head, lines: Vec::new() }
+    }
+
     /// Returns the text that joins the lines of a block value, which starts with `|` or `>`.
     /// Returns `None` for any other value.
     fn block_separator(&self) -> Option<&'static str> {

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ExtensionCatalog;
 use crate::config::Config;
+use crate::config::settings::Settings;
 use crate::journal::Journal;
 use crate::mcp;
 use crate::mcp::{Configured, PluginServers, ServerConfig, Servers, State};
@@ -51,12 +52,12 @@ struct ConfigBasis {
 pub(crate) fn configured_servers(
     config: &Config,
     catalog: &ExtensionCatalog,
-    trusted_folders: &[PathBuf],
+    settings: &Settings,
     env: &Environment,
 ) -> Configured {
     let of_plugins = catalog.plugin_servers().map(|(plugin, file, servers)| PluginServers {
         plugin: plugin.name.clone(),
-        root: plugin.folder.clone(),
+        variables: plugin.variables.clone(),
         file: file.to_owned(),
         servers: servers.clone(),
     });
@@ -65,7 +66,7 @@ pub(crate) fn configured_servers(
         &config.mcp_servers,
         &config.path,
         &of_plugins.collect::<Vec<_>>(),
-        trusted_folders,
+        settings,
         env,
     )
 }
@@ -92,21 +93,17 @@ impl McpHost {
     ///
     /// The files are read again only when the trust or the plugins change, so that checking out a
     /// branch never starts a program.
-    pub(super) fn configure(
-        &self,
-        catalog: &ExtensionCatalog,
-        trusted_folders: &[PathBuf],
-    ) -> Configured {
+    pub(super) fn configure(&self, catalog: &ExtensionCatalog, settings: &Settings) -> Configured {
         let folders = catalog.plugin_servers().map(|(plugin, ..)| plugin.folder.clone());
         let basis = Some(ConfigBasis {
-            trusted_folders: trusted_folders.to_vec(),
+            trusted_folders: settings.trusted_folders.clone(),
             plugin_folders: folders.collect(),
         });
         let mut state = lock(&self.state);
         if state.basis == basis {
             return Configured::default();
         }
-        let mut found = configured_servers(&self.config, catalog, trusted_folders, &self.env);
+        let mut found = configured_servers(&self.config, catalog, settings, &self.env);
         state.basis = basis;
         state.configs = std::mem::take(&mut found.servers);
         if state.started.is_some() {

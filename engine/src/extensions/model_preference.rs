@@ -15,7 +15,7 @@ impl ModelPreference {
     pub(super) fn parse(written: String) -> Option<Self> {
         Some(match written.to_lowercase().trim_end_matches("[1m]") {
             "inherit" | "default" => return None,
-            "high" | "opus" | "opusplan" | "best" => Self::Tier(Tier::High),
+            "high" | "opus" | "opusplan" | "best" | "fable" => Self::Tier(Tier::High),
             "medium" | "sonnet" => Self::Tier(Tier::Medium),
             "low" | "haiku" => Self::Tier(Tier::Low),
             _ => Self::Id(written),

@@ -75,6 +75,7 @@ impl Scratch {
             trusted_folders: &[],
             further_directories: &[],
             disabled_plugins: &[],
+            claudes_plugins: const { &std::collections::BTreeMap::new() },
             excludes: &[],
             is_withheld: &|_| false,
         }

@@ -1,5 +1,6 @@
 //! Defines the scope within which extensions and instruction files are looked for.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::config::settings::Settings;
@@ -16,6 +17,7 @@ pub(crate) struct SearchScope<'a> {
     /// The working directories other than the current one, as real paths.
     pub(crate) further_directories: &'a [PathBuf],
     pub(crate) disabled_plugins: &'a [String],
+    pub(crate) claudes_plugins: &'a BTreeMap<String, bool>,
     /// The patterns of the `claudeMdExcludes` setting, which name instruction files to leave out.
     pub(crate) excludes: &'a [String],
     /// Tells whether a permission rule keeps a file from the model.
@@ -35,6 +37,7 @@ impl<'a> SearchScope<'a> {
             trusted_folders: &settings.trusted_folders,
             further_directories,
             disabled_plugins,
+            claudes_plugins: &settings.claudes_plugins,
             excludes,
             is_withheld: &|_| false,
         }

@@ -7,6 +7,7 @@ use super::discovery::FoundFile;
 use super::path_pattern::PathPattern;
 use crate::config::FileDialect;
 use crate::system::Environment;
+use crate::system::files::read_small;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Skill {
@@ -32,11 +33,17 @@ impl Skill {
             ["description", "when-to-use"].into_iter().flat_map(|key| document.text(key));
         let description = purposes.reduce(|what, when| format!("{what} {when}"));
         let template = Template::new(found, name, description)?;
+        // Codex keeps this choice in a file of its own.
+        let for_codex =
+            read_small(&template.folder().join("agents/openai.yaml")).unwrap_or_default();
+        let is_explicit = for_codex.lines().any(|line| {
+            line.split_whitespace().take(2).eq(["allow_implicit_invocation:", "false"])
+        });
         Ok(Self {
             folder: template.folder().to_owned(),
             template,
             is_for_user: document.flag("user-invocable").unwrap_or(true),
-            is_for_model: document.flag("disable-model-invocation") != Some(true),
+            is_for_model: document.flag("disable-model-invocation") != Some(true) && !is_explicit,
             // In Claude Code, `paths` means something else: the files that the model works on.
             is_automatic: found.place.dialect == FileDialect::Biu
                 && covers_project(&document.list("paths").unwrap_or_default(), env)?,

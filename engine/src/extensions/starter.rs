@@ -44,9 +44,9 @@ struct Survey<'a> {
 pub(crate) fn starter_instructions(project: &Path) -> String {
     let paths = text::visible_entries(project).unwrap_or_default();
     let survey = Survey { project, names: paths.iter().map(|path| file_name(path)).collect() };
-    // A folder's `BIUMIND.md` hides its `AGENTS.md` or `CLAUDE.md`, so the new file imports that.
-    let earlier = FALLBACK_FILES.iter().find(|name| text::is_there(&project.join(name)));
-    let import = earlier.map(|name| format!("@{name}\n\n")).unwrap_or_default();
+    // A folder's `BIUMIND.md` hides its `AGENTS.md` and `CLAUDE.md`, so the new file imports those.
+    let earlier = FALLBACK_FILES.iter().filter(|name| text::is_there(&project.join(name)));
+    let import: String = earlier.map(|name| format!("@{name}\n\n")).collect();
     let mut page = format!("# {}\n\n{import}## Commands\n", file_name(project));
     let stacks = survey.stacks();
     if stacks.is_empty() {

@@ -7,18 +7,17 @@ use super::expansion::{Expansion, Placeholders};
 use super::text::{check_name, first_line, summary};
 use super::{ModelPreference, Source, text};
 use crate::config::FileDialect;
+use crate::config::rules::RuleText;
 use crate::system::Environment;
 
 const MAX_NAME_LENGTH: usize = 32;
 /// The limit for an argument hint, and for a description that is taken from the body's first line.
 const MAX_FALLBACK_CHARS: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 1024;
-/// The keys of Claude Code's frontmatter that biu ignores, each with what happens instead.
-const UNHONOURED_KEYS: [(&str, &str); 8] = [
-    ("allowed-tools", "it grants nothing, and the permission rules decide"),
-    ("disallowed-tools", "no tool is taken away"),
-    ("context", "the prompt runs in this conversation"),
-    ("agent", "no subagent is started"),
+const HONOURED_KEYS: &str = "agent allowed-tools argument-hint arguments context disable-model-invocation \
+    disallowed-tools hide-from-slash-command-tool model user-invocable when-to-use";
+/// Some keys of Claude Code's frontmatter that biu ignores, each with what happens instead.
+const UNHONOURED_KEYS: [(&str, &str); 4] = [
     ("hooks", "hooks come from settings and plugins"),
     ("effort", "the conversation's effort applies"),
     ("paths", "it is offered whichever files are in use"),
@@ -35,11 +34,14 @@ pub(crate) struct Template {
     pub(crate) source: Source,
     pub(crate) path: PathBuf,
     /// A sentence for each thing that the file asks for and biu ignores.
-    pub(super) unhonoured: Vec<String>,
+    pub(crate) unhonoured: Vec<String>,
     body: String,
     kind: ExtensionKind,
     dialect: FileDialect,
-    plugin_root: Option<PathBuf>,
+    plugin_variables: Vec<(&'static str, PathBuf)>,
+    allowed: Vec<RuleText>,
+    denied: Vec<RuleText>,
+    agent: Option<String>,
     argument_names: Vec<String>,
     model: Option<ModelPreference>,
 }
@@ -79,7 +81,10 @@ impl Template {
             body: document.body.clone(),
             kind: place.kind,
             dialect: place.dialect,
-            plugin_root: place.plugin_root.clone(),
+            plugin_variables: place.plugin_variables.clone(),
+            allowed: Vec::new(),
+            denied: Vec::new(),
+            agent: None,
             argument_names: Vec::new(),
             model: None,
         };
@@ -88,14 +93,33 @@ impl Template {
             template.argument_hint = summary(&hint, MAX_FALLBACK_CHARS);
             template.argument_names = document.words("arguments").unwrap_or_default();
             template.model = document.word("model").and_then(ModelPreference::parse);
-            template.unhonoured = found.unhonoured(&UNHONOURED_KEYS);
-            for variable in ["${CLAUDE_SESSION_ID}", "${CLAUDE_EFFORT}", "${CLAUDE_PLUGIN_DATA}"] {
+            template.unhonoured = found.unhonoured(HONOURED_KEYS, &UNHONOURED_KEYS);
+            for variable in ["${CLAUDE_EFFORT}", "${user_config."] {
                 if document.body.contains(variable) {
                     template.unhonoured.push(found.ignores(variable, "it stays as written"));
                 }
             }
         }
+        template.allowed = template.rules_under("allowed-tools", found);
+        // biu reads ordinary files unasked, so these would only be consent to read secret ones.
+        template.allowed.retain(|rule| !rule.is_same_as("Read") && !rule.is_same_as("Grep"));
+        template.denied = template.rules_under("disallowed-tools", found);
+        if document.word("context").as_deref() == Some("fork") {
+            template.agent = Some(document.word("agent").unwrap_or("general-purpose".to_owned()));
+        }
         Ok(template)
+    }
+
+    fn rules_under(&mut self, key: &str, found: &FoundFile) -> Vec<RuleText> {
+        let mut rules = Vec::new();
+        for written in found.document.words(key).unwrap_or_default() {
+            let written = written.replace("${CLAUDE_SKILL_DIR}", &self.folder().to_string_lossy());
+            match found.with_plugin_folders(&written).parse::<RuleText>() {
+                Ok(rule) => rules.push(rule),
+                Err(problem) => self.unhonoured.push(found.ignores(key, &problem)),
+            }
+        }
+        rules
     }
 
     pub(crate) fn expand(&self, arguments: &str, env: &Environment) -> Expansion {
@@ -107,7 +131,8 @@ impl Template {
             expansion
                 .push_text(&format!("\n\nThis skill's files are in {}", self.folder().display()));
         }
-        Expansion { model: self.model.clone(), unhonoured: self.unhonoured.clone(), ..expansion }
+        let Self { model, allowed, denied, agent, unhonoured, .. } = self.clone();
+        Expansion { model, allowed, denied, agent, unhonoured, ..expansion }
     }
 
     /// Returns whether `asked` is this template's name with its plugin in front, as in
@@ -123,7 +148,7 @@ impl Template {
     /// Returns the placeholders that this kind of file has, with their values.
     fn placeholders(&self, env: &Environment) -> Placeholders<'_> {
         let shown = |path: &Path| path.display().to_string();
-        let (all_arguments, mut constants): (&[&str], _) = match (self.dialect, self.kind) {
+        let (all_arguments, constants): (&[&str], _) = match (self.dialect, self.kind) {
             (FileDialect::ClaudeCode, _) => (
                 &["$ARGUMENTS"],
                 vec![
@@ -139,8 +164,10 @@ impl Template {
                 (&["$ARGUMENTS"], vec![("$CWD", env.cwd().display().to_string()), ("$DATE", today)])
             }
         };
-        if let Some(root) = &self.plugin_root {
-            constants.extend(super::plugins::ROOT_PLACEHOLDERS.map(|name| (name, shown(root))));
+        let mut constants: Vec<_> =
+            constants.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        for (name, folder) in &self.plugin_variables {
+            constants.push((format!("${{{name}}}"), shown(folder)));
         }
         let argument_names = &self.argument_names;
         Placeholders { dialect: self.dialect, all_arguments, constants, argument_names }

@@ -15,6 +15,7 @@ mod repository;
 mod runner;
 mod safety;
 mod staging;
+mod uncommitted;
 pub(crate) mod worktree;
 
 pub(crate) use client::Git;
@@ -27,6 +28,7 @@ pub(crate) use repository::Repository;
 pub(crate) use runner::{Invocation, Runner};
 pub(crate) use safety::{SKIP_NESTED, git_hazard};
 pub(crate) use staging::{CONFLICTS, Staging};
+pub(crate) use uncommitted::Committed;
 
 use biu_events::{Refusal, RefusalKind};
 

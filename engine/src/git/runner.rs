@@ -109,12 +109,12 @@ impl Invocation {
     }
 
     /// Makes git work in that folder. It must come before the subcommand.
-    pub(super) fn in_folder(self, folder: &Path) -> Self {
+    pub(crate) fn in_folder(self, folder: &Path) -> Self {
         self.arguments([OsStr::new("-C"), folder.as_os_str()])
     }
 
     /// Keeps git from running the repository's hooks and file monitor. It must come before the subcommand.
-    pub(super) fn without_hooks(self) -> Self {
+    pub(crate) fn without_hooks(self) -> Self {
         self.arguments(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
     }
 

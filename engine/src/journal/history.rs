@@ -4,7 +4,7 @@ use biu_events::{Chain, LogError, Seq};
 use biu_replay::{FileHistory, Passage, Passages};
 
 pub(crate) fn file_history(chain: &Chain) -> Result<FileHistory, LogError> {
-    let mut history = FileHistory::new(chain.older_until());
+    let mut history = FileHistory::default();
     chain.fold(|record| history.apply(record))?;
     Ok(history)
 }

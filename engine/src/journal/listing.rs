@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use biu_events::{Alias, LogFile, SessionId, SessionInfo, SessionStore};
+use biu_events::{Alias, LogError, LogFile, SessionId, SessionInfo, SessionStore};
 use biu_replay::one_line;
 
 use super::aliases;
@@ -29,6 +29,9 @@ pub(crate) fn logs(env: &Environment, scope: SessionScope) -> (Vec<LogFile>, Vec
     let mut problems = Vec::new();
     for log in env.sessions().logs(project) {
         match log {
+            Ok(log) if log.needs_import => {
+                problems.push(LogError::NotImported { path: log.path }.to_string())
+            }
             Ok(log) => logs.push(log),
             Err(problem) => problems.push(problem.to_string()),
         }

@@ -206,7 +206,10 @@ impl Server {
     }
 
     /// Replaces the server's tools by those of `listing`, and announces any new warnings.
-    fn update_tools(&self, listing: Listing) {
+    fn update_tools(&self, mut listing: Listing) {
+        listing
+            .items
+            .retain(|tool| self.config.may_offer(tool["name"].as_str().unwrap_or_default()));
         let (tools, left_out) = tool::from_listing(&self.config.name, &listing.items);
         let cut = listing.failure.map(|failure| format!("some tools are missing, as it {failure}"));
         let found = cut.into_iter().chain(left_out).take(MAX_WARNINGS).map(|it| self.shown(it));

@@ -11,6 +11,7 @@ use super::policy::PermissionPolicy;
 use super::sandbox::Sandbox;
 use super::{Access, Action, LineFilter, Permission, ReadFilter, Verdict};
 use crate::config::ConfigError;
+use crate::config::rules::Rules;
 use crate::config::settings::{Settings, SettingsStore};
 use crate::system::paths::{ResolvedPath, real_path};
 use crate::system::secrets::is_secret_file;
@@ -49,6 +50,7 @@ pub(super) struct RunChoices {
     /// The working directories that were removed in this run, which the settings may still list.
     removed: Vec<PathBuf>,
     pub(super) grants: Vec<Grant>,
+    pub(super) lent: Vec<Arc<Rules>>,
     /// The hosts that the user has allowed a fetch from, and that need no further prompt.
     pub(super) hosts: Vec<String>,
 }
@@ -110,11 +112,12 @@ impl Authority {
             is_pointed_to(path)
                 || choices.further_directories(&settings).any(|folder| path.starts_with(folder))
         };
+        let with_lent = choices.with_lent(&settings.rules);
         let decide_in = |mode| {
             PermissionPolicy {
                 authority: self,
                 mode,
-                rules: &settings.rules,
+                rules: with_lent.as_ref().unwrap_or(&settings.rules),
                 choices,
                 directories: choices.directories(&settings, &self.env),
                 hook,

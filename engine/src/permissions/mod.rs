@@ -16,6 +16,7 @@ mod files;
 mod gate;
 mod grant;
 mod line_filter;
+mod loan;
 mod offers;
 mod policy;
 mod read_filter;
@@ -29,6 +30,7 @@ pub(crate) use action::{Access, Action, Confinement, PrintedFiles, RemoteCall, S
 pub(crate) use authority::{Authority, EditScope};
 pub(crate) use gate::{Denial, DenialSource, Gate, Ruling};
 pub(crate) use line_filter::{LineFilter, left_out_remark};
+pub(crate) use loan::Loan;
 pub(crate) use policy::{Permission, Verdict, VerdictReason};
 pub(crate) use read_filter::ReadFilter;
 pub(crate) use rule_matching::RuleCoverage;

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::shell::{Spelling, names_an_action};
 use super::{Access, Action, RemoteCall, ShellCall};
-use crate::config::rules::{CommandPattern, Glob, Pattern, Rule, RuleEffect, names_a_server};
+use crate::config::rules::{
+    CommandPattern, Glob, Pattern, Rule, RuleEffect, names_a_server, spellings_of_tool,
+};
 
 /// A rule for one of these binds every edit. One for `NotebookEdit` binds only that tool.
 const EDITING_TOOLS: [&str; 4] = ["edit", "write", "multiedit", "apply_patch"];
@@ -22,21 +24,19 @@ impl Rule {
     /// Returns whether the rule is about this tool. A rule about reading or editing applies to all
     /// tools that read or edit, and a rule that names an MCP server applies to all of its tools.
     fn applies_to(&self, tool: &str, access: &Access, effect: RuleEffect) -> bool {
+        let spellings = spellings_of_tool(tool);
         if self.tool.contains('*') {
             return (effect == RuleEffect::Forbids || names_a_server(&self.tool))
-                && Glob::of_stars(&self.tool).matches(&tool.to_lowercase());
+                && spellings.iter().any(|tool| Glob::of_stars(&self.tool).matches(tool));
         }
-        let is_server = || {
+        let is_its_server = |tool: &String| {
             self.tool.starts_with("mcp__")
-                && tool
-                    .to_lowercase()
-                    .strip_prefix(&self.tool)
-                    .is_some_and(|name| name.starts_with("__"))
+                && tool.strip_prefix(&self.tool).is_some_and(|name| name.starts_with("__"))
         };
         match access {
             Access::Read { .. } if self.tool == "read" => true,
             Access::Edit(_) if EDITING_TOOLS.contains(&&*self.tool) => true,
-            _ => self.tool.eq_ignore_ascii_case(tool) || is_server(),
+            _ => spellings.contains(&self.tool) || spellings.iter().any(is_its_server),
         }
     }
 

@@ -338,6 +338,7 @@ impl Actor {
         self.stop_turn().await;
         self.session.announce_end().await;
         let tools = &self.session.tools;
+        tools.hooks.close().await;
         // A change that cannot be logged now is found by the next resume.
         let _ = tokio::join!(tools.stop_processes(), tools.extensions.mcp.stop());
         if let Some(sync) = self.sync.take() {

@@ -33,10 +33,9 @@ impl AnswerSchema {
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         compiler.enable_format_assertions();
         let mut schemas = Schemas::new();
-        let compiled = compiler
-            .add_resource(OWN_URL, schema)
-            .and_then(|()| compiler.compile(OWN_URL, &mut schemas));
-        let index = compiled.map_err(|cause| format!("it is no usable JSON Schema: {cause:#}"))?;
+        let unusable = |cause| format!("it is no usable JSON Schema: {cause:#}");
+        compiler.add_resource(OWN_URL, schema).map_err(unusable)?;
+        let index = compiler.compile(OWN_URL, &mut schemas).map_err(unusable)?;
         Ok(Self { schemas, index, text })
     }
 

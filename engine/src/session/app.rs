@@ -26,6 +26,9 @@ pub(crate) trait App: Send + Sync {
     /// Lists the built-in commands, then the user's commands and skills.
     fn list_commands(&self, session: &Session) -> Vec<CommandInfo>;
 
+    /// Returns what to tell a user who has never worked with biu in this project.
+    fn welcome(&self, session: &Session) -> Vec<String>;
+
     /// Starts work that is not urgent. The session calls this once a frontend is ready for the user.
     fn on_prepare(&self, session: &Session);
 
@@ -75,7 +78,7 @@ pub(crate) enum TurnOpening {
 
 /// Work that a slash command hands straight to a subagent.
 pub(crate) struct DelegatedTask {
-    pub(crate) agent_type: &'static str,
+    pub(crate) agent_type: String,
     pub(crate) description: String,
     pub(crate) task: String,
     /// The subagent's answer is a plan, which then goes up for approval.

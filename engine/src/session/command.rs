@@ -52,7 +52,18 @@ impl Turn {
         if let Some(preference) = &expansion.model {
             self.model = self.session.models()?.preferred(preference).await?;
         }
-        message.content = self.tools.fill(&expansion, &self.cancel).await?;
+        self.loan = Some(self.tools.authority.lend(&expansion.allowed, &expansion.denied));
+        let filled = self.tools.fill(&expansion, &self.cancel).await?;
+        let description = std::mem::replace(&mut message.content, filled);
+        if let Some(agent_type) = expansion.agent {
+            let task = message.content.clone();
+            return Ok(Approach::Delegated(DelegatedTask {
+                agent_type,
+                description,
+                task,
+                submits_plan: false,
+            }));
+        }
         let tools = self.tools.clone();
         let attached =
             blocking(move || tools.attach(&tools.readable_unasked(expansion.files))).await;

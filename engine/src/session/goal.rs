@@ -10,7 +10,6 @@ use biu_events::{
 use biu_replay::Scope;
 
 use super::DelegatedTask;
-use super::attempts::Tried;
 use super::rounds::Rounds;
 use super::turn::Turn;
 use super::{GoalRequest, Session, Stop, touched_checks};
@@ -26,6 +25,14 @@ pub(super) enum FirstStep {
     Delegate(DelegatedTask),
     /// The message has had its answer, and the model is asked only if that does not meet the goal.
     Check,
+}
+
+/// How a round of attempts has ended.
+#[derive(PartialEq)]
+pub(super) enum Tried {
+    Applied,
+    /// It is up to the user to choose an attempt.
+    AwaitsPick,
 }
 
 impl Session {

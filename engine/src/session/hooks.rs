@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering;
 
-use biu_events::{CompactionReason, Event, LogError, NewsTopic, TurnEnd, Withdrawal};
+use biu_events::{CompactionReason, Event, LogError, NewsTopic, RebuildCause, TurnEnd, Withdrawal};
 use biu_replay::{QueuedMessage, SessionState};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -12,8 +12,10 @@ use super::turn::Turn;
 use super::{Session, Stop};
 use crate::tools::hooks::{HookEvent, HookResponse};
 
-/// How often `Stop` hooks may prolong one turn. Without a limit, a hook could spend money for ever.
-const MAX_STOP_BLOCKS: u32 = 8;
+/// How often `Stop` hooks may prolong one turn, and how often in a row while no file changes. Without limits, a hook
+/// could spend money for ever.
+const MAX_STOP_BLOCKS: u32 = 100;
+const MAX_IDLE_STOP_BLOCKS: u32 = 8;
 
 impl Session {
     /// Returns whether a `UserPromptSubmit` hook must see each message before the model does.
@@ -26,8 +28,9 @@ impl Session {
         if self.has_started.load(Ordering::Relaxed) {
             let fields = || json!({"model": self.model_name(), "reason": "other"});
             // The session is over, so a failure to write the log can be ignored.
-            let _ =
-                self.fire(HookEvent::new("SessionEnd"), fields, &CancellationToken::new()).await;
+            let _ = self
+                .fire(HookEvent::keyed("SessionEnd", "other"), fields, &CancellationToken::new())
+                .await;
         }
     }
 
@@ -55,7 +58,10 @@ impl Turn {
     pub(super) async fn announce_start(&self) -> Result<(), LogError> {
         let session = &self.session;
         if session.has_started.swap(true, Ordering::Relaxed) {
-            return Ok(());
+            let is_cleared = session
+                .journal
+                .conversation(|main| main.outdated_by == Some(RebuildCause::Cleared));
+            return if is_cleared { self.announce_source("clear").await } else { Ok(()) };
         }
         let is_resumed = session.is_resumed.load(Ordering::Relaxed);
         self.announce_source(if is_resumed { "resume" } else { "startup" }).await
@@ -73,12 +79,13 @@ impl Turn {
     pub(super) async fn announce_compaction(
         &self,
         reason: CompactionReason,
+        focus: &str,
         count: usize,
     ) -> Result<Option<String>, LogError> {
         if !self.is_main() {
             return Ok(None);
         }
-        let fields = || json!({"reason": reason, "message_count": count});
+        let fields = || json!({"reason": reason, "message_count": count, "trigger": trigger(reason), "custom_instructions": focus});
         let response = self
             .session
             .fire(HookEvent::keyed("PreCompact", trigger(reason)), fields, &self.cancel)
@@ -98,7 +105,10 @@ impl Turn {
         if !self.is_main() {
             return Ok(());
         }
-        let fields = || json!({"summary": summary, "original_count": original_count, "new_count": new_count, "reason": reason});
+        let fields = || {
+            json!({"summary": summary, "original_count": original_count, "new_count": new_count, "reason": reason,
+            "trigger": trigger(reason), "compact_summary": summary})
+        };
         self.session
             .fire(HookEvent::keyed("PostCompact", trigger(reason)), fields, &self.cancel)
             .await?;
@@ -139,21 +149,45 @@ impl Turn {
         Ok(Admission::Admitted)
     }
 
-    /// Fires the `Stop` hooks, and returns whether one wants the turn to go on. If so, the model has been
-    /// told why.
+    /// Fires the `Stop` hooks, or a subagent's `SubagentStop` hooks, and returns whether one wants the work to go
+    /// on. If so, the model has been told why.
     pub(super) async fn stop_hook_objects(&mut self) -> Result<bool, Stop> {
-        let fields = || json!({"stop_reason": "end_turn", "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": self.answer});
-        let hook_event = HookEvent::new("Stop").worth_a_scan();
-        let response = self.session.fire(hook_event, fields, &self.cancel).await?;
-        let Some(reason) = response.block else { return Ok(false) };
+        let changes = |turn: &Self| {
+            turn.tools.journal.read(|state| state.changes_around(&turn.tools.env.cwd()))
+        };
+        if changes(self) != self.changes_at_stop {
+            self.idle_stop_blocks = 0;
+        }
+        let response = if self.is_main() {
+            let hook_event = HookEvent::new("Stop").worth_a_scan();
+            self.session
+                .fire(hook_event, || self.stop_fields(TurnEnd::Answered), &self.cancel)
+                .await?
+        } else {
+            self.announce_subagents_stop(TurnEnd::Answered).await?
+        };
+        self.tools.hooks.add_context(&response)?;
+        // What a hook changes itself is no progress.
+        self.changes_at_stop = changes(self);
+        if response.block.is_none() && response.context.is_empty() {
+            return Ok(false);
+        }
+        let reason = response.block.unwrap_or_else(|| "see what it has said above".to_owned());
         // A hook that ends the turn wins over one that prolongs it.
-        if self.session.tools.hooks.take_halt().is_some() {
+        let is_halted = if self.is_main() {
+            self.tools.hooks.take_halt().is_some()
+        } else {
+            self.tools.hooks.have_halted()
+        };
+        if is_halted {
             return Ok(false);
         }
         self.stop_blocks += 1;
-        if self.stop_blocks > MAX_STOP_BLOCKS {
+        self.idle_stop_blocks += 1;
+        if self.stop_blocks > MAX_STOP_BLOCKS || self.idle_stop_blocks > MAX_IDLE_STOP_BLOCKS {
             let message = format!(
-                "a Stop hook has sent the model back {MAX_STOP_BLOCKS} times, and still objects: {reason}"
+                "a Stop hook has sent the model back {} times, and still objects: {reason}",
+                self.stop_blocks - 1
             );
             self.commit(Event::WarningRaised { message })?;
             return Ok(false);
@@ -163,6 +197,31 @@ impl Turn {
             format!("The user's hook says that you are not done: {reason}"),
         )?;
         Ok(true)
+    }
+
+    pub(super) async fn announce_subagents_stop(
+        &self,
+        reason: TurnEnd,
+    ) -> Result<HookResponse, LogError> {
+        let Some((agent_type, role)) = self.tools.agent_type.as_ref().zip(self.subagent.as_ref())
+        else {
+            return Ok(HookResponse::default());
+        };
+        let fields = || {
+            let mut fields = self.stop_fields(reason);
+            fields["description"] = json!(role.description);
+            fields["prompt"] = json!(role.prompt);
+            fields["output"] = json!(self.answer.trim());
+            fields["elapsed_ms"] = json!(role.started.elapsed().as_millis() as u64);
+            fields
+        };
+        let hook_event = HookEvent::keyed("SubagentStop", &agent_type.name);
+        Ok(self.tools.hooks.fire(hook_event, fields, &self.cancel).await?.unwrap_or_default())
+    }
+
+    fn stop_fields(&self, reason: TurnEnd) -> Value {
+        let reason = if reason == TurnEnd::Answered { json!("end_turn") } else { json!(reason) };
+        json!({"stop_reason": reason, "stop_hook_active": self.stop_blocks > 0, "last_assistant_message": self.answer})
     }
 
     pub(super) fn stop_if_a_hook_says_so(&self) -> Result<(), Stop> {
@@ -184,7 +243,7 @@ impl Turn {
     /// Fires the `StopFailure` hooks, unless the user or a hook ended the turn.
     pub(super) async fn announce_failure(&self, stop: &Stop) {
         if !matches!(stop.reason, TurnEnd::Interrupted | TurnEnd::Blocked) {
-            let fields = || json!({"kind": stop.reason, "error": stop.message});
+            let fields = || json!({"kind": stop.reason, "error": stop.message, "error_details": stop.message});
             // The turn's own failure is the one to report.
             let _ = self.session.fire(HookEvent::new("StopFailure"), fields, &self.cancel).await;
         }

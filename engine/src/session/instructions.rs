@@ -38,7 +38,7 @@ impl SystemPrompt {
     pub(super) fn render(&self, tools: &Toolbox) -> String {
         let advice = if tools.has("Grep") && tools.has("Glob") { SEARCH_ADVICE } else { "" };
         let general = format!("{INSTRUCTIONS}{advice}");
-        let files = self.text_of_files(tools);
+        let files = paragraphs(&[self.text_of_files(tools), skills_of_agent(tools)]);
         let parts = match tools.agent_type.as_deref().map(|own| &own.prompt) {
             Some(Some(own)) => [own, "", &files, AS_SUBAGENT].map(str::to_owned),
             Some(None) => [&self.opening, &general, &files, AS_SUBAGENT].map(str::to_owned),
@@ -86,6 +86,27 @@ fn read_files(tools: &Toolbox) -> String {
     parts.extend(index);
     parts.extend(skills);
     paragraphs(&parts)
+}
+
+/// Returns the skills that a subagent's type names. Their inline commands are not run.
+fn skills_of_agent(tools: &Toolbox) -> String {
+    let Some(agent) = &tools.agent_type else { return String::new() };
+    let catalog = tools.extensions.catalog();
+    let mut texts = Vec::new();
+    for name in &agent.skills {
+        // A plugin's agent means that plugin's skill, if it has one of that name.
+        match agent.source.names_of(name).iter().rev().find_map(|name| catalog.skill(name)) {
+            Some(skill) => texts.push(format!(
+                "The skill {name} applies here:\n{}",
+                skill.template.expand("", &tools.env)
+            )),
+            None => tools.tell_once(&[format!(
+                "the agent type {} names the skill {name}, and there is none",
+                agent.name
+            )]),
+        }
+    }
+    paragraphs(&texts)
 }
 
 fn style(tools: &Toolbox) -> String {

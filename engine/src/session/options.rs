@@ -25,6 +25,8 @@ pub struct SessionOptions {
     pub at: Option<MessageId>,
     /// Keeps the log and blobs in temporary storage.
     pub no_log: bool,
+    /// The session only runs a subcommand such as `biu plugin list`.
+    pub is_for_subcommand: bool,
     pub config: Option<PathBuf>,
     pub route: RouteFlags,
     pub model: Option<String>,

@@ -51,7 +51,7 @@ impl Session {
             kept.take_if(|kept| kept.tip != chain.tip_id());
             let Kept { history, .. } = kept.get_or_insert_with(|| Kept {
                 tip: chain.tip_id(),
-                history: FileHistory::new(chain.older_until()),
+                history: FileHistory::default(),
             });
             for entry in chain.entries_from(history.last_seq().next()) {
                 if let Entry::Record(record) = entry? {

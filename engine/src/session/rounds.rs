@@ -53,8 +53,8 @@ impl Rounds {
     ) -> Option<String> {
         let is_new = self.failures.insert(fingerprint(output));
         self.stale = if is_new { 0 } else { self.stale + 1 };
-        let is_idle = !has_changed_files && !(has_made_calls && is_new);
-        self.idle = if is_idle { self.idle + 1 } else { 0 };
+        let has_progress = has_changed_files || (has_made_calls && is_new);
+        self.idle = if has_progress { 0 } else { self.idle + 1 };
         if self.idle >= MAX_IDLE_ROUNDS {
             Some(format!("the model has changed nothing in {MAX_IDLE_ROUNDS} rounds"))
         } else if self.stale >= MAX_STALE_ROUNDS {

@@ -85,6 +85,10 @@ impl SessionBuilder {
             self;
         crate::tools::check_denying_flags(&settings.rules)
             .map_err(|problem| Refusal::new(RefusalKind::Usage, problem))?;
+        let is_first_start = !options.is_for_subcommand
+            && !options.no_log
+            && options.resume.is_none()
+            && !env.sessions().folder(env.project()).exists();
         let read_schema = |file: &std::path::PathBuf| {
             AnswerSchema::read(&env.project().join(file)).map_err(|problem| {
                 Refusal::new(
@@ -186,6 +190,9 @@ impl SessionBuilder {
             has_started: AtomicBool::new(false),
         });
         session.gate.prepare_sandbox();
+        if is_first_start {
+            notices.extend(session.app.welcome(&session));
+        }
         Ok(transport::spawn(actor::Actor::new(session, notices, drafts)))
     }
 }

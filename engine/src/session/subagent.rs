@@ -2,13 +2,12 @@
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::Instant;
 
 use biu_events::{AgentId, Event, LogError, MessageId, NewsTopic, TurnEnd};
 use biu_replay::{AgentEnd, SessionState};
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::crew::{Membership, inbox};
 use super::turn::{SubagentRole, Turn, handed_plan};
@@ -61,7 +60,11 @@ async fn delegate(
     let mut turn = Turn::new(tools, session, task.cancel.clone());
     let max_round_trips =
         turn.session.max_turns.map_or(u32::MAX, NonZeroU32::get).min(task.agent_type.max_turns);
-    turn.subagent = Some(SubagentRole { call: task.call.clone(), max_round_trips });
+    turn.subagent = Some(SubagentRole {
+        description: task.description.clone(),
+        prompt: task.prompt.clone(),
+        ..SubagentRole::new(task.call.clone(), max_round_trips)
+    });
     match &task.prompt {
         Some(prompt) => turn.take_messages(Some(prompt))?,
         None => turn.tell_to_go_on()?,
@@ -79,30 +82,28 @@ async fn run(
     task: SubagentTask,
     membership: Membership,
 ) -> Result<AgentEnd, LogError> {
-    let started = Instant::now();
     let SubagentTask { agent_type, description, prompt, cancel, .. } = &task;
     let name = &agent_type.name;
     let tools = turn.tools.clone();
     tools.tell_once(&agent_type.unhonoured);
     tools.tell_once(tools.unknown_tools().as_slice());
-    let mut fields = json!({"agent_type": name, "description": description, "prompt": prompt});
+    let fields = json!({"agent_type": name, "description": description, "prompt": prompt});
     if prompt.is_some() {
-        let start = tools
-            .hooks
-            .fire(HookEvent::keyed("SubagentStart", name), || fields.clone(), cancel)
-            .await?;
+        let start =
+            tools.hooks.fire(HookEvent::keyed("SubagentStart", name), || fields, cancel).await?;
         tools.hooks.add_context(&start.unwrap_or_default())?;
     }
     let worked = work(&mut turn, &task).await;
-    if let Some(plan) = tools.journal.conversation(handed_plan) {
+    let plan = tools.journal.conversation(handed_plan);
+    // After an ordinary answer, the hooks have run already, and could still have sent the subagent back.
+    let have_hooks_run = worked.is_ok() && plan.is_none();
+    if let Some(plan) = plan {
         turn.answer = plan;
     }
     let end = turn.end_of_agent(worked, &membership)?;
-    fields["output"] = json!(end.answer);
-    fields["stop_reason"] =
-        if end.reason == TurnEnd::Answered { json!("end_turn") } else { json!(end.reason) };
-    fields["elapsed_ms"] = Value::from(started.elapsed().as_millis() as u64);
-    tools.hooks.fire(HookEvent::keyed("SubagentStop", name), || fields, cancel).await?;
+    if !have_hooks_run {
+        turn.announce_subagents_stop(end.reason).await?;
+    }
     turn.log_end_of_agent(&end)?;
     Ok(end)
 }

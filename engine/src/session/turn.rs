@@ -1,6 +1,7 @@
 //! The turn loop, which asks the model and runs its calls until it has answered.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use biu_events::{
     Block, CallId, CommandOutput, Delivery, Event, Goal, LogError, ModelChoice, NewsTopic, Refusal,
@@ -20,6 +21,7 @@ use super::rounds::Rounds;
 use super::subagent::has_unreported_subagents;
 use super::{Models, ReplySource, Session};
 use crate::journal::Journal;
+use crate::permissions::Loan;
 use crate::providers::{FailureKind, ModelReply};
 use crate::system::blocking;
 use crate::tools::Toolbox;
@@ -40,6 +42,9 @@ pub(super) struct Turn {
     pub(super) failures: FailureWatch,
     /// How often `Stop` hooks have made this turn go on.
     pub(super) stop_blocks: u32,
+    /// How many of those came since the model last changed a file, and the count of changes after the last.
+    pub(super) idle_stop_blocks: u32,
+    pub(super) changes_at_stop: u64,
     pub(super) compactions: CompactionTries,
     pub(super) round_trips: u32,
     /// The text of the last reply. One that has reached the output limit is joined with what continues it.
@@ -48,6 +53,8 @@ pub(super) struct Turn {
     pub(super) rounds: Option<Rounds>,
     /// How often the answer has missed its schema.
     pub(super) corrections: u32,
+    /// The rules of the command that has opened this turn.
+    pub(super) loan: Option<Loan>,
     /// The number of unfinished replies in a row.
     continuations: u32,
 }
@@ -57,6 +64,21 @@ pub(super) struct SubagentRole {
     /// The `Agent` call that the subagent answers.
     pub(super) call: CallId,
     pub(super) max_round_trips: u32,
+    pub(super) description: String,
+    pub(super) prompt: Option<String>,
+    pub(super) started: Instant,
+}
+
+impl SubagentRole {
+    pub(super) fn new(call: CallId, max_round_trips: u32) -> Self {
+        Self {
+            call,
+            max_round_trips,
+            description: String::new(),
+            prompt: None,
+            started: Instant::now(),
+        }
+    }
 }
 
 /// Runs a turn of the main conversation. `pending_message` has yet to be expanded, or shown to hooks.
@@ -126,11 +148,14 @@ impl Turn {
             cancel,
             failures: FailureWatch::default(),
             stop_blocks: 0,
+            idle_stop_blocks: 0,
+            changes_at_stop: 0,
             compactions: CompactionTries::default(),
             round_trips: 0,
             answer: String::new(),
             rounds: None,
             corrections: 0,
+            loan: None,
             continuations: 0,
         }
     }
@@ -242,6 +267,7 @@ impl Turn {
         let session = self.session.clone();
         if !self.is_main() {
             let is_done = inbox(self.journal()).is_empty() && self.run_check().await?;
+            let is_done = is_done && !self.stop_hook_objects().await?;
             return Ok(is_done && session.crew.close_inbox(self.journal()));
         }
         let has_news = || self.has_steering() || session.journal.read(has_unreported_subagents);
@@ -286,6 +312,7 @@ impl Turn {
         }
         self.session.tell_of_ended_subagents()?;
         self.session.tell_of_shell_commands()?;
+        self.tools.hooks.add_late_context()?;
         while let Some(queued) = self.session.journal.read(|state| next_steering(state).cloned()) {
             match self.admit(queued, None).await? {
                 Admission::Admitted => self.failures = FailureWatch::default(),

@@ -57,7 +57,7 @@ pub(super) struct Agent {
     run_in_background: Option<bool>,
     /// Own copy of the files, merged at its end
     isolation: Option<Isolation>,
-    /// Id of a subagent to send prompt to
+    /// Id or description of one to go on
     resume: Option<String>,
 }
 
@@ -153,23 +153,35 @@ struct Known {
     is_isolated: bool,
 }
 
-fn find(id: &str, cx: &CallContext) -> Result<Known, ToolError> {
-    let id = AgentId::new(id);
-    let found = cx.journal().read(|state| {
-        let agent = state.conversation.subagents.get(&id)?;
-        let is_callers = !id.is_attempt() && agent.manner.parent.as_ref() == cx.journal().agent();
-        (is_callers && state.conversation.remembers(&id)).then(|| Known {
-            id: id.clone(),
-            agent_type: agent.agent_type.clone(),
-            description: agent.description.clone(),
-            is_isolated: agent.manner.isolated,
-        })
+/// Finds a subagent by its id or, as an answer does not show that, by the description that it was given.
+fn find(name: &str, cx: &CallContext) -> Result<Known, ToolError> {
+    let mut all = Vec::new();
+    cx.journal().read(|state| {
+        for agent in state.conversation.subagents.iter() {
+            let id = &agent.id;
+            let is_callers =
+                !id.is_attempt() && agent.manner.parent.as_ref() == cx.journal().agent();
+            if is_callers && state.conversation.remembers(id) {
+                all.push(Known {
+                    id: id.clone(),
+                    agent_type: agent.agent_type.clone(),
+                    description: agent.description.clone(),
+                    is_isolated: agent.manner.isolated,
+                });
+            }
+        }
     });
-    found.ok_or_else(|| {
-        failed(format!(
-            "There is no subagent {id} that can go on. Start a new one, without resume."
-        ))
-    })
+    let choices: Vec<_> =
+        all.iter().map(|it| format!("{} {:.60?}", it.id, it.description)).collect();
+    all.retain(|it| it.id.as_str() == name || it.description == name);
+    match all.pop() {
+        Some(known) if all.is_empty() => Ok(known),
+        _ => Err(failed(format!(
+            "There is no subagent {name} that can go on, or several. Start a new one without resume, or give \
+             an id from: [{}].",
+            choices.join(", ")
+        ))),
+    }
 }
 
 async fn delegate(task: SubagentTask, cx: &CallContext) -> ToolResult {
@@ -190,7 +202,7 @@ async fn delegate(task: SubagentTask, cx: &CallContext) -> ToolResult {
         }
     };
     if end.reason == TurnEnd::Answered && !end.answer.is_empty() {
-        let mut output = ToolOutput::from(format!("[{name}] {}\n[Its id is {id}.]", end.answer));
+        let mut output = ToolOutput::from(format!("[{name}] {}", end.answer));
         output.facts.answer = Some(end.answer);
         return Ok(output);
     }

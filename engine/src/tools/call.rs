@@ -30,7 +30,7 @@ impl CallContext {
         if verdict.outcome != Permission::Deny && self.consult_hooks(&tool, &mut pending).await? {
             verdict = self.decide(&pending.attempts);
         }
-        let Pending { attempts, work, edit, .. } = pending;
+        let Pending { mut attempts, work, edit, .. } = pending;
         // Nobody is asked about an edit that cannot be made.
         if verdict.outcome == Permission::Ask
             && let Some(edit) = edit.clone()
@@ -38,7 +38,9 @@ impl CallContext {
         {
             return self.review(&attempts[0], Err(problem)).await;
         }
-        self.announce(&verdict, &attempts).await?;
+        if self.announce(&verdict, &mut attempts).await? {
+            verdict = self.decide(&attempts);
+        }
         self.settle(&attempts, verdict).await?;
 
         for attempt in &attempts {
@@ -59,12 +61,9 @@ impl CallContext {
             if let Some((edit, target)) = edit.as_ref().zip(attempt.action.target())
                 && edit.has_changed(&target.real)
             {
-                self.fire(
-                    "FileChanged",
-                    attempt,
-                    || json!({"path": target.real.to_string_lossy()}),
-                )
-                .await?;
+                let path = target.real.to_string_lossy();
+                let fields = || json!({"path": path, "file_path": path, "event": "change"});
+                self.fire("FileChanged", attempt, fields).await?;
             }
             result = self.review(attempt, result).await;
         }
@@ -110,8 +109,14 @@ impl CallContext {
         Ok(has_any_run)
     }
 
-    /// Shows the verdict to the `PermissionRequest` hooks, which may veto the call.
-    async fn announce(&self, verdict: &Verdict, attempts: &[Attempt]) -> Result<(), ToolError> {
+    /// Shows the verdict to the `PermissionRequest` hooks, which may veto the call or answer its prompt.
+    /// Returns whether one has approved it.
+    async fn announce(
+        &self,
+        verdict: &Verdict,
+        attempts: &mut [Attempt],
+    ) -> Result<bool, ToolError> {
+        let mut is_approved = false;
         let decision =
             || json!({"rule_decision": verdict.outcome.name(), "reason": verdict.cause.reason});
         let audience = if verdict.outcome == Permission::Ask {
@@ -125,9 +130,16 @@ impl CallContext {
                 && let Some(response) = response
             {
                 self.obey_veto(&response, attempt).await?;
+                // A `PreToolUse` hook that wants the user asked is not overruled.
+                if matches!(response.permission, Some((Permission::Allow, _)))
+                    && attempt.opinion.is_none()
+                {
+                    attempt.opinion = response.permission;
+                    is_approved = true;
+                }
             }
         }
-        Ok(())
+        Ok(is_approved)
     }
 
     /// Asks the gate about a further step of a running call, such as following a redirect.

@@ -11,6 +11,7 @@ use super::{
     CallContext, Concurrency, PreparedCall, ToolEntry, ToolError, Toolbox, failed, mcp_call,
     mcp_servers,
 };
+use crate::config::rules::spellings_of_tool;
 use crate::mcp::RemoteTool;
 use crate::system::lock;
 
@@ -244,7 +245,15 @@ impl Toolbox {
 
     pub(super) fn find(&self, name: &str) -> Option<Callable> {
         if mcp_servers::is_remote(name) {
-            return self.of_servers().into_iter().find(|tool| tool.spec().name == name);
+            let mut tools = self.of_servers();
+            // A prompt that was written for Claude Code has that agent's spelling.
+            let is_spelt_so = |tool: &Callable| {
+                spellings_of_tool(&tool.spec().name).contains(&name.to_lowercase())
+            };
+            let exact = tools.iter().position(|tool| tool.spec().name == name);
+            return exact
+                .or_else(|| tools.iter().position(is_spelt_so))
+                .map(|at| tools.swap_remove(at));
         }
         let tool = self.offer.built_in.iter().find(|tool| tool.name == name)?;
         self.offers_built_in(tool).then_some(Callable::BuiltIn(tool))

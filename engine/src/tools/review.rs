@@ -12,6 +12,7 @@ impl CallContext {
     /// Lets hooks see the result, and replace it with other text or an error.
     pub(super) async fn review(&self, attempt: &Attempt, mut result: ToolResult) -> ToolResult {
         let is_error = result.is_err();
+        let is_interrupt = matches!(result, Err(ToolError::Result(CallOutcome::Interrupted, _)));
         let (event, output) = match &mut result {
             Ok(output) => ("PostToolUse", output),
             Err(ToolError::Result(CallOutcome::Error | CallOutcome::Interrupted, output)) => {
@@ -19,7 +20,11 @@ impl CallContext {
             }
             Err(_) => return result,
         };
-        let fields = || result_fields(&attempt.action, &output.text, is_error);
+        let fields = || {
+            let mut fields = result_fields(attempt, &output.text, is_error);
+            fields["is_interrupt"] = is_interrupt.into();
+            fields
+        };
         let mut response = self.fire(event, attempt, fields).await?;
         // A command that fails has printed something too, and a redacting hook must not miss that.
         if is_error
@@ -108,10 +113,16 @@ impl CallContext {
 
 /// Builds the hook input for a call's result. Hooks written for Claude Code read `tool_response` and
 /// `error`.
-fn result_fields(action: &Action, text: &str, is_error: bool) -> Value {
-    let mut response = match &action.access {
+fn result_fields(attempt: &Attempt, text: &str, is_error: bool) -> Value {
+    let input = Value::from(attempt.shown_input());
+    let mut response = match &attempt.action.access {
         Access::Run(_) => json!({"stdout": text, "stderr": "", "interrupted": false}),
-        Access::Edit(target) => json!({"output": text, "filePath": target.real.to_string_lossy()}),
+        Access::Edit(target) => json!({
+            "output": text,
+            "filePath": target.real.to_string_lossy(),
+            "oldString": input["old_string"],
+            "newString": input["new_string"],
+        }),
         _ => json!({"output": text}),
     };
     response["success"] = (!is_error).into();

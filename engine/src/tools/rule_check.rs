@@ -143,6 +143,7 @@ fn meant_tool(name: &str) -> Option<&'static str> {
 
 /// A rule may be about a server that only other projects have, so only a near miss is named.
 fn misspelt_server(server_and_tool: &str, servers: &[ServerConfig]) -> Option<String> {
+    let server_and_tool = server_and_tool.trim_start_matches("plugin_");
     let written = format!("mcp__{server_and_tool}__");
     let names: Vec<_> = servers.iter().map(ServerConfig::rule_name).collect();
     if names.iter().any(|name| written.starts_with(&format!("{name}__"))) {

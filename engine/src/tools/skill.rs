@@ -48,7 +48,19 @@ impl Tool for Skill {
             skill.template.expand(self.args.as_deref().unwrap_or_default(), &cx.tools.env);
         let names = skill.template.source.names_of(&skill.template.name);
         Ok(PreparedCall::new(Access::Extension(names), async move {
-            Ok(cx.tools.fill(&expansion, &cx.cancel).await?.into())
+            // The model could give itself any right of a skill's by loading it. So those end with the
+            // commands that the skill's own text runs.
+            let loan = cx.tools.authority.lend(&expansion.allowed, &[]);
+            let text = cx.tools.fill(&expansion, &cx.cancel).await?;
+            drop(loan);
+            let Some(agent) = expansion.agent.filter(|_| cx.tools.may_use("Agent")) else {
+                return Ok(text.into());
+            };
+            let input = json!({"subagent_type": agent, "description": self.skill, "prompt": text, "run_in_background": false});
+            match cx.tools.call("Agent", input, &cx.cancel).boxed().await? {
+                (CallOutcome::Ok, output) => Ok(output),
+                (outcome, output) => Err(ToolError::Result(outcome, output)),
+            }
         }))
     }
 }
@@ -63,11 +75,14 @@ impl Toolbox {
     ) -> BoxFuture<'a, Result<String, LogError>> {
         async move {
             self.tell_once(&expansion.unhonoured);
+            let id = self.journal.own_id();
+            let with_id = |text: &str| text.replace("${CLAUDE_SESSION_ID}", id.as_str());
             let mut text = String::new();
             for piece in &expansion.pieces {
                 match piece {
-                    TemplatePiece::Text(words) => text += words,
+                    TemplatePiece::Text(words) => text += &with_id(words),
                     TemplatePiece::Shell(command) => {
+                        let command = with_id(command);
                         let (outcome, output) =
                             self.call("Bash", json!({"command": command}), cancel).await?;
                         text += &match outcome {

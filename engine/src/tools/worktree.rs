@@ -185,6 +185,7 @@ async fn with_git<T: Send + 'static>(
 async fn move_to(place: &Path, cx: &CallContext) -> Result<(), LogError> {
     let from = cx.cwd();
     cx.tools.workspace.move_to(place)?;
-    let fields = || json!({"from": from.to_string_lossy(), "to": place.to_string_lossy()});
+    let (from, to) = (from.to_string_lossy(), place.to_string_lossy());
+    let fields = || json!({"from": from, "to": to, "old_cwd": from, "new_cwd": to});
     cx.tools.hooks.fire(HookEvent::new("CwdChanged"), fields, &cx.cancel).await.map(drop)
 }

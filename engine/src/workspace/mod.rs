@@ -25,6 +25,7 @@ mod scratch;
 mod session_files;
 mod stored;
 mod tracer;
+mod uncommitted;
 mod watch;
 
 pub(crate) use change::{ChangeError, FileContents, FileWrite, MAX_EDITED_BYTES};
@@ -36,4 +37,5 @@ pub(crate) use record::{LARGE_STORE_BYTES, RecordError, forget_store_size};
 pub(crate) use scan::{blobs_below, forget_scans};
 pub(crate) use scratch::ScratchCopy;
 pub(crate) use session_files::{FileEditor, Workspace};
+pub(crate) use uncommitted::{committed_states, has_contents_of, present_state};
 pub(crate) use watch::{LossConsent, Watch, WatchedWork};

@@ -165,7 +165,7 @@ impl BlobStore {
     }
 
     /// Stores the first `length` bytes of a file compressed, without loading all of a large file.
-    pub fn pack_file(&self, file: &File, length: u64) -> io::Result<BlobId> {
+    pub fn pack_file(&self, file: impl Read, length: u64) -> io::Result<BlobId> {
         if length > MAX_UNCHUNKED_BYTES {
             return self.pack_in_chunks(file.take(length));
         }
@@ -243,6 +243,21 @@ impl BlobStore {
             }
         }
         Ok(sizes)
+    }
+
+    /// Adds all blobs of `other`, which keeps them too.
+    pub fn copy_all_from(&self, other: &Self) -> io::Result<()> {
+        if !other.root.exists() {
+            return Ok(());
+        }
+        for file in other.files()? {
+            let path = file.path();
+            let target = self.root.join(path.strip_prefix(&other.root).map_err(io::Error::other)?);
+            let mut copy = partial_in(target.parent().unwrap_or(&self.root))?;
+            io::copy(&mut File::open(path)?, copy.as_file_mut())?;
+            persist_at(copy, &target)?;
+        }
+        Ok(())
     }
 
     /// Returns how many bytes the store holds. It has to look at every file.

@@ -23,8 +23,6 @@ struct Link {
     path: PathBuf,
     /// The last record that belongs to the chain, or `None` if the whole file does.
     last: Option<Seq>,
-    /// This is false for a log in the older format, in which a gap in the numbers is no loss.
-    is_numbered: bool,
 }
 
 impl Chain {
@@ -35,8 +33,8 @@ impl Chain {
         let mut path = tip.to_owned();
         let mut last = None;
         loop {
-            let LogFile { parent, is_numbered, .. } = LogFile::open(&path)?;
-            chain.links.push(Link { path: path.clone(), last, is_numbered });
+            let parent = LogFile::open(&path)?.parent;
+            chain.links.push(Link { path: path.clone(), last });
             let Some(parent) = parent else { break };
             let found = store.find_near(&parent.id, &path);
             seen.insert(path);
@@ -89,7 +87,7 @@ impl Chain {
 
     /// Adds the log that goes on from this chain.
     pub fn push(&mut self, path: PathBuf) {
-        self.links.push(Link { path, last: None, is_numbered: true });
+        self.links.push(Link { path, last: None });
     }
 
     /// Passes each record to `apply`, and returns the warnings.
@@ -120,19 +118,9 @@ impl Chain {
         Ok(())
     }
 
-    /// Returns the number of the last record that comes from a log in the older format, or 0 if
-    /// there is no such log.
-    pub fn older_until(&self) -> Seq {
-        match self.links.first() {
-            Some(link) if !link.is_numbered => link.last.unwrap_or(Seq(u64::MAX)),
-            _ => Seq::default(),
-        }
-    }
-
     /// Returns every record in order, with a warning before each gap in the numbers. Only one line
     /// is in memory at a time.
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry, LogError>> + Send + use<> {
-        let older_until = self.older_until();
         let mut expected = Seq::FIRST;
         let mut follows_warning = false;
         self.entries_from(Seq::FIRST).flat_map(move |entry| {
@@ -140,7 +128,7 @@ impl Chain {
             if let Some(seq) = seq_of(&entry) {
                 // The warning about a skipped line already accounts for one missing record.
                 let highest_without_gap = if follows_warning { expected.next() } else { expected };
-                if seq > older_until && seq > highest_without_gap {
+                if seq > highest_without_gap {
                     let last_missing = seq.previous();
                     gap_warning = Some(Ok(Entry::Warning(format!(
                         "records {expected} to {last_missing} of this conversation are missing"
@@ -184,7 +172,7 @@ impl Chain {
 impl Link {
     /// Returns this log's entries. They may start with a few records before `from`.
     fn entries_from(self, from: Seq) -> impl Iterator<Item = Result<Entry, LogError>> {
-        let opened = if from > Seq::FIRST && self.is_numbered {
+        let opened = if from > Seq::FIRST {
             LogReader::open_near(&self.path, from)
         } else {
             LogReader::open(&self.path)

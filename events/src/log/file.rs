@@ -23,13 +23,13 @@ pub struct LogFile {
     pub path: PathBuf,
     pub written: Timestamp,
     pub bytes: u64,
-    /// The folder in which the session started. It is `None` in the older format, and if the header
-    /// is damaged.
+    /// The folder in which the session started. It is `None` if the header is missing or damaged.
     pub cwd: Option<FilePath>,
     pub parent: Option<Parent>,
     pub is_branch: bool,
     pub alias: Option<Alias>,
-    pub(super) is_numbered: bool,
+    /// The log is unnumbered, so its records cannot be read until it has been imported.
+    pub needs_import: bool,
     /// The title in the header, which comes from the parent log.
     inherited_title: Option<String>,
 }
@@ -40,7 +40,9 @@ impl LogFile {
             path.metadata().map_err(|cause| LogError::Read { path: path.into(), cause })?;
         let written = metadata.modified().ok().and_then(|time| time.try_into().ok());
         let mut reader = LogReader::open(path)?;
-        let first = reader.find(|entry| !matches!(entry, Ok(Entry::Warning(_)))).transpose()?;
+        let first = reader.find(|entry| !matches!(entry, Ok(Entry::Warning(_))));
+        let needs_import = matches!(first, Some(Err(LogError::NotImported { .. })));
+        let first = if needs_import { None } else { first.transpose()? };
         let mut log = Self {
             id: id_of(path),
             path: path.into(),
@@ -50,7 +52,7 @@ impl LogFile {
             parent: None,
             is_branch: false,
             alias: None,
-            is_numbered: reader.is_numbered() || first.is_none(),
+            needs_import,
             inherited_title: None,
         };
         if let Some(Entry::Record(Record { event, .. })) = first

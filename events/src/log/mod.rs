@@ -1,13 +1,12 @@
 //! Session logs on disk. A log has one JSON object on each line, and is only appended to.
 //!
 //! Start with [`LogWriter`] and [`LogReader`], which handle one file. A [`Chain`] joins the logs of
-//! one conversation, and the [`SessionStore`] finds them. The modules `older`, `unlabelled` and
+//! one conversation, and the [`SessionStore`] finds them. The modules `unlabelled` and
 //! `newer` adapt what other versions of biu have written.
 
 mod chain;
 mod file;
 mod newer;
-mod older;
 mod reader;
 mod seek;
 mod store;
@@ -42,6 +41,8 @@ pub enum LogError {
         path.display()
     )]
     NewerFormat { path: PathBuf, found: u32 },
+    #[error("{name} is an unnumbered log. Import it once: biu sessions import {name}", name = path.display())]
+    NotImported { path: PathBuf },
     #[error(
         "there is no session \"{id}\" in {}. `biu sessions list --all` shows the ids; \
          --continue takes this folder's latest.",

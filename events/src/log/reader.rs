@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::seek::seek_near;
 use super::unlabelled::Labeller;
-use super::{FORMAT, LogError, MAX_LINE_BYTES, newer, older};
+use super::{FORMAT, LogError, MAX_LINE_BYTES, newer};
 use crate::{Event, Record, Seq};
 
 /// More than this many warnings about one file would bury the first.
@@ -41,9 +41,6 @@ pub struct LogReader<R> {
     ready: VecDeque<Entry>,
     warnings: usize,
     unknown_types: HashSet<String>,
-    /// Converts lines in the older format. It becomes `None` once a record in today's format is
-    /// read.
-    older: Option<older::Upgrade>,
     labeller: Labeller,
     /// If there are any, a line is parsed only if it has one of these texts.
     wanted: Vec<Finder<'static>>,
@@ -76,29 +73,25 @@ impl<R: BufRead> LogReader<R> {
             ready: VecDeque::new(),
             warnings: 0,
             unknown_types: HashSet::new(),
-            older: Some(older::Upgrade::default()),
             labeller: Labeller::default(),
             wanted: Vec::new(),
         }
     }
 
     /// Skips the lines that have none of `texts`, such as the names of some types. That takes a fraction
-    /// of the time that parsing them would. A log in the older format is still read whole.
+    /// of the time that parsing them would.
     pub fn only_lines_with(mut self, texts: &[&str]) -> Self {
         self.wanted = texts.iter().map(|text| Finder::new(text).into_owned()).collect();
         self
     }
 
-    /// Returns whether any record so far was in today's format.
-    pub(super) fn is_numbered(&self) -> bool {
-        self.older.is_none()
-    }
-
     /// Returns the next whole record as it is stored.
     pub(super) fn next_stored(&mut self) -> Result<Option<StoredLine<'_>>, LogError> {
         while self.read_line().map_err(|cause| LogError::Read { path: self.path.clone(), cause })? {
-            if let Ok(Tag { name, seq }) = serde_json::from_slice(split_damage(&self.line).1) {
-                let seq = seq.unwrap_or(Seq(self.line_number as u64));
+            self.check_format()?;
+            if let Ok(Tag { name, seq: Some(seq) }) =
+                serde_json::from_slice(split_damage(&self.line).1)
+            {
                 return Ok(Some(StoredLine { seq, kind: name, text: split_damage(&self.line).1 }));
             }
         }
@@ -119,31 +112,35 @@ impl<R: BufRead> LogReader<R> {
         Ok(length > 0)
     }
 
-    fn parse_line(&mut self) -> Result<(), LogError> {
-        let is_filtered = self.is_numbered() && !self.wanted.is_empty();
-        if is_filtered && !self.wanted.iter().any(|text| text.find(&self.line).is_some()) {
+    /// Fails if the line is the first of a log in another format.
+    fn check_format(&self) -> Result<(), LogError> {
+        if self.line_number > 1 {
             return Ok(());
         }
-        let (zeros, text) = split_damage(&self.line);
-        if self.line_number == 1
-            && let Ok(Header { format: found }) = serde_json::from_slice(text)
+        let (_, text) = split_damage(&self.line);
+        if let Ok(Header { format: found }) = serde_json::from_slice(text)
             && found > FORMAT
         {
             return Err(LogError::NewerFormat { path: self.path.clone(), found });
         }
-        let is_torn_tail = !self.line.ends_with(b"\n");
-        let parsed = serde_json::from_slice::<Record>(text);
-        if parsed.is_err()
-            && let Some(older) = &mut self.older
-            && let Some(line) = older::Line::parse(text)
+        if let Ok(Tag { seq: None, .. }) = serde_json::from_slice(text) {
+            return Err(LogError::NotImported { path: self.path.clone() });
+        }
+        Ok(())
+    }
+
+    fn parse_line(&mut self) -> Result<(), LogError> {
+        self.check_format()?;
+        if !self.wanted.is_empty()
+            && !self.wanted.iter().any(|text| text.find(&self.line).is_some())
         {
-            let records = older.take(line, Seq(self.line_number as u64));
-            self.ready.extend(records.into_iter().map(Entry::Record));
             return Ok(());
         }
+        let (zeros, text) = split_damage(&self.line);
+        let is_torn_tail = !self.line.ends_with(b"\n");
+        let parsed = serde_json::from_slice::<Record>(text);
         match parsed.or_else(|error| newer::read_with_stand_ins(text).ok_or(error)) {
             Ok(record) => {
-                self.older = None;
                 if matches!(record.event, Event::Unknown)
                     && let Ok(Tag { name, .. }) = serde_json::from_slice(text)
                     && self.unknown_types.insert(name.clone())
@@ -205,12 +202,7 @@ impl<R: BufRead> Iterator for LogReader<R> {
         while self.ready.is_empty() {
             let parsed = match self.read_line() {
                 Ok(true) => self.parse_line(),
-                Ok(false) => {
-                    if let Some(older) = &mut self.older {
-                        self.ready.extend(older.finish().into_iter().map(Entry::Record));
-                    }
-                    break;
-                }
+                Ok(false) => break,
                 Err(cause) => Err(LogError::Read { path: self.path.clone(), cause }),
             };
             if let Err(error) = parsed {

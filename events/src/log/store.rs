@@ -1,6 +1,7 @@
 //! Decides where logs are stored, and finds them again.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -13,6 +14,9 @@ use super::{Chain, Entry, LogError, LogFile};
 use crate::{Event, Record, SessionId};
 
 const MAX_PROJECT_NAME: usize = 200;
+/// An unnumbered log in the store is never changed. Its import lies beside it with this extension, and takes
+/// its place.
+const IMPORTED: &str = "imported";
 
 /// The folder of all logs, with one folder in it for each project.
 #[derive(Debug, Clone)]
@@ -29,6 +33,12 @@ impl SessionStore {
     /// resolved.
     pub fn log_path(&self, cwd: &Path, id: &SessionId) -> PathBuf {
         self.folder(cwd).join(file_name(id))
+    }
+
+    /// Returns where the import of the unnumbered log at `path` goes, if that is one of this store's.
+    pub fn import_path(&self, path: &Path) -> Option<PathBuf> {
+        let root = path.parent()?.parent()?.canonicalize().ok()?;
+        (root == self.root.canonicalize().ok()?).then(|| path.with_extension(IMPORTED))
     }
 
     pub fn folder(&self, cwd: &Path) -> PathBuf {
@@ -124,7 +134,9 @@ impl SessionStore {
 
 fn find_in(folder: &Path, id: &SessionId) -> Option<PathBuf> {
     let path = folder.join(file_name(id));
-    (!id.as_str().contains('/') && path.is_file()).then_some(path)
+    [path.with_extension(IMPORTED), path]
+        .into_iter()
+        .find(|path| !id.as_str().contains('/') && path.is_file())
 }
 
 fn file_name(id: &SessionId) -> String {
@@ -132,7 +144,7 @@ fn file_name(id: &SessionId) -> String {
 }
 
 fn is_log(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "jsonl")
+    path.extension().is_some_and(|extension| extension == "jsonl" || extension == IMPORTED)
 }
 
 /// Returns the logs in a folder with their modification times, newest first.
@@ -141,6 +153,9 @@ fn logs_by_age(folder: &Path) -> Vec<(Reverse<SystemTime>, PathBuf)> {
         .filter(|entry| is_log(&entry.path()))
         .filter_map(|entry| Some((Reverse(entry.metadata().ok()?.modified().ok()?), entry.path())))
         .collect();
+    let imports = logs.iter().filter(|(_, path)| path.extension().is_some_and(|it| it == IMPORTED));
+    let replaced: HashSet<_> = imports.map(|(_, path)| path.with_extension("jsonl")).collect();
+    logs.retain(|(_, path)| !replaced.contains(path));
     logs.sort_by(|(a, a_path), (b, b_path)| a.cmp(b).then_with(|| b_path.cmp(a_path)));
     logs
 }

@@ -50,37 +50,40 @@ impl Labeller {
     }
 
     fn label(&mut self, call: ToolCall) -> CallLabel {
-        let label = label_by_name(&call);
+        let label = call.label_by_name();
         self.open_calls.insert(call.id.clone(), call);
         label
     }
 }
 
-fn label_by_name(call: &ToolCall) -> CallLabel {
-    let input = Value::Object(call.input().unwrap_or_default());
-    let text = |field: &str| input[field].as_str().unwrap_or_default().to_owned();
-    let (kind, subject) = match call.name.as_str() {
-        "Read" => (CallKind::Read, text("file_path")),
-        "Edit" | "MultiEdit" | "Write" => (CallKind::Edit, text("file_path")),
-        "Glob" | "Grep" => (CallKind::Search, text("pattern")),
-        "Recall" | "ToolSearch" => (CallKind::Search, text("query")),
-        "Bash" => (CallKind::Command, text("command")),
-        "BashOutput" | "KillBash" => (CallKind::BackgroundTask, text("task_id")),
-        "WebFetch" => (CallKind::Fetch, text("url")),
-        "WebSearch" => (CallKind::Fetch, text("query")),
-        "Agent" => (CallKind::Subagent, text("description")),
-        "EnterPlanMode" => (CallKind::Mode, String::new()),
-        "ExitPlanMode" => (CallKind::Plan, text("plan")),
-        "AskUserQuestion" => (CallKind::Question, String::new()),
-        "TodoWrite" => (CallKind::TaskList, String::new()),
-        "Skill" => (CallKind::Other, text("skill")),
-        "Memory" => (CallKind::Other, text("body")),
-        "EnterWorktree" | "GetMcpPrompt" => (CallKind::Other, text("name")),
-        "ReadMcpResource" => (CallKind::Other, text("uri")),
-        name if name.starts_with("mcp__") => (CallKind::Remote, input.to_string()),
-        _ => (CallKind::Other, String::new()),
-    };
-    CallLabel { kind, subject }
+impl ToolCall {
+    /// Returns the label of a call that no tool of this biu has labelled.
+    pub fn label_by_name(&self) -> CallLabel {
+        let input = Value::Object(self.input().unwrap_or_default());
+        let text = |field: &str| input[field].as_str().unwrap_or_default().to_owned();
+        let (kind, subject) = match self.name.as_str() {
+            "Read" => (CallKind::Read, text("file_path")),
+            "Edit" | "MultiEdit" | "Write" => (CallKind::Edit, text("file_path")),
+            "Glob" | "Grep" => (CallKind::Search, text("pattern")),
+            "Recall" | "ToolSearch" => (CallKind::Search, text("query")),
+            "Bash" => (CallKind::Command, text("command")),
+            "BashOutput" | "KillBash" => (CallKind::BackgroundTask, text("task_id")),
+            "WebFetch" => (CallKind::Fetch, text("url")),
+            "WebSearch" => (CallKind::Fetch, text("query")),
+            "Agent" => (CallKind::Subagent, text("description")),
+            "EnterPlanMode" => (CallKind::Mode, String::new()),
+            "ExitPlanMode" => (CallKind::Plan, text("plan")),
+            "AskUserQuestion" => (CallKind::Question, String::new()),
+            "TodoWrite" => (CallKind::TaskList, String::new()),
+            "Skill" => (CallKind::Other, text("skill")),
+            "Memory" => (CallKind::Other, text("body")),
+            "EnterWorktree" | "GetMcpPrompt" => (CallKind::Other, text("name")),
+            "ReadMcpResource" => (CallKind::Other, text("uri")),
+            name if name.starts_with("mcp__") => (CallKind::Remote, input.to_string()),
+            _ => (CallKind::Other, String::new()),
+        };
+        CallLabel { kind, subject }
+    }
 }
 
 /// Recovers the diff from the text of an edit's result. That text was a sentence followed by the

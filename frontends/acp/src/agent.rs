@@ -104,7 +104,7 @@ impl Agent {
         };
         let all = self.host.conversations(cwd.clone().map(absolute).transpose()?).await;
         let next = Some(skipped.saturating_add(SESSIONS_PER_PAGE)).filter(|next| *next < all.len());
-        // An older log does not say where it ran, so it is left out unless the client named a
+        // A log without a header does not say where it ran, so it is left out unless the client named a
         // folder.
         let page = all.into_iter().skip(skipped).take(SESSIONS_PER_PAGE).filter_map(|info| {
             let id = info.alias.map_or(info.id.to_string(), |alias| alias.to_string());

@@ -1,4 +1,4 @@
-//! `biu sessions`, which lists, searches, exports, deletes and purges stored conversations.
+//! `biu sessions`, which lists, searches, exports, imports, deletes and purges stored conversations.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use biu_replay::{ExportFormat, ExportOptions};
 use clap::Subcommand;
 use clap::builder::BoolishValueParser;
 
+use crate::import::Import;
 use crate::output::{finish, print, print_json};
 
 #[derive(Subcommand)]
@@ -37,6 +38,8 @@ pub(crate) enum Sessions {
     },
     /// Write a conversation out, with secrets masked
     Export(Export),
+    /// Take in a bundle, or a conversation from Claude Code, Codex or pi
+    Import(Import),
     /// Delete a log, unless another goes on from it
     Delete {
         #[command(flatten)]
@@ -72,9 +75,9 @@ pub(crate) struct ScopeFlag {
 pub(crate) struct Export {
     #[command(flatten)]
     session: SessionArg,
-    /// markdown, json, anthropic-replay or atif
+    /// markdown, json, anthropic-replay, atif, or bundle to go on elsewhere
     #[arg(short, long, default_value = "markdown")]
-    format: ExportFormat,
+    format: Format,
     /// With =false, hide what tools returned
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, hide_possible_values = true)]
     #[arg(default_value = "true", default_missing_value = "true", value_parser = BoolishValueParser::new())]
@@ -85,6 +88,23 @@ pub(crate) struct Export {
     /// Write to this file, not to stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Document(ExportFormat),
+    Bundle,
+}
+
+impl std::str::FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        if name.trim().eq_ignore_ascii_case("bundle") {
+            return Ok(Self::Bundle);
+        }
+        name.parse().map(Self::Document).map_err(|problem| format!("{problem}, or bundle"))
+    }
 }
 
 impl SessionArg {
@@ -128,12 +148,8 @@ impl Sessions {
             Self::Request { session, number } => {
                 out.write_all(&archive.request(&session.id(), number.get())?).map_err(Into::into)
             }
-            Self::Export(export @ Export { session, output, .. }) => match output {
-                Some(path) if path.as_os_str() != "-" => {
-                    Ok(archive.export_to_file(&session.id(), export.options(), path)?)
-                }
-                _ => archive.export(&session.id(), export.options(), out),
-            },
+            Self::Export(export) => export.write(archive, out),
+            Self::Import(import) => import.run(archive, out),
             Self::Delete { session, chain } => print(&archive.delete(&session.id(), *chain)?, out),
             Self::Gc => print(&archive.gc()?, out),
             Self::Purge { dry_run } => {
@@ -164,13 +180,34 @@ fn read_secret() -> Result<String, Refusal> {
 }
 
 impl Export {
-    fn options(&self) -> ExportOptions {
-        ExportOptions {
-            format: self.format,
-            includes_output: self.include_tool_output,
-            max_output_bytes: self
-                .max_tool_output_bytes
-                .unwrap_or(ExportOptions::new(self.format).max_output_bytes),
+    fn write(&self, archive: &mut Archive, out: &mut dyn Write) -> Result<(), OutputError> {
+        let id = self.session.id();
+        let file = self.output.as_deref().filter(|path| path.as_os_str() != "-");
+        match (self.format, file) {
+            (Format::Document(format), Some(path)) => {
+                Ok(archive.export_to_file(&id, self.options(format), path)?)
+            }
+            (Format::Document(format), None) => archive.export(&id, self.options(format), out),
+            (Format::Bundle, _)
+                if !self.include_tool_output || self.max_tool_output_bytes.is_some() =>
+            {
+                Err(Refusal::new(
+                    RefusalKind::Usage,
+                    "a bundle holds all that tools returned, as the model needs it.",
+                )
+                .into())
+            }
+            (Format::Bundle, None) if io::stdout().is_terminal() => {
+                Err(Refusal::new(RefusalKind::Usage, "a bundle is no text. Name a file with -o.")
+                    .into())
+            }
+            (Format::Bundle, file) => archive.export_bundle(&id, file, out),
         }
+    }
+
+    fn options(&self, format: ExportFormat) -> ExportOptions {
+        let max_output_bytes =
+            self.max_tool_output_bytes.unwrap_or(ExportOptions::new(format).max_output_bytes);
+        ExportOptions { format, includes_output: self.include_tool_output, max_output_bytes }
     }
 }

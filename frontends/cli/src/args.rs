@@ -323,6 +323,7 @@ impl Args {
         options.at = self.at.as_deref().map(|uuid| MessageId::new(uuid.trim()));
         options.max_cost = self.max_cost;
         options.max_wait = self.max_wait;
+        options.is_for_subcommand = self.command.is_some();
         options.goal = GoalRequest {
             until: self.until.clone(),
             attempts: self.attempts,

@@ -58,7 +58,7 @@ pub(crate) enum Plugin {
     Show(Named),
     /// Copy a plugin into ~/.biumind/plugins
     Install {
-        /// A folder or a git URL
+        /// A folder, a git URL, or name@marketplace
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         source: String,
         /// Replace a plugin of the same name
@@ -71,11 +71,28 @@ pub(crate) enum Plugin {
     Enable(Named),
     /// Put a plugin on your plugins.disabled
     Disable(Named),
+    /// Manage the lists of plugins that you install from
+    #[command(subcommand)]
+    Marketplace(Marketplace),
     /// Check a plugin's manifest and layout
     Validate {
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         path: String,
     },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Marketplace {
+    /// List yours and Claude Code's
+    List,
+    /// Remember one, and list its plugins
+    Add {
+        /// A folder, a git URL, or owner/repository on GitHub
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        source: String,
+    },
+    /// Forget one
+    Remove(Named),
 }
 
 #[derive(clap::Args)]
@@ -132,6 +149,9 @@ impl Plugin {
             Self::Uninstall(Named { name }) => ("uninstall", name),
             Self::Enable(Named { name }) => ("enable", name),
             Self::Disable(Named { name }) => ("disable", name),
+            Self::Marketplace(Marketplace::List) => return "/plugin marketplace".to_owned(),
+            Self::Marketplace(Marketplace::Add { source }) => ("marketplace add", source),
+            Self::Marketplace(Marketplace::Remove(Named { name })) => ("marketplace remove", name),
             Self::Validate { path } => ("validate", path),
         };
         format!("/plugin {verb} {}", quoted(object))

@@ -11,6 +11,7 @@ mod blame;
 mod demo;
 mod diagnosis;
 mod extensions;
+mod import;
 mod output;
 mod prompt;
 mod remote;

@@ -85,8 +85,7 @@ impl Overview {
         }
     }
 
-    /// Counts one line of the log as it is stored, since the older format has record types of its
-    /// own.
+    /// Counts one line of the log as it is stored, since a newer biu may have record types of its own.
     pub fn count(&mut self, kind: &str, line: &[u8]) {
         self.bytes += line.len() as u64 + 1;
         *self.counts.entry(kind.to_owned()).or_default() += 1;

@@ -77,6 +77,12 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
+/// Returns whether `text` has a token of a known shape.
+pub fn has_token(text: &str) -> bool {
+    let [_private_key, tokens, ..] = &*PATTERNS;
+    tokens.is_match(text)
+}
+
 /// Replaces each credential in `text` with `***`.
 pub fn mask_text(text: &str) -> String {
     let mut text = text.to_owned();

@@ -135,6 +135,7 @@ impl KnownSecrets {
             | Event::ChangesReviewed(_)
             | Event::WorktreeEntered { .. }
             | Event::WorktreeLeft
+            | Event::RecordOmitted
             | Event::Unknown => {}
         }
     }

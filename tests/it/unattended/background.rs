@@ -6,12 +6,12 @@ use super::*;
 fn a_subagent_works_in_the_background_gets_a_message_and_reports_back() {
     let world = World::new();
     world.model.script([
-        agent("HELP", json!({"run_in_background": true})),
+        agent("HELP", json!({"run_in_background": true, "description": "Count"})),
         bash("until test -e ~/helper-began; do sleep 0.02; done"),
         agent("Also count them.", json!({"resume": "agent-1"})),
         bash("touch ~/helper-released"),
         say("I wait."),
-        agent("And once more.", json!({"resume": "agent-1"})),
+        agent("And once more.", json!({"resume": "Count"})),
         agent("Hello?", json!({"resume": "agent-9"})),
         say("Finished."),
     ]);

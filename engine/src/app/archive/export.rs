@@ -36,8 +36,6 @@ pub(super) fn export(
     Ok(warnings)
 }
 
-/// Writes the document to a file that only its owner can read. An existing file stays whole until
-/// the new one is complete.
 pub(crate) fn export_to_file(
     chain: &Chain,
     options: ExportOptions,
@@ -45,18 +43,23 @@ pub(crate) fn export_to_file(
     path: &Path,
     env: &Environment,
 ) -> Result<Vec<String>, Refusal> {
+    write_file(path, env, |out| export(chain, options, secrets, out))
+}
+
+/// Lets `fill` write a file that only its owner can read. An existing file stays whole until the new one is
+/// complete.
+pub(super) fn write_file<T>(
+    path: &Path,
+    env: &Environment,
+    fill: impl FnOnce(&mut dyn Write) -> Result<T, OutputError>,
+) -> Result<T, Refusal> {
     let write = || {
         let path = env.cwd().join(path);
         let data_dir = real_path(&env.data_dir())?;
         let names_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
         // A pipe or a device is written to as it is, and a folder is refused.
         if names_folder || path.metadata().is_ok_and(|found| !found.is_file()) {
-            return export(
-                chain,
-                options,
-                secrets,
-                &mut BufWriter::new(OpenOptions::new().write(true).open(path)?),
-            );
+            return fill(&mut BufWriter::new(OpenOptions::new().write(true).open(path)?));
         }
         let path = real_path(&path)?;
         if path.starts_with(data_dir) {
@@ -65,9 +68,9 @@ pub(crate) fn export_to_file(
         let folder = path.parent().unwrap_or(&path);
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().prefix(PARTIAL_FILE_PREFIX).tempfile_in(folder)?;
-        let warnings = export(chain, options, secrets, &mut BufWriter::new(file.as_file_mut()))?;
+        let filled = fill(&mut BufWriter::new(file.as_file_mut()))?;
         file.persist(&path).map_err(io::Error::from)?;
-        Ok(warnings)
+        Ok(filled)
     };
     write().map_err(|error| match error {
         OutputError::Write(cause) => Refusal::new(

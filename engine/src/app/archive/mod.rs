@@ -2,9 +2,12 @@
 //! their costs. It needs no running session.
 
 mod blame;
+mod bundle;
 mod cleanup;
 mod export;
+pub(crate) mod import;
 mod listing;
+mod moved;
 mod purge;
 mod tree;
 

@@ -137,7 +137,7 @@ fn scope(given: &Arguments) -> Result<String, Refusal> {
 /// Asks the session for a turn in which a subagent applies `instruction` to `subject`.
 fn delegate(agent_type: &'static str, instruction: &str, subject: &str) -> CommandOutcome {
     CommandOutcome::Open(TurnOpening::Delegate(DelegatedTask {
-        agent_type,
+        agent_type: agent_type.to_owned(),
         description: one_line(subject, MAX_DESCRIPTION_BYTES),
         task: format!("{instruction}: {subject}"),
         submits_plan: agent_type == "Plan",

@@ -6,6 +6,7 @@ use biu_events::{CommandEffect, CommandInfo, Refusal, command_name};
 
 use super::table::GROUPS;
 use super::{Arguments, Command, Handler, ceiling, prompts, unknown, usage};
+use crate::extensions::Source;
 use crate::session::{CommandOutcome, CommandTiming, Session, TurnOpening};
 
 /// Returns when the command in `text` may run, or `None` if `text` is a message for the model.
@@ -54,7 +55,7 @@ pub(in crate::app) async fn run(session: &Session, text: &str) -> Result<Command
         let template = users_own.ok_or_else(|| unknown(name, session))?;
         return Ok(CommandOutcome::Open(TurnOpening::Prompt(template.expand(text, &session.env))));
     };
-    if let Some(hidden) = users_own {
+    if let Some(hidden) = users_own.filter(|it| !matches!(it.source, Source::Plugin(_))) {
         let path = hidden.path.display();
         session
             .tools
@@ -101,7 +102,7 @@ pub fn built_in_commands() -> Vec<CommandInfo> {
 
 /// Returns the built-in commands that the ceiling allows, followed by the user's commands and skills.
 pub(crate) fn list(session: &Session) -> Vec<CommandInfo> {
-    let own = prompts::table(&session.extensions.catalog());
+    let own = prompts::table(&session.extensions.catalog(), |name| find(name).is_some());
     let is_allowed =
         |command| session.authority.within_ceiling(|all| ceiling::admit(command, "", all)).is_ok();
     built_in_commands()

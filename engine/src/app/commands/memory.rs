@@ -70,15 +70,26 @@ pub(super) async fn memory(session: &Session, given: &Arguments<'_>) -> CommandR
 }
 
 fn overview(session: &Session) -> CommandOutput {
-    let Instructions { files, notices } = session.extensions.with_search_scope(Instructions::load);
-    let files = files.iter().map(|file| {
+    let Instructions { files, path_rules, hidden, notices } =
+        session.extensions.with_search_scope(Instructions::load);
+    let mut rows = Vec::new();
+    for file in &files {
         let size =
             format!("{} bytes{}", file.bytes, if file.is_truncated { ", truncated" } else { "" });
-        row([&file.layer.to_string(), &size, &file.path.to_string_lossy()])
-    });
-    let output = match files.len() {
+        rows.push(row([&file.layer.to_string(), &size, &file.path.to_string_lossy()]));
+        rows.extend(file.imports.iter().map(|path| row(["", "imports", &path.to_string_lossy()])));
+    }
+    for rule in &path_rules {
+        let place = format!("{}, for {}", rule.file.display(), rule.patterns.join(", "));
+        rows.push(row(["rule", "when needed", &place]));
+    }
+    for (path, by) in &hidden {
+        let place = format!("{}, as {} takes its place", path.display(), by.display());
+        rows.push(row(["", "not loaded", &place]));
+    }
+    let output = match rows.len() {
         0 => CommandOutput::text("There are no instruction files. /init writes one."),
-        _ => CommandOutput::table(files.collect()),
+        _ => CommandOutput::table(rows),
     };
     let store = MemoryStore::new(&session.env);
     let entries: Vec<_> =

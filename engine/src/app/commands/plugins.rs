@@ -36,10 +36,21 @@ enum PluginAction {
         force: bool,
     },
     Uninstall(Named),
+    Marketplace {
+        #[command(subcommand)]
+        action: Option<MarketplaceAction>,
+    },
     Validate {
         #[arg(allow_hyphen_values = true)]
         path: String,
     },
+}
+
+#[derive(Subcommand)]
+enum MarketplaceAction {
+    List,
+    Add(Named),
+    Remove(Named),
 }
 
 #[derive(Args)]
@@ -69,6 +80,12 @@ pub(super) async fn plugin(session: &Session, given: &Arguments<'_>) -> CommandR
             plugins::install(&source, force, env).await.map_err(cannot)
         }
         PluginAction::Uninstall(Named { name }) => plugins::uninstall(&name, env).map_err(cannot),
+        PluginAction::Marketplace { action } => match action.unwrap_or(MarketplaceAction::List) {
+            MarketplaceAction::List => plugins::list_marketplaces(env),
+            MarketplaceAction::Add(Named { name }) => plugins::add_marketplace(&name, env).await,
+            MarketplaceAction::Remove(Named { name }) => plugins::remove_marketplace(&name, env),
+        }
+        .map_err(cannot),
         PluginAction::Validate { path } => Ok(plugins::validate(Path::new(&path), env)),
     };
     session.refresh_extensions();

@@ -17,11 +17,17 @@ pub(super) fn find<'a>(catalog: &'a ExtensionCatalog, name: &str) -> Option<&'a 
 }
 
 /// Returns the user's commands and skills as entries for `/help`.
-pub(super) fn table(catalog: &ExtensionCatalog) -> Vec<CommandInfo> {
+pub(super) fn table(
+    catalog: &ExtensionCatalog,
+    is_built_in: impl Fn(&str) -> bool,
+) -> Vec<CommandInfo> {
     let info = |Template { name, argument_hint, description, source, .. }: &Template,
                 kind: &str| {
         let (effect, group) = (CommandEffect::Prompt, "Your commands and skills");
-        let mut info = CommandInfo::new(name, argument_hint, description, effect, group);
+        // A plugin's is also known by a longer name, which no built-in command has.
+        let name =
+            source.names_of(name).pop().filter(|_| is_built_in(name)).unwrap_or(name.clone());
+        let mut info = CommandInfo::new(&name, argument_hint, description, effect, group);
         info.source = Some(format!("{source}{kind}"));
         info
     };

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use biu_events::{CommandOutput, Refusal, RefusalKind};
 
 use super::finding::Finding;
+use super::ignored::ignored;
 use super::secrets::Secrets;
 use super::{effective, files, finding, machine, provider, servers};
 use crate::app::account::{TokenSource, token_source};
 use crate::app::upkeep::update::{UpdateState, update_state};
 use crate::config::settings::SettingsStore;
 use crate::config::{Config, RouteFlags};
-use crate::extensions::{ExtensionCatalog, SearchScope, configured_servers};
+use crate::extensions::{ExtensionCatalog, Instructions, SearchScope, configured_servers};
 use crate::mcp::{Configured, ServerInfo};
 use crate::permissions::{Authority, EditScope};
 use crate::session::SessionOptions;
@@ -93,6 +94,7 @@ impl Checkup {
         findings.extend(undo);
         findings.extend([sandbox, self.trust()]);
         findings.extend(self.extensions());
+        findings.extend(self.what_is_ignored());
         findings.extend(servers::findings(&servers));
         finding::checklist(&findings, &self.secrets())
     }
@@ -162,9 +164,17 @@ impl Checkup {
             .collect()
     }
 
+    fn what_is_ignored(&self) -> Vec<Finding> {
+        let settings = self.settings.current();
+        let further = self.authority.directories().split_off(1);
+        let instructions = Instructions::load(&SearchScope::new(&self.env, &settings, &further));
+        let sentences =
+            ignored(&self.env, &settings, &instructions, &self.catalog, &self.servers().servers);
+        sentences.into_iter().map(|sentence| Finding::warning("ignored", sentence, "")).collect()
+    }
+
     pub(super) fn servers(&self) -> Configured {
-        let trusted_folders = &self.settings.current().trusted_folders;
-        configured_servers(&self.config, &self.catalog, trusted_folders, &self.env)
+        configured_servers(&self.config, &self.catalog, &self.settings.current(), &self.env)
     }
 
     pub(super) fn supervisor(&self) -> Supervisor {

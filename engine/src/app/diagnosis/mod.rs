@@ -7,6 +7,7 @@ mod doctor;
 mod effective;
 mod files;
 mod finding;
+pub(crate) mod ignored;
 mod live;
 mod machine;
 mod provider;

@@ -22,7 +22,7 @@ use crate::system::Environment;
 
 const MAX_RULE_BYTES: usize = 4096;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Rules {
     pub(crate) allow: Vec<Arc<Rule>>,
     pub(crate) ask: Vec<Arc<Rule>>,
@@ -186,4 +186,12 @@ impl Rule {
 fn unescaped(content: &str) -> String {
     let pieces = content.strip_suffix(":*").unwrap_or(content).split("\\\\");
     pieces.map(|piece| piece.replace("\\(", "(").replace("\\)", ")")).collect::<Vec<_>>().join("\\")
+}
+
+/// Returns the names that a file may have for a tool, in lower case. Claude Code keeps the case of a server's name,
+/// and puts `plugin_` before that of a plugin's server.
+pub(crate) fn spellings_of_tool(tool: &str) -> Vec<String> {
+    let tool = tool.to_lowercase();
+    let of_plugin = tool.strip_prefix("mcp__").map(|rest| format!("mcp__plugin_{rest}"));
+    [tool].into_iter().chain(of_plugin).collect()
 }

@@ -1,7 +1,7 @@
 //! Turns one of Claude Code's settings files into a layer.
 //!
-//! Such a file is full of keys that mean nothing to biu, and those pass in silence. A key that restricts
-//! is either applied or named, because its writer counts on it.
+//! Such a file is full of keys that mean nothing to biu, and only the doctor lists those. A key that
+//! restricts is either applied or named at the start, because its writer counts on it.
 
 use std::path::Path;
 
@@ -10,11 +10,12 @@ use serde_json::Value;
 
 use super::SettingsFile;
 use super::layer::{Entries, Layer, Permissions, Sandbox};
+use crate::config::FileDialect;
 use crate::config::rules::RuleText;
-use crate::system::{nearest, one_or_many};
+use crate::system::{is_listed, nearest, one_or_many};
 
 /// The keys that restrict Claude Code in a way that biu cannot apply, as JSON pointers.
-const UNAPPLIED_KEYS: [&str; 16] = [
+const UNAPPLIED_KEYS: [&str; 15] = [
     "/allowManagedHooksOnly",
     "/allowManagedMcpServersOnly",
     "/allowManagedPermissionRulesOnly",
@@ -25,13 +26,17 @@ const UNAPPLIED_KEYS: [&str; 16] = [
     "/deniedTools",
     "/disableBypassPermissionsMode",
     "/disableSkillShellExecution",
-    "/disabledMcpjsonServers",
     "/disallowedTools",
     "/ignorePatterns",
     "/permissions/disableBypassPermissionsMode",
     "/sandbox/credentials",
     "/strictKnownMarketplaces",
 ];
+/// Trust takes the place of the two keys that approve a project's servers.
+const USED_KEYS: &str = "$schema claudeMdExcludes disableAllHooks disabledMcpjsonServers enableAllProjectMcpServers \
+    enabledMcpjsonServers enabledPlugins hooks permissions permissions.allow permissions.ask permissions.deny";
+const USED_IN_PROJECTS: &str =
+    "env permissions.additionalDirectories permissions.defaultMode sandbox";
 /// Variables with these starts choose a model, a key or an endpoint, or steer Claude Code or biu itself.
 const OWN_VARIABLES: [&str; 7] =
     ["ANTHROPIC_", "BIU", "CLAUDE_", "DEEPSEEK_", "GEMINI_", "OPENAI_", "OPENROUTER_"];
@@ -50,6 +55,10 @@ pub(super) fn layer(written: JsonObject, file: &SettingsFile) -> Layer {
     allowed.retain(|rule| !["Read", "Grep"].iter().any(|tool| rule == tool));
     permissions.allow = Some(allowed);
     layer.disables_hooks = written["disableAllHooks"].as_bool();
+    layer.disabled_servers = texts(&written["disabledMcpjsonServers"]).unwrap_or_default();
+    for (plugin, is_on) in written["enabledPlugins"].as_object().into_iter().flatten() {
+        layer.claudes_plugins.push((plugin.clone(), *is_on == true));
+    }
     match &written["hooks"] {
         Value::Object(hooks) => layer.hooks = Some(Entries(hooks.clone().into_iter().collect())),
         Value::Null => {}
@@ -57,13 +66,13 @@ pub(super) fn layer(written: JsonObject, file: &SettingsFile) -> Layer {
     }
     let has_sandbox = written["sandbox"]["enabled"] == true
         || written["sandbox"]["network"]["deniedDomains"][0].is_string();
-    // The user's own file gives only rules and hooks. The rest of it was chosen for Claude Code.
+    layer.excludes = texts(&written["claudeMdExcludes"]);
+    // The user's own file gives only the above. The rest of it was chosen for Claude Code.
     if let Some(folder) = &file.folder {
         permissions.default_mode =
             mode(&written["permissions"]["defaultMode"], &mut layer.problems);
         permissions.additional_directories =
             texts(&written["permissions"]["additionalDirectories"]);
-        layer.excludes = texts(&written["claudeMdExcludes"]);
         layer.sandbox = has_sandbox.then(|| sandbox(&written["sandbox"], folder));
         let mut variables = written["env"].as_object().cloned().unwrap_or_default();
         // Nothing expands it, so every program would be missing.
@@ -73,7 +82,7 @@ pub(super) fn layer(written: JsonObject, file: &SettingsFile) -> Layer {
                 .problems
                 .push("env.PATH is ignored, because biu expands no variable in it".to_owned());
         }
-        variables.retain(|name, _| !OWN_VARIABLES.iter().any(|start| name.starts_with(start)));
+        variables.retain(|name, _| !is_own_variable(name));
         layer.env = Some(variables.into_iter().collect());
     } else if has_sandbox {
         let problem = "biu does not apply sandbox from this file. Turn it on in biu's own settings";
@@ -81,6 +90,33 @@ pub(super) fn layer(written: JsonObject, file: &SettingsFile) -> Layer {
     }
     layer.permissions = Some(permissions);
     layer
+}
+
+/// Returns the keys that biu does not use, if `file` is one of Claude Code's.
+pub(crate) fn unused_keys(file: &SettingsFile) -> Vec<String> {
+    let written = super::layer::read(&file.path)
+        .and_then(|text| super::layer::parse::<JsonObject>(&text, &file.path));
+    let Some(written) = written.ok().filter(|_| file.dialect == FileDialect::ClaudeCode) else {
+        return Vec::new();
+    };
+    let of_permissions =
+        written.get("permissions").and_then(Value::as_object).into_iter().flatten();
+    let mut keys: Vec<_> = written.keys().cloned().collect();
+    keys.extend(of_permissions.map(|(key, _)| format!("permissions.{key}")));
+    let is_used = |key: &String| {
+        is_listed(USED_KEYS, key) || (file.folder.is_some() && is_listed(USED_IN_PROJECTS, key))
+    };
+    keys.retain(|key| !is_used(key));
+    if file.folder.is_some() {
+        let names =
+            written.get("env").and_then(Value::as_object).into_iter().flat_map(JsonObject::keys);
+        keys.extend(names.filter(|name| is_own_variable(name)).map(|name| format!("env.{name}")));
+    }
+    keys
+}
+
+fn is_own_variable(name: &str) -> bool {
+    OWN_VARIABLES.iter().any(|start| name.starts_with(start))
 }
 
 fn name_what_is_not_applied(written: &Value, problems: &mut Vec<String>) {

@@ -24,12 +24,10 @@ impl SettingsFile {
     /// Returns all files, weakest first: Claude Code's and then biu's, each from the user's own down to
     /// the local one of the folder that biu was started in.
     pub(crate) fn all(env: &Environment) -> Vec<Self> {
-        let claudes_home = env.var("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-        let claudes_home = claudes_home.unwrap_or_else(|| env.home().join(".claude"));
         let real_home = env.home().canonicalize().ok();
         let mut files = Vec::new();
         for (dialect, home, name) in [
-            (FileDialect::ClaudeCode, claudes_home, ".claude"),
+            (FileDialect::ClaudeCode, env.claude_dir(), ".claude"),
             (FileDialect::Biu, env.settings_dir(), ".biumind"),
         ] {
             files.push(Self { path: home.join(SHARED_FILE), folder: None, dialect });

@@ -44,6 +44,11 @@ pub(crate) struct Layer {
     /// Claude Code's `disableAllHooks`, which is about the hooks in its own files.
     #[serde(skip)]
     pub(super) disables_hooks: Option<bool>,
+    /// Claude Code's `enabledPlugins` and `disabledMcpjsonServers`.
+    #[serde(skip)]
+    pub(super) claudes_plugins: Vec<(String, bool)>,
+    #[serde(skip)]
+    pub(super) disabled_servers: Vec<String>,
     /// What biu cannot use of the file.
     #[serde(skip)]
     pub(super) problems: Vec<String>,

@@ -35,6 +35,10 @@ pub(crate) struct Settings {
     /// Patterns for the instruction files to skip.
     pub(crate) excludes: Vec<String>,
     pub(crate) disabled_plugins: Vec<String>,
+    /// Whether each `plugin@marketplace` is enabled in Claude Code.
+    pub(crate) claudes_plugins: BTreeMap<String, bool>,
+    /// The servers of `.mcp.json` that the user has turned off in Claude Code.
+    pub(crate) disabled_servers: Vec<String>,
     pub(crate) is_tracing_off: bool,
     /// The command that sets up a new worktree or copy.
     pub(crate) checkout_setup: Option<String>,
@@ -52,8 +56,8 @@ pub(crate) struct HookSetting {
     pub(crate) event: String,
     pub(crate) groups: Value,
     pub(crate) source: RuleSource,
-    /// The folder of the plugin that brings the hooks, if one does.
-    pub(crate) plugin_root: Option<PathBuf>,
+    /// The variables that tell a plugin's hooks where its folders are.
+    pub(crate) plugin_variables: Vec<(&'static str, PathBuf)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -134,6 +138,7 @@ impl<'a> Merge<'a> {
             ("passEnv", !passed_variables.is_empty()),
             ("claudeMdExcludes", !excludes.is_empty()),
             ("plugins.disabled", !disabled_plugins.is_empty()),
+            ("enabledPlugins", !layer.claudes_plugins.is_empty()),
             ("undo.trace", traces.is_some()),
             ("worktree.setup", setup.is_some()),
         ];
@@ -170,10 +175,17 @@ impl<'a> Merge<'a> {
         }
         for (event, groups) in hooks {
             let source = self.source.clone();
-            self.settings.hooks.push(HookSetting { event, groups, source, plugin_root: None });
+            self.settings.hooks.push(HookSetting {
+                event,
+                groups,
+                source,
+                plugin_variables: Vec::new(),
+            });
         }
         self.sandbox(sandbox, is_trusted);
+        self.settings.disabled_servers.extend(layer.disabled_servers);
         if is_trusted {
+            self.settings.claudes_plugins.extend(layer.claudes_plugins);
             let text = |rule: Value| {
                 rule.as_str().map_or(Err(format!("the rule {rule} is not a string")), str::parse)
             };

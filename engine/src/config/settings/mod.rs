@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use biu_events::JsonObject;
+pub(crate) use claude_code::unused_keys;
 pub(crate) use files::{SettingsFile, users_file};
 pub(crate) use host_pattern::HostPattern;
 pub(crate) use inspect::{alone, of_config};
@@ -33,8 +34,8 @@ use crate::config::rules::{Rule, RuleText};
 use crate::system::{Environment, lock};
 
 /// The files and folders, in any working directory, that tell biu or git what to run.
-pub(crate) const GUARDED_NAMES: [&str; 5] =
-    [".biumind", ".claude", ".mcp.json", ".git/config", ".git/hooks"];
+pub(crate) const GUARDED_NAMES: [&str; 7] =
+    [".agents", ".biumind", ".claude", ".codex", ".mcp.json", ".git/config", ".git/hooks"];
 
 /// Holds the merged settings. Each call of [`Self::current`] compares the files with what was
 /// loaded, so no decision rests on stale rules.
@@ -144,6 +145,7 @@ impl SettingsStore {
     pub(crate) fn guarded_paths(&self) -> Vec<PathBuf> {
         let Sources { env, config, files, .. } = &self.sources;
         let mut paths = vec![env.data_dir(), env.settings_dir(), env.project().join(&config.path)];
+        paths.extend([env.claude_state_file(), env.codex_dir().join("config.toml")]);
         paths.extend(files.iter().map(|file| file.path.clone()));
         for folder in env.project_folders() {
             paths.extend(GUARDED_NAMES.map(|name| folder.join(name)));

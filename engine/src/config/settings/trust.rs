@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{layer, rewrite};
 use crate::system::{Environment, lock};
 
-pub(super) const AGENT_FILES: [&str; 4] = [".agents", ".biumind", ".claude", ".mcp.json"];
+pub(super) const AGENT_FILES: [&str; 5] = [".agents", ".biumind", ".claude", ".codex", ".mcp.json"];
 
 pub(crate) struct Trust {
     file: PathBuf,

@@ -71,6 +71,7 @@ fn inheriting(name: &str, description: &str) -> AgentType {
         model: None,
         mode: None,
         max_turns: DEFAULT_MAX_TURNS,
+        skills: Vec::new(),
         is_in_background: false,
         is_isolated: false,
         source: Source::BuiltIn,

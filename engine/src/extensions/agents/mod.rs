@@ -3,6 +3,7 @@
 mod built_in;
 mod create;
 
+use crate::config::rules::spellings_of_tool;
 use std::num::NonZeroU32;
 
 use biu_events::PermissionMode;
@@ -10,7 +11,6 @@ pub(super) use built_in::built_in;
 pub(crate) use create::{AgentScope, create_agent};
 
 use super::discovery::FoundFile;
-use super::plugins::ROOT_PLACEHOLDERS;
 use super::text::summary;
 use super::{ModelPreference, Source};
 
@@ -18,9 +18,18 @@ const DEFAULT_MAX_TURNS: u32 = 25;
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 /// biu's name for the tool that starts an agent, and Claude Code's earlier one.
 const AGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
-/// The frontmatter keys that biu ignores, each with what happens instead.
-const UNHONOURED_KEYS: [(&str, &str); 5] = [
-    ("skills", "no skill is loaded in advance"),
+const HONOURED_KEYS: &str =
+    "background disallowedTools isolation maxTurns model permissionMode skills tools";
+/// Claude Code's names for some of biu's tools.
+const OTHER_NAMES: [(&str, &str); 5] = [
+    ("KillShell", "KillBash"),
+    ("LS", "Glob"),
+    ("NotebookRead", "Read"),
+    ("TaskOutput", "BashOutput"),
+    ("TaskStop", "KillBash"),
+];
+/// Some frontmatter keys that biu ignores, each with what happens instead.
+const UNHONOURED_KEYS: [(&str, &str); 4] = [
     ("mcpServers", "the agent has its parent's servers"),
     ("hooks", "the agent has its parent's hooks"),
     ("memory", "the agent has no memory of its own"),
@@ -40,6 +49,8 @@ pub(crate) struct AgentType {
     /// The agent's own permission mode, or `None` to use its parent's.
     pub(crate) mode: Option<PermissionMode>,
     pub(crate) max_turns: u32,
+    /// The skills that are a part of its prompt.
+    pub(crate) skills: Vec<String>,
     /// Whether the agent always runs in the background, and whether always in a private copy.
     pub(crate) is_in_background: bool,
     pub(crate) is_isolated: bool,
@@ -55,7 +66,7 @@ impl AgentType {
     pub(super) fn new(found: &FoundFile) -> Result<Self, String> {
         let document = &found.document;
         let description = document.text("description").ok_or("it has no description")?;
-        let mut unhonoured = found.unhonoured(&UNHONOURED_KEYS);
+        let mut unhonoured = found.unhonoured(HONOURED_KEYS, &UNHONOURED_KEYS);
         let mode = document.word("permissionMode").map(|name| {
             name.parse().unwrap_or_else(|_| {
                 let setting = format!("permissionMode: {name}");
@@ -79,12 +90,7 @@ impl AgentType {
         if isolation.as_ref().is_some_and(|kind| kind != "worktree") {
             unhonoured.push(found.ignores("isolation", "the only kind that it has is worktree"));
         }
-        let mut prompt = document.body.clone();
-        if let Some(root) = &found.place.plugin_root {
-            for placeholder in ROOT_PLACEHOLDERS {
-                prompt = prompt.replace(placeholder, &root.display().to_string());
-            }
-        }
+        let prompt = found.with_plugin_folders(&document.body);
         Ok(Self {
             name: found.declared_name(),
             description: summary(&description, MAX_DESCRIPTION_CHARS),
@@ -92,6 +98,7 @@ impl AgentType {
             model: document.word("model").and_then(ModelPreference::parse),
             mode,
             max_turns,
+            skills: document.words("skills").unwrap_or_default(),
             is_in_background: document.flag("background") == Some(true),
             is_isolated: isolation.as_deref() == Some("worktree"),
             source: found.place.source.clone(),
@@ -140,6 +147,9 @@ fn tool_names(found: &FoundFile, key: &str, unhonoured: &mut Vec<String>) -> Opt
             let subject = entry.split_off(bracket);
             unhonoured.push(found.ignores(&subject, &format!("{key} covers all of {entry}")));
         }
+        if let Some((_, own)) = OTHER_NAMES.iter().find(|(other, _)| other == entry) {
+            *entry = (*own).to_owned();
+        }
     }
     Some(entries)
 }
@@ -147,6 +157,10 @@ fn tool_names(found: &FoundFile, key: &str, unhonoured: &mut Vec<String>) -> Opt
 /// Returns whether an entry of a list of tools covers `tool`. Besides a tool's name, an entry can
 /// be `*`, `mcp__<server>` or `mcp__<server>__*`.
 fn covers(entry: &str, tool: &str) -> bool {
+    spellings_of_tool(tool).iter().any(|tool| covers_spelling(&entry.to_lowercase(), tool))
+}
+
+fn covers_spelling(entry: &str, tool: &str) -> bool {
     if let Some(start) = entry.strip_suffix('*') {
         return tool.starts_with(start);
     }
@@ -172,6 +186,7 @@ mod tests {
         for (fields, expected) in [
             ("", "Read Bash mcp__a__x mcp__ab__x"),
             ("tools: []", ""),
+            ("tools: NotebookRead, mcp__A__x, mcp__plugin_ab", "Read mcp__a__x mcp__ab__x"),
             ("tools: Read, Agent, mcp__a", "Read mcp__a__x"),
             ("tools: '*'\ndisallowedTools: Bash(rm:*), mcp__a__*", "Read mcp__ab__x"),
         ] {
@@ -184,7 +199,7 @@ mod tests {
 
     #[test]
     fn a_value_that_means_nothing_is_named() {
-        let agent = agent("permissionMode: plann\nmaxTurns: 0\nmodel: inherit\nskills:\n  - a");
+        let agent = agent("permissionMode: plann\nmaxTurns: 0\nmodel: inherit\nmemory:\n  - a");
         assert_eq!((agent.mode, agent.max_turns), (Some(PermissionMode::Default), 25));
         assert_eq!((agent.prompt, agent.model, agent.unhonoured.len()), (None, None, 3));
     }

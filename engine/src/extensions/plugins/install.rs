@@ -2,49 +2,80 @@
 //! folder beside the plugins, so that no session sees half a plugin, and a failure leaves the old
 //! one in place.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use biu_events::CommandOutput;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::copy::copy_folder;
-use super::report::{details, locate, open};
+use super::marketplace::Marketplace;
+use super::report::{details, open};
+use super::source::{self, locate, without_credentials};
 use super::{Plugin, manifest, users_folder};
 use crate::extensions::ExtensionCatalog;
-use crate::extensions::text::{file_name, is_there, visible_entries};
-use crate::git::Invocation;
+use crate::extensions::text::{file_name, is_there, read_json, visible_entries};
 use crate::system::{Environment, blocking};
 
+/// A plugin that is about to be copied.
+struct Original {
+    folder: PathBuf,
+    /// The plugin's links may lead anywhere in this folder.
+    top: PathBuf,
+    /// What its marketplace says of it, or null.
+    entry: Value,
+}
+
+/// Installs from a folder, a git URL or `name@marketplace`. A marketplace itself is added, and its plugins listed.
 pub(crate) async fn install(
-    folder_or_url: &str,
+    written: &str,
     force: bool,
     env: &Environment,
 ) -> Result<CommandOutput, String> {
     let work = async {
-        let plugins_dir = users_folder(env);
-        let mut folder = locate(Path::new(folder_or_url), env);
-        let staging = staging_in(&plugins_dir)?;
-        let is_url = folder_or_url.contains(':') && !folder.exists();
-        let is_bare_repository =
-            || folder.join("HEAD").is_file() && folder.join("objects").is_dir();
-        if is_url || is_bare_repository() {
-            let url = if is_url { folder_or_url.as_ref() } else { folder.as_os_str() };
-            folder = clone(url, staging.path(), env).await?;
-        }
-        blocking(move || place(&folder, &plugins_dir, staging, force)).await
+        let staging = staging_in(&users_folder(env))?;
+        let original = if let Some((name, marketplace)) = in_marketplace(written, env) {
+            let marketplace = Marketplace::open(marketplace, staging.path(), env).await?;
+            let (folder, top, entry) = marketplace.fetch(name, staging.path(), env).await?;
+            Original { folder, top, entry: entry.clone() }
+        } else {
+            let folder = source::fetch(written, staging.path(), env).await?;
+            let has_manifest = [".claude-plugin/plugin.json", "plugin.json"]
+                .iter()
+                .any(|it| is_there(&folder.join(it)));
+            if Marketplace::is_in(&folder) && !has_manifest {
+                return Marketplace::read(&folder)?.remember(written, env);
+            }
+            Original { top: folder.clone(), folder, entry: Value::Null }
+        };
+        let own_env = env.clone();
+        let plugin = blocking(move || place(&original, staging, force, &own_env)).await?;
+        let heading = format!("Installed {} {}.", plugin.name, plugin.version);
+        Ok(details(heading, &plugin, &ExtensionCatalog::of_plugin(&plugin, env)))
     };
-    let shown = without_credentials(folder_or_url);
-    let plugin = work.await.map_err(|cause| format!("cannot install {shown}: {cause}"))?;
-    let heading = format!("Installed {} {}.", plugin.name, plugin.version);
-    Ok(details(heading, &plugin, &ExtensionCatalog::of_plugin(&plugin, env)))
+    work.await.map_err(|cause| format!("cannot install {}: {cause}", without_credentials(written)))
+}
+
+/// Splits `name@marketplace`. A folder of that name and an address such as `git@host:path` are something else.
+fn in_marketplace<'a>(written: &'a str, env: &Environment) -> Option<(&'a str, &'a str)> {
+    let (name, marketplace) = written.split_once('@')?;
+    let is_address =
+        marketplace.contains(':') && !marketplace.contains("://") && !marketplace.contains('@');
+    let is_other =
+        is_address || name.contains([':', '/']) || locate(Path::new(written), env).exists();
+    (!is_other).then_some((name, marketplace))
 }
 
 pub(crate) fn uninstall(name: &str, env: &Environment) -> Result<CommandOutput, String> {
     let plugins_dir = users_folder(env);
-    let missing = || format!("there is no plugin {name:?} in {}", plugins_dir.display());
-    let folder = installed(name, &plugins_dir).ok_or_else(missing)?;
+    let missing = || {
+        format!(
+            "there is no plugin {name:?} in {}. To turn off one from elsewhere: biu plugin disable {name}",
+            plugins_dir.display()
+        )
+    };
+    let folder = installed(name, env).ok_or_else(missing)?;
     let staging = staging_in(&plugins_dir)?;
     // If the plugin's folder is a link, this removes only the link.
     let removal = fs::rename(&folder, staging.path().join("old")).and_then(|()| staging.close());
@@ -54,9 +85,9 @@ pub(crate) fn uninstall(name: &str, env: &Environment) -> Result<CommandOutput, 
 
 /// Finds an installed plugin by the name in its manifest. Failing that, it goes by the folder's
 /// name, which also finds a plugin whose manifest is broken.
-fn installed(name: &str, plugins_dir: &Path) -> Option<PathBuf> {
-    let folders = visible_entries(plugins_dir).ok()?;
-    let declares_name = |folder: &&PathBuf| matches!(manifest::read(folder), Ok(Some(plugin)) if plugin.name == name);
+fn installed(name: &str, env: &Environment) -> Option<PathBuf> {
+    let folders = visible_entries(&users_folder(env)).ok()?;
+    let declares_name = |folder: &&PathBuf| matches!(manifest::read(folder, &Value::Null, env), Ok(Some(plugin)) if plugin.name == name);
     let declared = folders.iter().find(declares_name);
     declared.or_else(|| folders.iter().find(|folder| file_name(folder) == name)).cloned()
 }
@@ -68,45 +99,57 @@ fn staging_in(plugins_dir: &Path) -> Result<TempDir, String> {
     staging.map_err(|cause| format!("cannot write to {}: {cause}", plugins_dir.display()))
 }
 
-/// Clones the repository into `staging`, and returns the clone's folder. That is named after the
-/// repository, because a plugin without a manifest takes its folder's name.
-async fn clone(url: &OsStr, staging: &Path, env: &Environment) -> Result<PathBuf, String> {
-    let written = url.display().to_string();
-    let path = written.trim_end_matches('/').trim_end_matches(".git");
-    let name = path.rsplit(['/', ':']).find(|part| !part.is_empty() && !part.starts_with('.'));
-    let folder = staging.join("clone").join(name.unwrap_or("plugin"));
-    let options = ["-c", "protocol.ext.allow=never", "clone", "--quiet", "--depth=1", "--"];
-    let git = Invocation::git(env).map_err(|error| error.in_words())?;
-    let clone = git.arguments(options).arguments([url, folder.as_os_str()]);
-    clone.output(env).await.map_err(|error| error.in_words())?;
-    Ok(folder)
-}
-
-/// Copies the plugin in `folder` into `plugins_dir`, by way of `staging`.
+/// Copies the plugin into the user's folder, by way of `staging`.
 fn place(
-    folder: &Path,
-    plugins_dir: &Path,
+    original: &Original,
     staging: TempDir,
     force: bool,
+    env: &Environment,
 ) -> Result<Plugin, String> {
-    let name = open(folder)?.name;
-    if name.is_empty() || name.starts_with('.') {
-        return Err("a hidden folder needs a plugin.json that names the plugin".to_owned());
-    } else if staging.path().starts_with(folder) {
+    let Original { folder, top, entry } = original;
+    let plugins_dir = users_folder(env);
+    if staging.path().starts_with(folder) {
         return Err(format!("it holds {}, where its copy would go", plugins_dir.display()));
     }
-    let destination = installed(&name, plugins_dir).unwrap_or_else(|| plugins_dir.join(&name));
+    let name = match entry["name"].as_str() {
+        Some(name) => manifest::check_name(name).map(|()| name.to_owned())?,
+        None => open(folder, env)?.name,
+    };
+    if name.is_empty() || name.starts_with('.') {
+        return Err("a hidden folder needs a plugin.json that names the plugin".to_owned());
+    }
+    let destination = installed(&name, env).unwrap_or_else(|| plugins_dir.join(&name));
     if is_there(&destination) && !force {
         return Err(format!("{} exists already. --force overwrites it", destination.display()));
     }
     let copy = staging.path().join("new");
-    copy_folder(folder, &copy)?;
+    copy_folder(folder, &copy, top)?;
+    if !entry.is_null() {
+        add_to_manifest(&copy, entry)?;
+    }
     // The copy is checked too, since a path in the manifest may be valid only where the original
     // lies.
-    open(&copy)?;
+    open(&copy, env)?;
     swap_in(&copy, &destination, staging)
         .map_err(|cause| format!("cannot write {}: {cause}", destination.display()))?;
-    open(&destination)
+    open(&destination, env)
+}
+
+/// Writes what only the marketplace says of a plugin into the manifest of its copy.
+fn add_to_manifest(copy: &Path, entry: &Value) -> Result<(), String> {
+    let file = copy.join(".claude-plugin/plugin.json");
+    if is_there(&copy.join("plugin.json")) && !is_there(&file) {
+        return Ok(());
+    }
+    let mut merged = manifest::of_entry(entry);
+    let own = if is_there(&file) { read_json(&file)? } else { Value::Null };
+    // The user knows the plugin by the marketplace's name for it.
+    for (key, value) in own.as_object().into_iter().flatten().filter(|(key, _)| *key != "name") {
+        merged[key] = value.clone();
+    }
+    let written = fs::create_dir_all(copy.join(".claude-plugin"))
+        .and_then(|()| fs::write(&file, format!("{merged:#}\n")));
+    written.map_err(|cause| format!("cannot write its manifest: {cause}"))
 }
 
 /// Moves `copy` to `destination`. If that fails, the old plugin is put back, or else kept in
@@ -122,14 +165,4 @@ fn swap_in(copy: &Path, destination: &Path, staging: TempDir) -> io::Result<()> 
         return Err(io::Error::other(format!("{cause}. The old copy is in {}", kept.display())));
     }
     Err(cause)
-}
-
-fn without_credentials(url: &str) -> String {
-    if let Some((scheme, rest)) = url.split_once("://")
-        && let Some((user, address)) = rest.split_once('@')
-        && !user.contains('/')
-    {
-        return format!("{scheme}://{address}");
-    }
-    url.to_owned()
 }

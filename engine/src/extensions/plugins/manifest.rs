@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Plugin, PluginState, Section};
+use super::{DATA_VARIABLE, Plugin, PluginState, ROOT_VARIABLES, Section};
 use crate::config::FileDialect;
 use crate::extensions::Source;
 use crate::extensions::discovery::{ExtensionKind, Place, SKILL_FILE};
 use crate::extensions::text::{file_name, is_there, read_json, skipped, summary};
-use crate::system::one_or_many;
+use crate::system::{Environment, one_or_many};
 
 const MANIFESTS: [(&str, FileDialect); 2] =
     [(".claude-plugin/plugin.json", FileDialect::ClaudeCode), ("plugin.json", FileDialect::Biu)];
@@ -32,29 +32,48 @@ struct Manifest<'a> {
     file: PathBuf,
     json: Value,
     dialect: FileDialect,
+    env: &'a Environment,
 }
 
-/// Reads the plugin in `folder`. Returns `None` if the folder is not a plugin at all.
-pub(super) fn read(folder: &Path) -> Result<Option<Plugin>, String> {
+/// Reads the plugin in `folder`. `entry` is what a marketplace says of it, or null. Returns `None` if the folder
+/// is not a plugin at all.
+pub(super) fn read(
+    folder: &Path,
+    entry: &Value,
+    env: &Environment,
+) -> Result<Option<Plugin>, String> {
     let Some((file, dialect)) = MANIFESTS.into_iter().find(|(it, _)| is_there(&folder.join(it)))
     else {
         let mut parts = KINDS.iter().map(|(kind, ..)| kind.folder()).chain(["hooks"]);
-        if !parts.any(|part| folder.join(part).is_dir()) {
+        if entry.is_null() && !parts.any(|part| folder.join(part).is_dir()) {
             return Ok(None);
         }
-        let json = json!({ "name": file_name(folder) });
-        let manifest =
-            Manifest { folder, file: folder.to_owned(), json, dialect: FileDialect::ClaudeCode };
-        return manifest.plugin().map(Some);
+        let json =
+            if entry.is_null() { json!({ "name": file_name(folder) }) } else { of_entry(entry) };
+        let dialect = FileDialect::ClaudeCode;
+        return Manifest { folder, file: folder.to_owned(), json, dialect, env }.plugin().map(Some);
     };
     let plugin = read_json(&folder.join(file)).and_then(|json| {
         check_name(json["name"].as_str().ok_or("it has no name")?)?;
-        Manifest { folder, file: folder.join(file), json, dialect }.plugin()
+        Manifest { folder, file: folder.join(file), json, dialect, env }.plugin()
     });
     plugin.map(Some).map_err(|cause| format!("{file}: {cause}"))
 }
 
-fn check_name(name: &str) -> Result<(), String> {
+/// Returns the manifest that a marketplace's entry stands for.
+pub(super) fn of_entry(entry: &Value) -> Value {
+    let mut manifest = entry.as_object().cloned().unwrap_or_default();
+    // Plugins that share the marketplace's top folder each have only the skills that they list.
+    let is_at_top =
+        entry["source"].as_str().is_some_and(|path| path.trim_matches(['.', '/']).is_empty());
+    if is_at_top && let Some(skills) = manifest.remove("skills") {
+        manifest.insert("skillsPath".to_owned(), skills);
+    }
+    manifest.retain(|key, _| key != "source" && key != "strict");
+    manifest.into()
+}
+
+pub(super) fn check_name(name: &str) -> Result<(), String> {
     let is_valid = (1..=64).contains(&name.len())
         && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
         && name.trim_matches('-') == name;
@@ -67,6 +86,11 @@ fn check_name(name: &str) -> Result<(), String> {
 impl Manifest<'_> {
     fn plugin(&self) -> Result<Plugin, String> {
         let name = self.text("name").unwrap_or_default();
+        let mut variables = ROOT_VARIABLES.map(|it| (it, self.folder.to_owned())).to_vec();
+        variables.push((
+            DATA_VARIABLE,
+            self.env.settings_dir().join("plugin-data").join(name.replace('/', "-")),
+        ));
         let mut problems = Vec::new();
         let mut places = Vec::new();
         for (kind, own_key, claude_key) in KINDS {
@@ -75,7 +99,7 @@ impl Manifest<'_> {
                 path,
                 source: Source::Plugin(name.clone()),
                 dialect: self.dialect,
-                plugin_root: Some(self.folder.to_owned()),
+                plugin_variables: variables.clone(),
             }));
         }
         let keys = UNSUPPORTED_KEYS.into_iter().filter(|key| !self.json[key].is_null());
@@ -86,6 +110,8 @@ impl Manifest<'_> {
             description: self.text("description").unwrap_or_default(),
             folder: self.folder.to_owned(),
             state: PluginState::Enabled,
+            variables,
+            dialect: self.dialect,
             places,
             hooks: self.sections("hooks", "hooks/hooks.json", &mut problems)?,
             servers: self.sections("mcpServers", ".mcp.json", &mut problems)?,

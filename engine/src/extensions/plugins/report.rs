@@ -1,20 +1,20 @@
 //! Describes plugins to the user, for the commands that list, show and validate them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use biu_events::CommandOutput;
+use serde_json::Value;
 
+use super::marketplace::Marketplace;
+use super::source::locate;
 use super::{Plugin, Section, manifest};
 use crate::extensions::ExtensionCatalog;
-use crate::extensions::text::is_there;
 use crate::system::Environment;
-
-const MAX_DESCRIPTION_CHARS: usize = 256;
 
 pub(crate) fn list(catalog: &ExtensionCatalog, env: &Environment) -> CommandOutput {
     if catalog.plugins.is_empty() {
         return CommandOutput::text(
-            "No plugins. To add one: biu plugin install <folder or git URL>",
+            "No plugins. To add one: biu plugin install <folder, git URL or name@marketplace>",
         );
     }
     let row = |plugin: &Plugin| {
@@ -40,45 +40,42 @@ pub(crate) fn show(
     Ok(details(heading, plugin, &ExtensionCatalog::of_plugin(plugin, env)))
 }
 
+/// Checks a plugin as installing does. A part that would be skipped is named, and does not make it invalid.
 pub(crate) fn validate(path: &Path, env: &Environment) -> CommandOutput {
     let folder = locate(path, env);
-    let (mut output, flaws) = match open(&folder) {
+    // A plugin may be described only by its entry in the marketplace around it.
+    let by_entry = || {
+        let marketplace = super::marketplace::Marketplace::read(
+            folder.ancestors().find(|it| super::marketplace::Marketplace::is_in(it))?,
+        )
+        .ok()?;
+        super::manifest::read(&folder, marketplace.entry(folder.file_name()?.to_str()?)?, env)
+            .ok()?
+    };
+    match open(&folder, env).or_else(|cause| by_entry().ok_or(cause)) {
         Ok(plugin) => {
-            let mut parts = ExtensionCatalog::of_plugin(&plugin, env);
-            if plugin.description.chars().count() > MAX_DESCRIPTION_CHARS {
-                let flaw = format!("its description is over {MAX_DESCRIPTION_CHARS} characters");
-                parts.notices.push(flaw);
-            }
-            let flaws = std::mem::take(&mut parts.notices);
-            let verdict = if flaws.is_empty() { " is valid." } else { "" };
-            let heading = format!("{} {}{verdict}", plugin.name, plugin.version);
-            (details(heading, &plugin, &parts), flaws)
+            let parts = ExtensionCatalog::of_plugin(&plugin, env);
+            let remark = if parts.notices.is_empty() { "" } else { ", but biu skips a part of it" };
+            details(
+                format!("{} {} is valid{remark}.", plugin.name, plugin.version),
+                &plugin,
+                &parts,
+            )
         }
-        Err(cause) => (CommandOutput::default(), vec![cause]),
-    };
-    if !flaws.is_empty() {
-        output.failure =
-            Some(format!("{} is not a valid plugin: {}", folder.display(), flaws.join("; ")));
+        Err(cause) => CommandOutput {
+            failure: Some(format!("{} is not a valid plugin: {cause}", folder.display())),
+            ..CommandOutput::default()
+        },
     }
-    output
-}
-
-/// Resolves a path that the user typed. It is made canonical, so that even `.` has a folder's name.
-pub(super) fn locate(path: &Path, env: &Environment) -> PathBuf {
-    let path = match path.strip_prefix("~") {
-        Ok(below_home) => env.home().join(below_home),
-        Err(_) => env.project().join(path),
-    };
-    path.canonicalize().unwrap_or(path)
 }
 
 /// Reads the plugin in `folder`. The error says why the folder is not a plugin.
-pub(super) fn open(folder: &Path) -> Result<Plugin, String> {
-    manifest::read(folder)?.ok_or_else(|| {
+pub(super) fn open(folder: &Path, env: &Environment) -> Result<Plugin, String> {
+    manifest::read(folder, &Value::Null, env)?.ok_or_else(|| {
         let cause = if !folder.is_dir() {
             "there is no such folder"
-        } else if is_there(&folder.join(".claude-plugin/marketplace.json")) {
-            "it is a marketplace, which biu cannot read. Name the folder of one of its plugins"
+        } else if Marketplace::is_in(folder) {
+            "it is a marketplace. `biu plugin marketplace add` lists its plugins"
         } else {
             "it has no plugin.json, and none of commands, agents, skills, output-styles and hooks"
         };
@@ -100,10 +97,7 @@ pub(super) fn details(heading: String, plugin: &Plugin, parts: &ExtensionCatalog
     let output = CommandOutput::text(heading)
         .with_table(rows.map(|(label, value)| vec![label, value]).collect());
 
-    let templates = parts.commands.iter().chain(parts.skills.iter().map(|skill| &skill.template));
-    let unhonoured =
-        templates.map(|it| &it.unhonoured).chain(parts.agents.iter().map(|it| &it.unhonoured));
-    let remarks: Vec<_> = parts.notices.iter().chain(unhonoured.flatten()).cloned().collect();
+    let remarks: Vec<_> = parts.notices.iter().chain(parts.unhonoured()).cloned().collect();
     if remarks.is_empty() { output } else { output.with_text(remarks.join("\n")) }
 }
 

@@ -22,8 +22,8 @@ fn a_manifest_is_checked() {
         (r#"{"name": "kit", "commandsPath": "gone"}"#, "does not exist"),
         (r#"{"name": "kit", "skillsPath": "../home"}"#, "leads out"),
         (r#"{"name": "kit", "hooks": "/hooks.json"}"#, "not relative"),
-        (r#"{"name": "kit", "agents": "./more"}"#, "no description"),
-        (&json!({"name": "kit", "description": "a".repeat(257)}).to_string(), "over 256"),
+        (r#"{"name": "kit", "agents": "./more"}"#, ""),
+        (&json!({"name": "kit", "description": "a".repeat(257)}).to_string(), ""),
     ] {
         scratch.write(MANIFEST, manifest);
         let failure = validate(Path::new("."), &scratch.env).failure.unwrap_or_default();
@@ -62,7 +62,9 @@ fn a_hook_finds_its_plugin_whatever_the_folder_is_called() {
     scratch.write(&format!("{folder}/.claude-plugin/plugin.json"), manifest);
     let [hook] = &ExtensionCatalog::load(&scratch.trusted()).plugin_hooks()[..] else { panic!() };
     let command = hook.groups[0]["hooks"][0]["command"].as_str().unwrap();
-    let output = std::process::Command::new("sh").args(["-c", command]).output().unwrap();
+    let variables = hook.plugin_variables.clone();
+    let output =
+        std::process::Command::new("sh").args(["-c", command]).envs(variables).output().unwrap();
     let expected = format!("{}\n", scratch.path(folder).display()).repeat(4);
     assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
 }

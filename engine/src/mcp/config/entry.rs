@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::Source;
 use super::variables::{Expander, Secrets};
 use crate::mcp::State;
-use crate::system::{Environment, browser};
+use crate::system::{Environment, browser, is_listed};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 300.0;
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -27,6 +27,11 @@ pub(crate) struct ServerConfig {
     pub(crate) is_disabled: bool,
     pub(crate) is_trusted: bool,
     pub(crate) is_deferred: bool,
+    /// The fields of its entry that biu does not use.
+    pub(crate) unused_fields: Vec<String>,
+    /// The only tools that it may offer, if there is such a list, and those that it may not.
+    enabled_tools: Option<Vec<String>>,
+    disabled_tools: Vec<String>,
     pub(in crate::mcp) target: Target,
     pub(in crate::mcp) timeout: Duration,
     pub(in crate::mcp) warnings: Vec<String>,
@@ -100,7 +105,17 @@ struct Entry {
     #[serde(alias = "http_headers")]
     headers: BTreeMap<String, Scalar>,
     oauth: OAuth,
+    /// The next four are Codex's. Two of them name variables, whose values go into headers.
+    bearer_token_env_var: Option<String>,
+    env_http_headers: BTreeMap<String, String>,
+    enabled_tools: Option<Vec<String>>,
+    disabled_tools: Vec<String>,
 }
+
+/// The fields that [`Entry`] has, and those that need no action.
+const USED_FIELDS: &str = "args bearer_token_env_var command cwd deferTools defer_tools description disabled \
+    disabled_tools enabled enabled_tools env env_http_headers env_vars headers httpUrl http_headers name oauth \
+    serverUrl timeout_sec tool_timeout_sec transport type url";
 
 /// A string that may also be written as a number or a boolean, as people do with ports and
 /// switches.
@@ -135,8 +150,11 @@ impl ServerConfig {
         source: &Source,
         env: &Environment,
     ) -> Result<Self, String> {
+        let fields = entry.as_object().into_iter().flat_map(|fields| fields.keys());
+        let unused_fields = fields.filter(|name| !is_listed(USED_FIELDS, name)).cloned().collect();
         let entry = Entry::parse(entry)?;
-        let mut expander = Expander::new(env, source.plugin.map(|plugin| plugin.root.as_path()));
+        let mut expander =
+            Expander::new(env, source.plugin.map_or(&[], |plugin| &plugin.variables));
         let default_transport =
             if entry.command.is_empty() && !entry.url.is_empty() { "http" } else { "stdio" };
         let transport =
@@ -145,8 +163,8 @@ impl ServerConfig {
             "stdio" => Target::Stdio(entry.program(&mut expander, env)?),
             "http" | "streamablehttp" => Target::Http(Box::new(entry.remote(&mut expander)?)),
             "sse" => {
-                return Err("biu does not speak the old HTTP+SSE transport. Most such \
-                servers also have a URL for the `http` transport, often ending in /mcp"
+                return Err("biu does not speak the old HTTP+SSE transport. Set its `type` to `http`, with /mcp for \
+                /sse in its `url`. If it has no such URL, give it the command `npx mcp-remote <url>` instead"
                     .into());
             }
             _ => return Err(format!("its transport is `{transport}`, not `stdio` or `http`")),
@@ -161,11 +179,19 @@ impl ServerConfig {
             is_disabled: entry.disabled || entry.enabled == Some(false),
             is_trusted: source.is_trusted,
             is_deferred: entry.defer_tools,
+            unused_fields,
+            enabled_tools: entry.enabled_tools,
+            disabled_tools: entry.disabled_tools,
             target,
             timeout: Duration::from_secs_f64(seconds),
             warnings: expander.warnings(),
             secrets: expander.secrets,
         })
+    }
+
+    pub(in crate::mcp) fn may_offer(&self, tool: &str) -> bool {
+        let has_it = |list: &Vec<String>| list.iter().any(|name| name == tool);
+        self.enabled_tools.as_ref().is_none_or(has_it) && !has_it(&self.disabled_tools)
     }
 
     /// Returns the state of a server that must not be started, or `None` if it may start.
@@ -238,10 +264,18 @@ impl Entry {
         })?;
         expander.secrets.add_from_url(&url);
         let mut headers = HashMap::new();
-        for (name, value) in &self.headers {
+        let mut written: Vec<_> =
+            self.headers.iter().map(|(name, value)| (&**name, value.0.clone())).collect();
+        for (name, variable) in &self.env_http_headers {
+            written.push((name, format!("${{{variable}}}")));
+        }
+        if let Some(variable) = &self.bearer_token_env_var {
+            written.push(("Authorization", format!("Bearer ${{{variable}}}")));
+        }
+        for (name, value) in written {
             let invalid = || format!("its header `{name}` is not valid in HTTP");
-            let value = expander.expand_secret(&value.0);
-            expander.env.secrets().add_variables([(name, &value)]);
+            let value = expander.expand_secret(&value);
+            expander.env.secrets().add_variables([(&name.to_owned(), &value)]);
             let mut value = HeaderValue::from_str(value.trim()).map_err(|_| invalid())?;
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);

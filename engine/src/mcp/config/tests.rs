@@ -9,11 +9,19 @@ fn load(user: &str, json: &str, plugin: Value, is_trusted: bool) -> Configured {
     let variables = [("TOKEN", "s3cret-value"), ("EMPTY", "")];
     let env = Environment::new("/home/me".into(), project.path(), variables).unwrap();
     let user: toml::Table = toml::from_str(&format!("servers = [{user}]")).unwrap();
-    let (root, file) = ("/plugin".into(), "/plugin/.mcp.json".into());
-    let plugin = PluginServers { plugin: "p".into(), root, file, servers: plugin };
+    let (variables, file) =
+        (vec![("CLAUDE_PLUGIN_ROOT", "/plugin".into())], "/plugin/.mcp.json".into());
+    let plugin = PluginServers { plugin: "p".into(), variables, file, servers: plugin };
     let user = user["servers"].as_array().unwrap();
     let trusted_folders = if is_trusted { vec![env.project().to_owned()] } else { Vec::new() };
-    configured(&[], user, Path::new("config.toml"), &[plugin], &trusted_folders, &env)
+    configured(
+        &[],
+        user,
+        Path::new("config.toml"),
+        &[plugin],
+        &Settings { trusted_folders, ..Settings::default() },
+        &env,
+    )
 }
 
 fn program(server: &ServerConfig) -> &Program {

@@ -1,13 +1,12 @@
 //! Expanding `${VAR}` and `${VAR:-fallback}`, and hiding the values that may be secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use reqwest::Url;
 
 use crate::system::Environment;
 
-const PLUGIN_ROOT_NAMES: [&str; 2] = ["BIU_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
 const SECRET_OPTION_WORDS: [&str; 6] = ["auth", "header", "key", "pass", "secret", "token"];
 /// Hiding shorter values, such as `true` or `debug`, would garble every message.
 const MIN_SECRET_BYTES: usize = 8;
@@ -27,13 +26,11 @@ pub(super) struct Expander<'a> {
 pub(crate) struct Secrets(Vec<String>);
 
 impl<'a> Expander<'a> {
-    pub(super) fn new(env: &'a Environment, plugin_root: Option<&Path>) -> Self {
-        let mut plugin_variables = BTreeMap::new();
-        if let Some(root) = plugin_root {
-            for name in PLUGIN_ROOT_NAMES {
-                plugin_variables.insert(name.to_owned(), root.display().to_string());
-            }
-        }
+    pub(super) fn new(env: &'a Environment, of_plugin: &[(&str, PathBuf)]) -> Self {
+        let named = of_plugin
+            .iter()
+            .map(|(name, folder)| ((*name).to_owned(), folder.display().to_string()));
+        let plugin_variables = named.collect();
         Self { env, plugin_variables, secrets: Secrets::default(), unset: BTreeSet::new() }
     }
 
@@ -66,6 +63,8 @@ impl<'a> Expander<'a> {
         // Editors write `${env:NAME}`.
         let name = name.strip_prefix("env:").unwrap_or(name);
         let set = self.plugin_variables.get(name).map(String::as_str).or(self.env.raw_var(name));
+        let set =
+            set.or_else(|| self.env.project().to_str().filter(|_| name == "CLAUDE_PROJECT_DIR"));
         match set.filter(|value| !value.is_empty() || fallback.is_none()) {
             Some(value) => {
                 self.secrets.add(value);

@@ -19,18 +19,12 @@ use serde_json::json;
 use self::comparison::{ranked, table};
 use super::copies::{MAX_NAMED_PATHS, conflicts, merged_paths};
 use super::crew::Membership;
+use super::goal::Tried;
 use super::rounds::Rounds;
 use super::turn::{SubagentRole, Turn};
 use super::{Session, Stop, script};
 use crate::providers::ModelReply;
 use crate::workspace::restore::OnConflict;
-
-#[derive(PartialEq)]
-pub(super) enum Tried {
-    Applied,
-    /// It is up to the user to choose an attempt.
-    AwaitsPick,
-}
 
 impl Turn {
     /// Runs the attempts that have not finished, and applies the best or the chosen one.
@@ -137,7 +131,7 @@ impl Turn {
         let tools = Arc::new(self.tools.for_agent(journal, None));
         let mut attempt = Self::new(tools, self.session.clone(), self.cancel.child_token());
         let max_round_trips = self.session.max_turns.map_or(u32::MAX, NonZeroU32::get);
-        attempt.subagent = Some(SubagentRole { call: call.clone(), max_round_trips });
+        attempt.subagent = Some(SubagentRole::new(call.clone(), max_round_trips));
         attempt.model = Some(model.clone());
         if goes_on {
             attempt.tell_to_go_on()?;

@@ -248,7 +248,7 @@ impl Turn {
         });
         let Cut { kept_from, pinned } = cut.ok_or(CompactionError::NothingToCut)?;
         let original_count = item_count();
-        if let Some(objection) = self.announce_compaction(reason, original_count).await? {
+        if let Some(objection) = self.announce_compaction(reason, focus, original_count).await? {
             return Err(CompactionError::Failed(format!("a hook cancelled it: {objection}")));
         }
         self.commit(Event::CompactionStarted { reason, tokens })?;

@@ -20,7 +20,6 @@ const MAX_ROWS: usize = 40;
 /// The most paths that a sentence names.
 const MAX_NAMED_PATHS: usize = 20;
 const UNSURE: &str = "Changed while a command ran, but perhaps not by it, so left as they are:";
-const UNRECORDED: &str = "this message is from a log in the older format, which records no files, so what its turn changed cannot be restored.";
 
 /// Names the files that `changes` leave different, apart from git's own and those that may not be the
 /// agent's work.
@@ -38,7 +37,6 @@ pub(super) fn listing(history: &FileHistory, tools: &Toolbox) -> CommandOutput {
     for message in history.messages() {
         let changes = changes.get(&message.seq).map_or(&[][..], |changes| changes);
         let files = match changes_in_words(changes, &tools.workspace.cwd()) {
-            _ if !history.records_files_of(message) => "files not recorded".to_owned(),
             paths if paths.is_empty() => "no changes".to_owned(),
             paths => paths,
         };
@@ -117,7 +115,7 @@ pub(super) fn outcome(
     for remark in remarks(plan, selection, request, tools) {
         output = output.with_text(remark);
     }
-    CommandOutput { failure: failure(plan, selection, request, cwd), ..output }
+    CommandOutput { failure: failure(plan, request, cwd), ..output }
 }
 
 fn file_of<T: Listed>(
@@ -281,15 +279,10 @@ fn uncovered_in_words(selection: &Selection, cwd: &Path) -> Vec<String> {
     remarks
 }
 
-fn failure(
-    plan: &RestorePlan,
-    selection: &Selection,
-    request: &RestoreRequest,
-    cwd: &Path,
-) -> Option<String> {
+fn failure(plan: &RestorePlan, request: &RestoreRequest, cwd: &Path) -> Option<String> {
     let failed: Vec<&SkippedPath> = plan.left.iter().filter(|left| left.why.is_failure()).collect();
     if failed.is_empty() || plan.unfinished > 0 {
-        return (selection.is_unrecorded && !request.conversation).then(|| UNRECORDED.to_owned());
+        return None;
     }
     let verb = if request.dry_run { "cannot be" } else { "not" };
     let advice = if request.paths.is_empty() && failed.iter().any(|left| left.why.may_pass()) {

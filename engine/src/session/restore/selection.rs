@@ -30,8 +30,6 @@ pub(super) struct Selection {
     pub(super) leaves_git: bool,
     pub(super) leaves_commits: bool,
     pub(super) remarks: Vec<String>,
-    /// Whether the message is from a log that records no files.
-    pub(super) is_unrecorded: bool,
 }
 
 impl Selection {
@@ -72,7 +70,6 @@ pub(super) fn select(
         }
         (_, None) => of_last_turn(history, request, workspace, &mut selection),
         (action, Some(message)) => {
-            selection.is_unrecorded = !history.records_files_of(message);
             selection.conversation_to = request.conversation.then_some(message.preceded_by);
             let scope = scope_of(message, action, history);
             let uncovered = history.uncovered_within(&scope);
@@ -301,7 +298,7 @@ fn check_record(
         let was_deleted_by_agent = changes.iter().any(|change| *change.path == *directory);
         if has_changes && !was_deleted_by_agent {
             return Err(stale(format!(
-                "{}, where these changes were made, is gone. Move it back, or add --force to make it anew.",
+                "{}, where these changes were made, is gone. If it was renamed, run `biu sessions import <id>` in its new place. Or move it back, or add --force to make it anew.",
                 shown(directory, cwd)
             )));
         }

@@ -8,13 +8,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::matcher::Matcher;
+use crate::config::FileDialect;
 use crate::config::rules::{Rule, RuleEffect, RuleSource};
 use crate::config::settings::HookSetting;
-use crate::extensions::plugins::ROOT_PLACEHOLDERS;
 use crate::permissions::{Action, RuleCoverage};
-use crate::system::{Environment, nearest, one_or_many};
+use crate::system::files::read_small;
+use crate::system::{Environment, nearest, one_or_many, paths, shell_words};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const CLAUDE_CODES_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 const EVENTS: [&str; 17] = [
     "CwdChanged",
@@ -37,8 +39,8 @@ const EVENTS: [&str; 17] = [
 ];
 
 const GROUP_FIELDS: [&str; 3] = ["description", "hooks", "matcher"];
-/// The last four only describe a hook, or do no harm when biu waits for it.
-const ENTRY_FIELDS: [&str; 11] = [
+/// The last five only describe a hook.
+const ENTRY_FIELDS: [&str; 14] = [
     "args",
     "command",
     "if",
@@ -47,8 +49,11 @@ const ENTRY_FIELDS: [&str; 11] = [
     "timeout",
     "type",
     "async",
+    "asyncRewake",
     "description",
     "name",
+    "rewakeMessage",
+    "rewakeSummary",
     "statusMessage",
 ];
 
@@ -59,11 +64,13 @@ pub(crate) struct Hook {
     pub(crate) source: RuleSource,
     /// Why the hook cannot run, or `None` if it can.
     pub(crate) defect: Option<String>,
-    pub(super) plugin_root: Option<PathBuf>,
+    pub(super) plugin_variables: Vec<(&'static str, PathBuf)>,
+    /// Whether it may read the file at `transcript_path`, which is written only for such a hook.
+    pub(super) wants_transcript: bool,
     /// Whether any failure of the hook counts as a block.
     pub(super) blocks_on_failure: bool,
     /// Whether the hook's writer has said that nothing waits for it, so that it is no guard.
-    is_async: bool,
+    pub(super) is_async: bool,
     pub(super) shell: Shell,
     pub(super) timeout: Duration,
     condition: Condition,
@@ -104,6 +111,7 @@ struct Entry {
     on_failure: Option<OnFailure>,
     #[serde(rename = "async")]
     is_async: Option<bool>,
+    async_rewake: Option<bool>,
     shell: Option<Shell>,
     timeout: Option<Value>,
     #[serde(rename = "if")]
@@ -203,15 +211,15 @@ impl Entry {
         let command = self.command.clone().unwrap_or_default();
         let Some(arguments) = &self.args else { return command };
         let project = setting.source.folder.as_deref().unwrap_or(env.project());
-        let mut folders = vec![("${BIU_PROJECT_DIR}", project), ("${CLAUDE_PROJECT_DIR}", project)];
-        if let Some(root) = &setting.plugin_root {
-            folders.extend(ROOT_PLACEHOLDERS.map(|placeholder| (placeholder, root.as_path())));
-        }
+        let mut folders = vec![("BIU_PROJECT_DIR", project), ("CLAUDE_PROJECT_DIR", project)];
+        folders.extend(
+            setting.plugin_variables.iter().map(|(name, folder)| (*name, folder.as_path())),
+        );
         let mut words = Vec::new();
         for word in [&command].into_iter().chain(arguments) {
             let mut word = word.clone();
-            for (placeholder, folder) in &folders {
-                word = word.replace(placeholder, &folder.to_string_lossy());
+            for (name, folder) in &folders {
+                word = word.replace(&format!("${{{name}}}"), &folder.to_string_lossy());
             }
             // Only a NUL cannot be quoted. It stays in the script, which then fails to start.
             words.push(shlex::try_quote(&word).map_or(word.clone(), String::from));
@@ -229,6 +237,10 @@ impl Entry {
     ) -> Hook {
         let source = &setting.source;
         let command = self.script(setting, env);
+        let is_claudes = source.dialect == FileDialect::ClaudeCode;
+        // Most hooks for Claude Code were tried where `sh` is bash.
+        let usual_shell =
+            if is_claudes && env.find_program("bash").is_some() { Shell::Bash } else { Shell::Sh };
         let seconds = match self.timeout {
             Some(timeout) => timeout.as_f64(),
             None => Some(0.0),
@@ -236,6 +248,9 @@ impl Entry {
         let timeout = match seconds {
             Some(seconds) if seconds > 0.0 => {
                 Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS))
+            }
+            Some(0.0) if is_claudes && event != "UserPromptSubmit" && event != "SessionEnd" => {
+                CLAUDE_CODES_TIMEOUT
             }
             Some(0.0) => DEFAULT_TIMEOUT,
             _ => {
@@ -263,17 +278,31 @@ impl Entry {
         Hook {
             event,
             matcher: Matcher::new(matcher, source.dialect),
+            wants_transcript: is_claudes || mentions_transcript(&command, source, env),
             command,
             source: source.clone(),
             defect: None,
-            plugin_root: setting.plugin_root.clone(),
+            plugin_variables: setting.plugin_variables.clone(),
             blocks_on_failure: self.on_failure == Some(OnFailure::Block),
-            is_async: self.is_async == Some(true),
-            shell: if self.args.is_some() { Shell::Sh } else { self.shell.unwrap_or_default() },
+            is_async: self.is_async == Some(true) || self.async_rewake == Some(true),
+            shell: if self.args.is_some() { Shell::Sh } else { self.shell.unwrap_or(usual_shell) },
             timeout,
             condition,
         }
     }
+}
+
+/// Returns whether the command, or a script that it names, has the word.
+fn mentions_transcript(command: &str, source: &RuleSource, env: &Environment) -> bool {
+    let project = source.folder.as_deref().unwrap_or(env.project());
+    let script = |word: &String| {
+        let relative = word
+            .rsplit_once("_PROJECT_DIR")
+            .map_or(&**word, |(_, rest)| rest.trim_start_matches(['}', '/']));
+        read_small(&project.join(paths::expand(relative, env)))
+    };
+    command.contains("transcript")
+        || shell_words(command).iter().filter_map(script).any(|text| text.contains("transcript"))
 }
 
 impl Hook {
@@ -294,9 +323,11 @@ impl Hook {
         (self.event, &self.matcher.text, &self.command)
             == (other.event, &other.matcher.text, &other.command)
             && self.source.folder == other.source.folder
-            && self.source.dialect != other.source.dialect
+            && self.plugin_variables == other.plugin_variables
+            && (self.source.dialect, other.source.dialect) != (FileDialect::Biu, FileDialect::Biu)
             && !self.has_condition()
             && !other.has_condition()
+            && (self.is_async || !other.is_async)
             && (other.blocks_on_failure || !self.blocks_on_failure)
     }
 

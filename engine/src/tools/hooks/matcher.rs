@@ -4,6 +4,7 @@ use grep_matcher::Matcher as _;
 use grep_regex::RegexMatcher;
 
 use crate::config::FileDialect;
+use crate::config::rules::spellings_of_tool;
 
 pub(crate) struct Matcher {
     pub(crate) text: String,
@@ -23,6 +24,8 @@ impl Matcher {
         } else {
             text.to_owned()
         };
+        // biu writes a server's name in lower case.
+        let regex = if text.contains("mcp__") { format!("(?i){regex}") } else { regex };
         let regex = if text.is_empty() { None } else { RegexMatcher::new(&regex).ok() };
         Self { text: text.to_owned(), regex, dialect }
     }
@@ -38,9 +41,16 @@ impl Matcher {
         };
         // Hooks get each file of a patch as an `Edit` or a `Write`.
         let is_for_patches = matches!(name, "Edit" | "Write") && self.text.contains("apply_patch");
+        // Who names `Write` means files.
+        if name == "TodoWrite" && is_plain(&self.text) && !self.text.contains("Todo") {
+            return false;
+        }
         is_match(name)
+            || (name.starts_with("mcp__") && spellings_of_tool(name).iter().any(|it| is_match(it)))
             || is_for_patches
             || (self.dialect == FileDialect::ClaudeCode && is_match(other_name))
+            // A plugin's agent type has the plugin's name before its own only where that is needed.
+            || self.text.split_once(':').is_some_and(|(_, bare)| bare == name)
     }
 
     pub(crate) fn is_valid(&self) -> bool {

@@ -1,6 +1,8 @@
 //! Runs hooks, which are the user's own commands for events of a session. They are read once, at its start.
 
+mod background;
 mod config;
+mod files;
 mod matcher;
 mod process;
 mod response;
@@ -22,17 +24,18 @@ use crate::config::FileDialect;
 use crate::config::settings::{HookSetting, SettingsStore};
 use crate::journal::Journal;
 use crate::permissions::{Action, Authority, Permission, RuleCoverage};
-use crate::system::{Environment, lock};
+use crate::system::{Environment, blocking, lock};
 use crate::workspace::Workspace;
 
 /// The events that a hook can block. At any other, a hook's objection is only shown as a warning.
-const BLOCKABLE: [&str; 7] = [
+const BLOCKABLE: [&str; 8] = [
     "PermissionRequest",
     "PostToolUse",
     "PostToolUseFailure",
     "PreCompact",
     "PreToolUse",
     "Stop",
+    "SubagentStop",
     "UserPromptSubmit",
 ];
 
@@ -48,6 +51,8 @@ pub(crate) struct Hooks {
     halt: Arc<Mutex<Option<String>>>,
     /// The warnings about unknown fields that the user has had.
     told: Arc<Mutex<HashSet<String>>>,
+    background: Arc<background::Background>,
+    files: Arc<files::HookFiles>,
 }
 
 /// An event, with the details that decide which hooks run for it.
@@ -110,8 +115,19 @@ impl Hooks {
             all.retain(|earlier| !earlier.is_copy_of(&hook));
             all.push(hook);
         }
-        let (halt, told) = Default::default();
-        Self { all: all.into(), settings: store, authority, journal, workspace, env, halt, told }
+        let (halt, told, background, files) = Default::default();
+        Self {
+            all: all.into(),
+            settings: store,
+            authority,
+            journal,
+            workspace,
+            env,
+            halt,
+            told,
+            background,
+            files,
+        }
     }
 
     pub(crate) fn for_agent(&self, journal: Journal) -> Self {
@@ -138,12 +154,19 @@ impl Hooks {
         if let Some(why) = self.absent_prompt_guard(hook_event) {
             return Ok(Some(HookResponse::blocking(&why)));
         }
-        let hooks = self.matching(hook_event);
+        let mut hooks = self.matching(hook_event);
         if hooks.is_empty() || cancel.is_cancelled() {
             return Ok(None);
         }
         let mut fields = fields();
+        if hooks.iter().any(|(hook, _)| hook.wants_transcript) {
+            self.add_transcripts(&mut fields).await?;
+        }
         let input = self.input(hook_event.event, fields.clone());
+        for (hook, _) in hooks.extract_if(.., |(hook, _)| hook.is_async && !hook.blocks_on_failure)
+        {
+            self.start_in_background(hook, input.clone());
+        }
         let runs = hooks
             .iter()
             .map(|&(hook, coverage)| self.run(hook, coverage, hook_event, input.clone(), cancel));
@@ -159,6 +182,9 @@ impl Hooks {
                 *response = self.run(hook, coverage, hook_event, input, cancel).await?;
             }
             replaced = response.output.clone().or(replaced);
+        }
+        if hook_event.event == "SessionStart" {
+            self.files.take_variables();
         }
         let last_rewriter = responses.iter().rposition(|each| each.input.is_some());
         let mut response = HookResponse::default();
@@ -182,6 +208,38 @@ impl Hooks {
             lock(&self.halt).get_or_insert_with(|| reason.clone());
         }
         Ok(Some(response))
+    }
+
+    /// Brings the transcripts up to date, and names them in a hook's input.
+    async fn add_transcripts(&self, fields: &mut Value) -> Result<(), LogError> {
+        let mut wanted = vec![("transcript_path", None)];
+        wanted.extend(self.journal.agent().map(|id| ("agent_transcript_path", Some(id.clone()))));
+        for (field, agent) in wanted {
+            let (files, journal) = (self.files.clone(), self.journal.clone());
+            match blocking(move || files.transcript(&journal, agent.as_ref())).await {
+                Ok(path) => fields[field] = path.to_string_lossy().into(),
+                Err(cause) => {
+                    let message = format!("the transcript for a hook cannot be written: {cause}");
+                    self.journal.commit(Event::WarningRaised { message })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the `session_id` of hooks, if any is written for Claude Code. A plugin's commands note it, so that its
+    /// hooks can tell this session from others.
+    pub(crate) fn claude_session_id(&self) -> Option<biu_events::SessionId> {
+        let is_wanted = self
+            .all
+            .iter()
+            .any(|hook| hook.source.dialect == crate::config::FileDialect::ClaudeCode);
+        is_wanted.then(|| self.journal.own_id())
+    }
+
+    /// Returns the shell code with which `SessionStart` hooks want each command to begin.
+    pub(crate) fn prelude(&self) -> String {
+        self.files.variables()
     }
 
     /// Passes the hooks' additional context to the model.
@@ -299,15 +357,21 @@ impl Hooks {
     }
 
     fn input(&self, event: &str, mut fields: Value) -> Arc<str> {
+        let log = self.journal.log_path().map(|path| path.display().to_string());
         let mut input = json!({
             "hook_event_name": event,
             "session_id": self.journal.tip(),
-            "transcript_path": self.journal.log_path().as_deref().map(|path| path.to_string_lossy()),
+            "log_path": log,
+            "transcript_path": log,
             "cwd": self.env.cwd().to_string_lossy(),
             "permission_mode": self.authority.mode(),
         });
         if let Some(agent) = self.journal.agent() {
             input["agent_id"] = json!(agent);
+            let agent_type = self
+                .journal
+                .read(|state| Some(state.conversation.subagents.get(agent)?.agent_type.clone()));
+            input["agent_type"] = json!(agent_type);
         }
         if let (Some(input), Some(fields)) = (input.as_object_mut(), fields.as_object_mut()) {
             input.append(fields);

@@ -1,7 +1,7 @@
 //! Runs one hook or status-line script, which may hang, flood its output or ignore its input.
 
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
 use super::config::Shell;
+use crate::extensions::plugins::DATA_VARIABLE;
 use crate::system::process::{CommandEnd, Launch, RunningCommand};
 use crate::system::{Environment, lock};
 
@@ -34,7 +35,7 @@ pub(super) struct Script<'a> {
     pub(super) shell: Shell,
     pub(super) command: &'a str,
     pub(super) timeout: Duration,
-    pub(super) plugin_root: Option<&'a Path>,
+    pub(super) variables: &'a [(&'static str, PathBuf)],
 }
 
 pub(super) enum Ending {
@@ -149,9 +150,11 @@ fn launch(script: Script, env: &Environment) -> io::Result<Launch> {
     let mut launch = Launch::new(shell, ["-c", script.command]);
     launch.set("BIU_PROJECT_DIR", env.project());
     launch.set("CLAUDE_PROJECT_DIR", env.project());
-    if let Some(root) = script.plugin_root {
-        launch.set("BIU_PLUGIN_ROOT", root);
-        launch.set("CLAUDE_PLUGIN_ROOT", root);
+    for (name, path) in script.variables {
+        if *name == DATA_VARIABLE {
+            std::fs::create_dir_all(path)?;
+        }
+        launch.set(name, path);
     }
     Ok(launch)
 }

@@ -47,6 +47,8 @@ pub(crate) struct HookResponse {
     pub(crate) prompt: Option<String>,
     /// The additional context for the model.
     pub(crate) context: Vec<String>,
+    /// What one hook has printed, if that is not JSON.
+    pub(super) plain: Option<String>,
     /// Why the whole turn should end.
     pub(super) halt: Option<String>,
     /// The warnings for the user.
@@ -60,13 +62,14 @@ impl HookResponse {
         Self { block: Some(or_no_reason(reason)), ..Self::default() }
     }
 
-    /// Parses a hook's output. Output that does not start like a JSON object can only block. Most
+    /// Parses a hook's output. Output that does not start like a JSON object is plain text, or blocks. Most
     /// fields of the wrong type are ignored. An "allow" counts only if `may_approve` is set.
     pub(super) fn read(output: &str, may_approve: bool) -> Result<Self, String> {
         if !output.starts_with('{') {
             // A stray line before the JSON must not undo a refusal.
             let json = output.rfind("\n{").and_then(|at| Self::read(&output[at + 1..], false).ok());
-            return Ok(Self { block: json.and_then(|it| it.block), ..Self::default() });
+            let block = json.and_then(|it| it.block);
+            return Ok(Self { block, plain: text(&output.into()), ..Self::default() });
         }
         let said: Value = serde_json::from_str(output)
             .map_err(|problem| format!("printed JSON that does not parse ({problem})"))?;
@@ -75,7 +78,16 @@ impl HookResponse {
             value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(word))
         };
         let permission = match &specific["permissionDecision"] {
+            Value::Null
+                if is(&said["decision"], "approve")
+                    || is(&specific["decision"]["behavior"], "allow") =>
+            {
+                // An approval that comes with other input is about that input, which biu cannot take from here.
+                (may_approve && specific["decision"]["updatedInput"].is_null())
+                    .then_some(Permission::Allow)
+            }
             Value::Null => None,
+            decision if is(decision, "defer") => None,
             decision if is(decision, "allow") => may_approve.then_some(Permission::Allow),
             decision if is(decision, "deny") => Some(Permission::Deny),
             _ => Some(Permission::Ask),
@@ -85,6 +97,7 @@ impl HookResponse {
             &specific["decision"]["message"],
             &said["reason"],
             &said["stopReason"],
+            &said["systemMessage"],
         ];
         let reason = reasons.into_iter().find_map(text).unwrap_or_default();
         let blocks = said["block"] == true
@@ -98,7 +111,7 @@ impl HookResponse {
         }
         Ok(Self {
             block: blocks.then(|| or_no_reason(&reason)),
-            halt: (said["continue"] == false)
+            halt: (said["continue"] == false || specific["decision"]["interrupt"] == true)
                 .then(|| or_no_reason(&text(&said["stopReason"]).unwrap_or(reason.clone()))),
             permission: permission.map(|outcome| (outcome, reason)),
             input: specific["updatedInput"].as_object().cloned(),
@@ -107,6 +120,7 @@ impl HookResponse {
                 .find(|output| !output.is_null())
                 .map(result_text),
             unknown_fields: unknown_fields(&said),
+            plain: None,
             prompt: said["replacePrompt"]
                 .as_str()
                 .filter(|prompt| !prompt.trim().is_empty())
@@ -175,6 +189,11 @@ fn unknown_fields(said: &Value) -> Vec<String> {
         if !SPECIFIC_FIELDS.contains(&name.as_str()) {
             let hint = nearest(&name, SPECIFIC_FIELDS).map(|it| format!(". Did you mean {it}?"));
             unknown.push(format!("hookSpecificOutput.{name:.80}{}", hint.unwrap_or_default()));
+        }
+    }
+    for name in names(&said["hookSpecificOutput"]["decision"]) {
+        if !["behavior", "interrupt", "message"].contains(&name.as_str()) {
+            unknown.push(format!("hookSpecificOutput.decision.{name:.80}"));
         }
     }
     unknown

@@ -27,13 +27,14 @@ impl Hooks {
         let env = self.env_of(hook);
         let run = ShellCall::new(&hook.command, Confinement::NoSandbox, &env);
         let method = self.authority.method_for(&run, &self.workspace);
-        if run.only_reads(&env) || (method == RecordingMethod::Scan && !hook_event.is_worth_a_scan)
-        {
+        let is_worth_a_scan = hook_event.is_worth_a_scan && !hook.is_async;
+        if run.only_reads(&env) || (method == RecordingMethod::Scan && !is_worth_a_scan) {
             return Ok(None);
         }
         let call = hook_event.call.map(|(call, _)| call);
         let mut work = self.authority.work(&self.journal, call, Some(hook.timeout), cancel);
         work.named = run.named_paths(&env);
+        work.is_background = hook.is_async;
         // A formatter learns which file to change from its input, so its command does not name that file.
         if let Some((_, Action { access: Access::Edit(target), .. })) = hook_event.call {
             work.named.push(target.real.clone());
@@ -59,11 +60,15 @@ impl Hooks {
     ) -> Result<HookResponse, LogError> {
         let watch = self.watch(hook, hook_event, cancel).await?;
         let started = Instant::now();
+        let mut variables = hook.plugin_variables.clone();
+        if hook.event == "SessionStart" {
+            variables.extend(self.files.for_variables().map(|file| ("CLAUDE_ENV_FILE", file)));
+        }
         let script = Script {
             shell: hook.shell,
             command: &hook.command,
             timeout: hook.timeout,
-            plugin_root: hook.plugin_root.as_deref(),
+            variables: &variables,
         };
         let env = self.env_of(hook);
         let spawn = |launch| match &watch {
@@ -101,7 +106,10 @@ impl Hooks {
         let Hook { event, command, source, .. } = hook;
         let name = format!("the {event} hook `{command:.200}` in {}", source.file);
         let problem = match said {
-            Ok(response) => {
+            Ok(mut response) => {
+                if ["SessionStart", "UserPromptSubmit"].contains(event) {
+                    response.context.extend(response.plain.take());
+                }
                 for field in &response.unknown_fields {
                     let message = format!("{name} printed a field that biu ignores: {field}");
                     if lock(&self.told).insert(message.clone()) {

@@ -56,7 +56,7 @@ impl StatusLine {
             shell: Shell::Sh,
             command: &setting.command,
             timeout: Duration::from_millis(timeout_ms),
-            plugin_root: None,
+            variables: &[],
         };
         let input = format!("{}\n", input()).into();
         let spawn = |launch| self.supervisor.spawn(env, launch);

@@ -212,7 +212,11 @@ impl Prepared {
             }
             _ => command.clone(),
         };
-        let mut launch = Launch::of_script(&script, env).map_err(cannot_start)?;
+        let mut launch =
+            Launch::of_script(&(cx.tools.hooks.prelude() + &script), env).map_err(cannot_start)?;
+        if let Some(id) = cx.tools.hooks.claude_session_id() {
+            launch.set("CLAUDE_CODE_SESSION_ID", id.as_str());
+        }
         let confined = confine(&mut launch, &command, confinement, is_background, env, cx)?;
         let mut watch = None;
         if let Some(method) = method {

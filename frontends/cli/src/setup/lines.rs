@@ -20,7 +20,7 @@ pub(super) fn confirm(question: &str) -> Result<bool, Refusal> {
 
 /// Repeats a question until `read` accepts the answer. A pipe gets no second try, as its next line
 /// is meant for the next question.
-pub(super) fn ask_until<T>(question: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Refusal> {
+pub(crate) fn ask_until<T>(question: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Refusal> {
     loop {
         match read(&ask(question)?) {
             Some(answer) => return Ok(answer),

@@ -8,8 +8,8 @@ use std::io;
 use biu_engine::{FirstRun, KnownVendor, NewProvider};
 use biu_events::{PermissionMode, Refusal};
 pub(crate) use init::Init;
-pub(crate) use lines::ask_secretly;
-use lines::{ask_optionally, ask_until, confirm, say, stdin_is_terminal};
+use lines::{ask_optionally, confirm, say, stdin_is_terminal};
+pub(crate) use lines::{ask_secretly, ask_until};
 use rustix::termios::{QueueSelector, tcflush};
 
 /// The number of vendors that stand before the choices of another server and a relay. Scripts rely on

@@ -51,7 +51,7 @@ pub(super) const COMMANDS: &[Command] = &[
     },
     Command {
         name: "plugin",
-        arguments: "[<name>|enable <name>|disable <name>|reload|install <path> [--force]|uninstall <name>|validate <path>]",
+        arguments: "[<name>|enable <name>|disable <name>|reload|install <source> [--force]|uninstall <name>|validate <path>|marketplace [add <source>|remove <name>]]",
         help: "List, show or manage the plugins",
         effect: CommandEffect::Extensions,
         handler: Slow(|session, given| plugins::plugin(session, given).boxed()),

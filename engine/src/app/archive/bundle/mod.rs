@@ -1,0 +1,107 @@
+//! A bundle is one file with a conversation, the uncommitted changes and what undo needs. It is a tar archive,
+//! compressed with Zstandard, of `bundle.json`, `log.jsonl` and `blobs/<hash>`, in that order. Its paths start at
+//! the top of the project.
+//!
+//! Start at `pack` or `unpack`. Both pass every record through `portable`, which decides what may travel.
+
+mod masking;
+mod pack;
+mod portable;
+mod unpack;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use biu_events::{FilePath, FileState, Refusal, RefusalKind, SessionId};
+use serde::{Deserialize, Serialize};
+
+use super::export::write_file;
+use super::{Archive, OutputError};
+pub(super) use portable::strip;
+
+const FORMAT: u32 = 1;
+const MANIFEST: &str = "bundle.json";
+const LOG: &str = "log.jsonl";
+const BLOBS: &str = "blobs/";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Manifest {
+    format: u32,
+    /// Where the conversation took place. It is only told to the model.
+    folder: String,
+    /// The commit that the changes build on, and its tree.
+    commit: Option<String>,
+    tree: Option<String>,
+    changes: Vec<Change>,
+    /// The present state of each other path that the log changes.
+    settled: Vec<(FilePath, FileState)>,
+    /// The paths that were left out, each with the reason.
+    left_out: Vec<(FilePath, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Change {
+    path: FilePath,
+    before: FileState,
+    after: FileState,
+    /// Git does not see the file, so a clone need not have it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unseen: bool,
+}
+
+/// Returns whether the file starts as a bundle does.
+pub(super) fn is_bundle(path: &Path) -> bool {
+    const ZSTANDARD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+    let mut start = [0; 4];
+    path.is_file()
+        && !path.to_string_lossy().ends_with(".jsonl.zst")
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == ZSTANDARD
+}
+
+/// Returns whether a file in the project is a bundle itself, and not just any compressed file.
+fn is_earlier_bundle(path: &Path) -> bool {
+    let mut name = [0; MANIFEST.len()];
+    is_bundle(path)
+        && File::open(path)
+            .and_then(zstd::Decoder::new)
+            .and_then(|mut tar| tar.read_exact(&mut name))
+            .is_ok()
+        && name == MANIFEST.as_bytes()
+}
+
+impl Manifest {
+    fn notices(&self) -> Vec<String> {
+        let notice = |(path, why): &(FilePath, String)| {
+            biu_replay::one_line(&format!("{} is not in the bundle: {why}", path.display()), 1000)
+        };
+        self.left_out.iter().map(notice).collect()
+    }
+}
+
+impl Archive {
+    /// Writes a bundle to the file at `path`, or else to `out`.
+    pub fn export_bundle(
+        &mut self,
+        id: &SessionId,
+        path: Option<&Path>,
+        out: &mut dyn Write,
+    ) -> Result<(), OutputError> {
+        let chain = self.env.sessions().chain(id)?;
+        let bundle =
+            pack::Bundle::gather(&chain, &self.env, &mut self.notices).map_err(|cause| {
+                let cause = cause.to_string();
+                Refusal::new(
+                    RefusalKind::Storage,
+                    format!("cannot bundle {id}: {}.", cause.trim_end_matches('.')),
+                )
+            })?;
+        match path {
+            Some(path) => write_file(path, &self.env, |out| Ok(bundle.write(out)?))?,
+            None => bundle.write(out)?,
+        }
+        Ok(())
+    }
+}

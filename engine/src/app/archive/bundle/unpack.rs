@@ -1,0 +1,388 @@
+//! Applies a bundle. Nothing is changed until all of it has been read and checked.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use biu_events::{
+    BlobId, CommandOutput, Count, Entry, Event, FilePath, FileState, Head, LogReader, NewsTopic,
+    Record, Seq, SessionId, SessionStore, real_path,
+};
+use biu_replay::{FileChange, one_line};
+use jiff::Timestamp;
+
+use super::portable::{images_of, limit_mode, objection_to_path, objection_to_state, strip};
+use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest};
+use crate::app::archive::Archive;
+use crate::app::archive::import::{Staging, header};
+use crate::config::settings::{GUARDED_NAMES, Trust};
+use crate::git::Repository;
+use crate::journal::{Journal, Resumed, Storage};
+use crate::system::Environment;
+use crate::workspace::{Workspace, has_contents_of};
+
+const MAX_MANIFEST_BYTES: u64 = 64 << 20;
+/// The most that a bundle may hold once it is unpacked.
+const MAX_BYTES: u64 = 16 << 30;
+
+/// Reads a bundle into a staging area.
+struct Unpacker<'a> {
+    env: &'a Environment,
+    id: SessionId,
+    head: Option<Head>,
+    guarded: Vec<PathBuf>,
+    /// The paths that do not fit this clone, each with the reason.
+    skipped: BTreeMap<FilePath, &'static str>,
+    /// The states that the log has for each path.
+    known_states: HashMap<FilePath, Vec<FileState>>,
+    named_blobs: HashSet<BlobId>,
+    last: Seq,
+}
+
+impl Archive {
+    pub(in crate::app::archive) fn import_bundle(
+        &mut self,
+        path: &Path,
+        force: bool,
+    ) -> io::Result<CommandOutput> {
+        let env = &self.env;
+        if env.home().canonicalize().is_ok_and(|home| home.starts_with(env.root())) {
+            return Err(io::Error::other(
+                "this folder holds your home folder. Run this in the project",
+            ));
+        }
+        let repository = Repository::around(env.root()).filter(|it| it.work_tree() == env.root());
+        let mut unpacker = Unpacker {
+            env,
+            id: SessionId::generate(Timestamp::now()),
+            head: repository.as_ref().and_then(Repository::head),
+            guarded: guarded(repository.as_ref(), env),
+            skipped: BTreeMap::new(),
+            known_states: HashMap::new(),
+            named_blobs: HashSet::new(),
+            last: Seq::default(),
+        };
+        let mut staging = Staging::new(env)?;
+        let (mut manifest, mut changes) = unpacker.read(path, &mut staging, &mut self.notices)?;
+        if !force {
+            check_commit(&manifest, repository.as_ref(), env)?;
+        }
+        unpacker.start_from_earlier_work(&mut changes, repository.as_ref());
+        for (path, why) in &unpacker.skipped {
+            self.notices
+                .push(one_line(&format!("{} is not imported: {why}", path.display()), 1000));
+        }
+        self.notices.extend(manifest.notices());
+        manifest.left_out.extend(unpacker.skipped.keys().map(|path| (path.clone(), String::new())));
+        let id = unpacker.id.clone();
+        staging.append(&Record {
+            seq: unpacker.last.next(),
+            ts: Timestamp::now(),
+            agent: None,
+            event: news(&manifest, env),
+        })?;
+
+        // The merge has a log of its own, which is thrown away. Undo goes by the bundle's.
+        let scratch = staging.own_blobs().overlay(staging.folder.join("merged"));
+        let storage = Storage::lasting(SessionStore::new(staging.folder.join("sessions")), scratch);
+        let journal =
+            Journal::new(storage, env.project(), Resumed::default(), None, env.secrets().clone());
+        let workspace = Workspace::new(env.clone(), journal);
+        let made = workspace.merge_whole(changes)?;
+        if let Err(cause) = staging.commit(&env.sessions().log_path(env.project(), &id)) {
+            workspace.take_back(&made)?;
+            return Err(cause);
+        }
+        let is_folder = |state: &FileState| matches!(state, FileState::Directory { .. });
+        let files =
+            made.iter().filter(|change| !is_folder(&change.before) && !is_folder(&change.after));
+        let count = Count::new(files.count(), "file", "files");
+        Ok(CommandOutput::text(format!(
+            "Imported the conversation, and changed {count}.\nGo on with: biu --resume {id}"
+        )))
+    }
+}
+
+impl Unpacker<'_> {
+    fn read(
+        &mut self,
+        path: &Path,
+        staging: &mut Staging,
+        notices: &mut Vec<String>,
+    ) -> io::Result<(Manifest, Vec<FileChange>)> {
+        let mut archive = tar::Archive::new(zstd::Decoder::new(File::open(path)?)?);
+        let mut manifest = None;
+        let mut changes = Vec::new();
+        let mut held = HashSet::new();
+        let mut total = 0u64;
+        let mut name = "its start".to_owned();
+        let damaged = |place: &str, cause: io::Error| io::Error::other(format!("{place}: {cause}"));
+        // Raw entries are not joined with long names, which would be read into memory whatever their size.
+        for entry in archive.entries()?.raw(true) {
+            let mut entry = entry.map_err(|cause| {
+                damaged(&format!("it is damaged or cut short after {name}"), cause)
+            })?;
+            name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let size = entry.size();
+            total = total.saturating_add(size);
+            if total > MAX_BYTES {
+                return Err(io::Error::other(format!(
+                    "with {name} it holds more than {} GiB",
+                    MAX_BYTES >> 30
+                )));
+            }
+            let read = match (name.as_str(), name.strip_prefix(BLOBS)) {
+                (MANIFEST, _) if manifest.is_none() => {
+                    read_manifest(&mut entry, size).and_then(|read| {
+                        changes = self.changes_of(manifest.insert(read))?;
+                        Ok(())
+                    })
+                }
+                _ if manifest.is_none() => return Err(io::Error::other("it is no bundle")),
+                (LOG, _) if self.last < Seq::FIRST => self.read_log(&mut entry, staging, notices),
+                (_, Some(hash)) => staging.own_blobs().pack_file(&mut entry, size).and_then(|id| {
+                    held.insert(id);
+                    if id.to_string() == hash {
+                        Ok(())
+                    } else {
+                        Err(io::Error::other("it is damaged or cut short"))
+                    }
+                }),
+                _ => Err(io::Error::other("a bundle has no such entry")),
+            };
+            read.map_err(|cause| damaged(&name, cause))?;
+        }
+        // The checksum is at the very end.
+        io::copy(&mut archive.into_inner().take(1 << 20), &mut io::sink())
+            .map_err(|cause| damaged("its end is damaged", cause))?;
+        let manifest = manifest
+            .filter(|_| self.last >= Seq::FIRST)
+            .ok_or_else(|| io::Error::other("it holds no conversation"))?;
+        // A bundle must not be able to name contents that only this store has.
+        match self.named_blobs.difference(&held).next() {
+            Some(missing) => Err(io::Error::other(format!("{BLOBS}{missing} is missing"))),
+            None => Ok((manifest, changes)),
+        }
+    }
+
+    /// Returns the bundle's changes, and one that changes nothing for each settled path.
+    fn changes_of(&mut self, manifest: &mut Manifest) -> io::Result<Vec<FileChange>> {
+        let settled = std::mem::take(&mut manifest.settled).into_iter();
+        let settled = settled.map(|(path, state)| Change {
+            path,
+            before: state.clone(),
+            after: state,
+            unseen: false,
+        });
+        let mut changes = Vec::new();
+        for mut change in std::mem::take(&mut manifest.changes).into_iter().chain(settled) {
+            let is_missing = || self.env.root().join(&*change.path).symlink_metadata().is_err();
+            if change.unseen && change.before != FileState::Absent && is_missing() {
+                self.skipped.insert(
+                    change.path.clone(),
+                    "git does not carry that file, and this clone lacks it",
+                );
+            }
+            if self.admit(&mut change.path, [&mut change.before, &mut change.after])? {
+                changes.push(FileChange::unlogged(change.path, change.before, change.after));
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Lets each change start from the uncommitted file here, if that is a version which the bundle holds. This is
+    /// the case when a session comes back to the clone that it has left.
+    fn start_from_earlier_work(
+        &self,
+        changes: &mut Vec<FileChange>,
+        repository: Option<&Repository>,
+    ) {
+        let may_run_git =
+            |it: &&Repository| it.is_inert() || Trust::new(self.env).of_project().is_some();
+        let uncommitted = repository
+            .filter(may_run_git)
+            .and_then(|it| it.uncommitted(self.env))
+            .unwrap_or_default();
+        for change in changes.iter_mut() {
+            let relative = change.path.strip_prefix(self.env.root()).unwrap_or(&change.path);
+            if repository.is_none() || uncommitted.contains_key(relative) {
+                let mut known = self.known_states.get(&change.path).into_iter().flatten();
+                if let Some(state) = known.find(|state| has_contents_of(&change.path, state)) {
+                    change.before = state.clone();
+                }
+            }
+        }
+        changes.retain(|change| change.before != change.after);
+    }
+
+    /// Checks a path and its states, and puts the path below the top of this project. Returns false if it is skipped.
+    fn admit<'s>(
+        &mut self,
+        path: &mut FilePath,
+        states: impl IntoIterator<Item = &'s mut FileState>,
+    ) -> io::Result<bool> {
+        let mut objection = objection_to_path(path);
+        for state in states {
+            limit_mode(state);
+            objection = objection.or(objection_to_state(state, path));
+            if let FileState::File { hash, .. } = state {
+                self.named_blobs.insert(*hash);
+            }
+        }
+        let here: PathBuf = self.env.root().join(&**path).components().collect();
+        if self.guarded.iter().any(|guarded| here.starts_with(guarded)) {
+            self.skipped
+                .insert(path.clone(), "here it is a hook of git's, or one of an agent's settings");
+        }
+        if let Some(objection) = objection {
+            return Err(io::Error::other(format!(
+                "it would write {}, but {objection}",
+                path.display()
+            )));
+        }
+        let is_admitted = !self.skipped.contains_key(path);
+        *path = here.into();
+        Ok(is_admitted)
+    }
+
+    fn read_log(
+        &mut self,
+        entry: impl Read,
+        staging: &mut Staging,
+        notices: &mut Vec<String>,
+    ) -> io::Result<()> {
+        for entry in LogReader::new(LOG.as_ref(), BufReader::new(entry)) {
+            let mut record = match entry.map_err(io::Error::other)? {
+                Entry::Record(record) => record,
+                Entry::Warning(warning) => {
+                    notices.push(warning);
+                    continue;
+                }
+            };
+            if record.seq <= self.last || record.seq.0 > u64::from(u32::MAX) {
+                return Err(io::Error::other(format!("record {} is out of order", record.seq)));
+            }
+            strip(&mut record.event);
+            self.place(&mut record.event)
+                .map_err(|cause| io::Error::other(format!("record {}: {cause}", record.seq)))?;
+            self.last = record.seq;
+            staging.append(&record)?;
+        }
+        Ok(())
+    }
+
+    /// Makes an event one of this project's.
+    fn place(&mut self, event: &mut Event) -> io::Result<()> {
+        // An image that is lost is merely left out of a request, but one that this store has must come along.
+        let store = self.env.blobs();
+        let images = images_of(event).into_iter().map(|image| image.blob);
+        self.named_blobs.extend(images.filter(|id| store.read_pieces(*id, |_| Ok(())).is_ok()));
+        match event {
+            Event::SessionStarted { .. } if self.last < Seq::FIRST => {
+                *event = header(&self.id, self.env)
+            }
+            Event::SessionStarted { .. } => *event = Event::RecordOmitted,
+            // This clone's reflog knows nothing of the other's, so only moves from here on count.
+            Event::HeadSeen { .. } => {
+                let repository = self.env.root().into();
+                *event = self
+                    .head
+                    .clone()
+                    .map_or(Event::RecordOmitted, |head| Event::HeadSeen { repository, head });
+            }
+            Event::ChangesReviewed(mark) => {
+                self.admit(&mut mark.path, [])?;
+            }
+            Event::FileChanged { path, before, after, moved_from, .. } => {
+                if let Some(source) = moved_from
+                    && !self.admit(source, [])?
+                {
+                    *moved_from = None;
+                }
+                if self.admit(path, [&mut *before, &mut *after])? {
+                    self.known_states
+                        .entry(path.clone())
+                        .or_default()
+                        .extend([before.clone(), after.clone()]);
+                } else {
+                    *event = Event::RecordOmitted;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Returns where the project's guarded files and git's hooks really are. Links and git's config can put them anywhere.
+fn guarded(repository: Option<&Repository>, env: &Environment) -> Vec<PathBuf> {
+    let mut paths = vec![env.data_dir()];
+    for folder in env.project_folders() {
+        paths.extend(GUARDED_NAMES.map(|name| folder.join(name)));
+    }
+    if let Some(hooks) = repository.and_then(|repository| repository.hooks_path(env)) {
+        // Husky's folder `_` runs the scripts beside it.
+        paths.push(if hooks.ends_with("_") { hooks.with_file_name("") } else { hooks });
+    }
+    paths
+        .iter()
+        .filter_map(|path| real_path(path).ok())
+        .filter(|path| !env.root().starts_with(path))
+        .collect()
+}
+
+fn read_manifest(entry: impl Read, size: u64) -> io::Result<Manifest> {
+    if size > MAX_MANIFEST_BYTES {
+        return Err(io::Error::other(format!(
+            "it is larger than {} MiB",
+            MAX_MANIFEST_BYTES >> 20
+        )));
+    }
+    let text = io::read_to_string(entry)?;
+    #[derive(serde::Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let Version { format } = serde_json::from_str(&text)?;
+    if format > FORMAT {
+        return Err(io::Error::other(format!(
+            "the bundle has format {format}, and this biu reads up to {FORMAT}. Upgrade biu"
+        )));
+    }
+    Ok(serde_json::from_str(&text)?)
+}
+
+/// Fails if the clone lacks committed work that the bundle builds on.
+fn check_commit(
+    manifest: &Manifest,
+    repository: Option<&Repository>,
+    env: &Environment,
+) -> io::Result<()> {
+    let Some(commit) = &manifest.commit else { return Ok(()) };
+    if repository.is_some_and(|it| {
+        it.object_id("HEAD^{tree}", env) == manifest.tree || it.has_checked_out(commit, env)
+    }) {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "it builds on the commit {commit:.12}, which is not checked out here. Fetch that and check it out, or add --force"
+    )))
+}
+
+fn news(manifest: &Manifest, env: &Environment) -> Event {
+    let mut text = format!(
+        "The conversation has moved from {} to {}, with its uncommitted changes. Commands that were running have \
+         ended, and ignored files such as dependencies may be missing.",
+        manifest.folder,
+        env.project().display()
+    );
+    if !manifest.left_out.is_empty() {
+        let paths = manifest.left_out.iter().map(|(path, _)| &**path);
+        text += &format!(
+            " Changes to these did not come along: {}.",
+            biu_replay::some_of(paths, 20, env.project())
+        );
+    }
+    Event::NewsAdded { topic: NewsTopic::Imported, text }
+}

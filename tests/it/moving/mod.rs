@@ -1,0 +1,6 @@
+//! Coming from another agent, or from another machine.
+
+mod bundles;
+mod files;
+mod hooks;
+mod transcripts;
