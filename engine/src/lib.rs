@@ -34,6 +34,8 @@ pub use app::archive::{Archive, Blamed, BlamedLine, BlamedPrompt, OutputError};
 pub use app::commands::built_in_commands;
 pub use app::diagnosis::{ConfigFile, Diagnosis};
 pub use app::first_run::{FirstRun, KnownVendor, NewProvider};
+#[cfg(fuzzing)]
+pub use app::fuzzing;
 pub use app::host::LocalHost;
 pub use app::open::open;
 pub use app::playback::{Playback, PlaybackPlace};

@@ -18,3 +18,12 @@ pub fn innermost(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |&cause| cause.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
+
+/// Makes what has been written to a file survive a power cut.
+pub fn sync(file: &std::fs::File) -> std::io::Result<()> {
+    match file.sync_data() {
+        // On macOS that asks the drive to empty its cache, which a network share refuses.
+        Err(_) if cfg!(target_os = "macos") => Ok(rustix::fs::fsync(file)?),
+        synced => synced,
+    }
+}

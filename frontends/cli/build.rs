@@ -10,11 +10,22 @@ const LAYOUT: &str = "frontends/cli/layout.ld";
 
 fn main() {
     note_origin();
+    // The tests need to know which code the engine's own build script has chosen.
+    println!("cargo::rustc-check-cfg=cfg(native_linux)");
+    let is_linux = var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux");
+    if is_linux && var("CARGO_FEATURE_PORTABLE").is_err() {
+        println!("cargo::rustc-cfg=native_linux");
+    }
     println!("cargo::rerun-if-changed={LAYOUT}");
     if var("PROFILE").as_deref() == Ok("release") && var("HOST") == var("TARGET") {
         let layout = Path::new(env!("CARGO_MANIFEST_DIR")).join(LAYOUT);
-        // The second shrinks a table that each start reads whole.
-        let wishes = [format!("-T{}", layout.display()), "-Wl,-z,pack-relative-relocs".to_owned()];
+        let mut wishes = vec![format!("-T{}", layout.display())];
+        // This shrinks a table that each start reads whole. It needs glibc 2.36, which the machine that
+        // a package is installed on may lack.
+        println!("cargo::rerun-if-env-changed=BIU_FOR_OLD_GLIBC");
+        if var("BIU_FOR_OLD_GLIBC").is_err() {
+            wishes.push("-Wl,-z,pack-relative-relocs".to_owned());
+        }
         for argument in wishes.iter().filter(|argument| works(argument) == Some(true)) {
             println!("cargo::rustc-link-arg-bins={argument}");
         }

@@ -1,6 +1,7 @@
 //! What the model is sent. Any sequence of events folds to a conversation that providers accept.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use biu_events::{
     Api, Attachment, BlobId, Block, CallId, CallOutcome, Event, Image, Record, Seq, ToolCall,
@@ -17,10 +18,12 @@ const SUMMARY_OPENING: &str = "The earlier part of this conversation was replace
 /// text.
 const IMAGE_WEIGHT: usize = 6_400;
 
+/// A copy shares the prompt and the items with its original, until either changes one. So a copy is
+/// cheap, and an item that is still shared is known to be unchanged.
 #[derive(Debug, Clone, Default)]
 pub struct Context {
-    prompt: Option<Prompt>,
-    items: Vec<Item>,
+    prompt: Option<Arc<Prompt>>,
+    items: Vec<Arc<Item>>,
     /// The record that added each item.
     seqs: Vec<Seq>,
     omissions: Vec<Omission>,
@@ -28,13 +31,16 @@ pub struct Context {
     added_tools: Vec<(Seq, ToolSpec)>,
     /// The model of the last request, until its reply arrives.
     pending_origin: Option<Origin>,
-    call_ids: HashSet<CallId>,
+    call_ids: Arc<HashSet<CallId>>,
     /// Text of the reply that is still arriving.
     streamed: String,
 }
 
+/// A context as it once was.
+pub struct Bookmark(Context);
+
 /// An image that one model is no longer sent.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 struct Omission {
     blob: BlobId,
     model: String,
@@ -97,11 +103,11 @@ impl Context {
     pub fn apply(&mut self, record: &Record) {
         match &record.event {
             Event::ContextRebuilt { instructions, surroundings, tools, .. } => {
-                self.prompt = Some(Prompt {
+                self.prompt = Some(Arc::new(Prompt {
                     instructions: instructions.clone(),
                     surroundings: surroundings.clone(),
                     tools: tools.clone(),
-                });
+                }));
                 self.added_tools.clear();
                 self.forget_origins();
             }
@@ -112,7 +118,7 @@ impl Context {
                 self.retain(|seq| seq >= *kept_from || pinned.contains(&seq));
                 self.forget_origins();
                 let text = format!("<biu>{SUMMARY_OPENING}\n\n{summary}</biu>");
-                self.items.insert(0, Item::User { text, images: Vec::new() });
+                self.items.insert(0, Arc::new(Item::User { text, images: Vec::new() }));
                 self.seqs.insert(0, Seq::default());
             }
             Event::UserMessage { content, attachments, .. } => {
@@ -163,7 +169,7 @@ impl Context {
     fn set_aside(&mut self, records: &[Seq]) {
         let records: HashSet<_> = records.iter().collect();
         for (seq, item) in self.seqs.iter().zip(&mut self.items) {
-            match item {
+            match Arc::make_mut(item) {
                 Item::User { text, images } if records.contains(seq) => {
                     *text = set_aside_note(*seq, weight_of(text, images));
                     images.clear();
@@ -195,11 +201,11 @@ impl Context {
 
     /// Returns each item with the record that added it. A compaction's summary has the number 0.
     pub fn numbered_items(&self) -> impl DoubleEndedIterator<Item = (Seq, &Item)> {
-        self.seqs.iter().copied().zip(&self.items)
+        self.seqs.iter().copied().zip(self.items.iter().map(Arc::as_ref))
     }
 
     pub fn prompt(&self) -> Option<&Prompt> {
-        self.prompt.as_ref()
+        self.prompt.as_deref()
     }
 
     pub fn added_tools(&self) -> &[(Seq, ToolSpec)] {
@@ -212,19 +218,37 @@ impl Context {
         first.chain(self.added_tools.iter().map(|(_, tool)| tool))
     }
 
-    pub fn items(&self) -> &[Item] {
+    pub fn items(&self) -> &[Arc<Item>] {
         &self.items
+    }
+
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.items.iter().filter_map(|item| item.as_step())
+    }
+
+    /// Returns a copy that is good only for [`Self::extends`]. It leaves out the ids of the calls,
+    /// which the original would otherwise have to copy at its next reply.
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(Self { call_ids: Arc::default(), ..self.clone() })
+    }
+
+    /// Returns whether nothing has happened since the bookmark, except that items were added at the end.
+    pub fn extends(&self, Bookmark(earlier): &Bookmark) -> bool {
+        self.prompt.as_ref().map(Arc::as_ptr) == earlier.prompt.as_ref().map(Arc::as_ptr)
+            && self.omissions == earlier.omissions
+            && self.added_tools == earlier.added_tools
+            && self.items.len() >= earlier.items.len()
+            && self.items.iter().zip(&earlier.items).all(|(now, then)| Arc::ptr_eq(now, then))
     }
 
     /// Returns each call with its result, oldest first.
     pub fn calls(&self) -> impl Iterator<Item = (&ToolCall, &CallResult)> {
-        let steps = self.items.iter().filter_map(Item::as_step);
-        steps.flat_map(Step::calls)
+        self.steps().flat_map(Step::calls)
     }
 
     /// Returns whether a message or a result that the model has been given holds `part`.
     pub fn has_shown(&self, part: &str) -> bool {
-        self.items.iter().flat_map(Item::parts).any(|(text, _)| text.contains(part))
+        self.items.iter().flat_map(|item| item.parts()).any(|(text, _)| text.contains(part))
     }
 
     /// Returns whether any reply would be sent back with its provider's own fields.
@@ -234,8 +258,7 @@ impl Context {
             Block::ToolCall(call) => call.extra.is_empty(),
             Block::Reasoning { .. } | Block::Opaque { .. } | Block::Unknown => false,
         };
-        let mut steps = self.items.iter().filter_map(Item::as_step);
-        steps.any(|step| step.origin.is_some() && !step.blocks.iter().all(is_plain))
+        self.steps().any(|step| step.origin.is_some() && !step.blocks.iter().all(is_plain))
     }
 
     /// Returns why this image is kept from `model`, or `None` if it is sent.
@@ -252,19 +275,19 @@ impl Context {
 
     /// Returns the largest image that has come since the last reply.
     pub fn untried_image(&self, model: &str) -> Option<&Image> {
-        let last_step = self.items.iter().rposition(|item| matches!(item, Item::Step(_)));
+        let last_step = self.items.iter().rposition(|item| item.as_step().is_some());
         self.largest_image(&self.items[last_step.unwrap_or(0)..], model)
     }
 
-    fn largest_image<'a>(&self, items: &'a [Item], model: &str) -> Option<&'a Image> {
-        let images = items.iter().flat_map(Item::parts).flat_map(|(_, images)| images);
+    fn largest_image<'a>(&self, items: &'a [Arc<Item>], model: &str) -> Option<&'a Image> {
+        let images = items.iter().flat_map(|item| item.parts()).flat_map(|(_, images)| images);
         images.filter(|image| self.omission(image, model).is_none()).max_by_key(|image| image.bytes)
     }
 
     /// Returns the bytes of the user's messages and the tool results, which any tokenizer has to
     /// count.
     pub fn text_bytes(&self) -> usize {
-        self.items.iter().flat_map(Item::parts).map(|(text, _)| text.len()).sum()
+        self.items.iter().flat_map(|item| item.parts()).map(|(text, _)| text.len()).sum()
     }
 
     /// Stops the providers' own fields from being sent back, as the prefix before them has changed.
@@ -275,7 +298,9 @@ impl Context {
     }
 
     fn steps_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Step> {
-        self.items.iter_mut().filter_map(|item| match item {
+        // A message is passed over first, so that it stays shared.
+        let steps = self.items.iter_mut().filter(|item| item.as_step().is_some());
+        steps.filter_map(|item| match Arc::make_mut(item) {
             Item::Step(step) => Some(step),
             Item::User { .. } => None,
         })
@@ -290,14 +315,17 @@ impl Context {
     fn push_user(&mut self, text: &str, images: &[Image]) {
         self.keep_streamed_text();
         if !is_blank(text) || !images.is_empty() {
-            self.items.push(Item::User { text: text.to_owned(), images: images.to_vec() });
+            self.items
+                .push(Arc::new(Item::User { text: text.to_owned(), images: images.to_vec() }));
         }
     }
 
     fn push_step(&mut self, mut origin: Option<Origin>, mut blocks: Vec<Block>) {
         // Drop each call whose id is malformed or already used. Only damage to a log gives such a
         // call, and it would spoil every later request.
-        let mut is_sound = |call: &CallId| call.is_portable() && self.call_ids.insert(call.clone());
+        let mut is_sound = |call: &CallId| {
+            call.is_portable() && Arc::make_mut(&mut self.call_ids).insert(call.clone())
+        };
         let count_before = blocks.len();
         blocks.retain(|block| block.as_call().is_none_or(|call| is_sound(&call.id)));
         if blocks.len() < count_before {
@@ -309,7 +337,8 @@ impl Context {
             return;
         }
         if self.items.is_empty() {
-            self.items.push(Item::User { text: LOST_START.to_owned(), images: Vec::new() });
+            self.items
+                .push(Arc::new(Item::User { text: LOST_START.to_owned(), images: Vec::new() }));
         }
         let results = (blocks.iter().filter_map(Block::as_call))
             .map(|call| CallResult {
@@ -319,7 +348,7 @@ impl Context {
                 is_error: true,
             })
             .collect();
-        self.items.push(Item::Step(Step { origin, blocks, results }));
+        self.items.push(Arc::new(Item::Step(Step { origin, blocks, results })));
     }
 }
 

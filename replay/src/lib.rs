@@ -44,7 +44,9 @@ pub use answer::{json_in, without_fence};
 pub use cache_misses::{CacheMiss, CacheMisses};
 pub use changed_files::ChangedFile;
 pub use command_output::{LiveOutput, last_drawn, plain};
-pub use context::{CallResult, Context, Item, Origin, Prompt, Step, message_as_sent, result_text};
+pub use context::{
+    Bookmark, CallResult, Context, Item, Origin, Prompt, Step, message_as_sent, result_text,
+};
 pub use conversation::{BYTES_PER_TOKEN, Conversation, Measurement};
 pub use copies::WorkInCopy;
 pub use cost::{Cost, ModelCost, Spend};

@@ -9,9 +9,9 @@ use biu_events::{
     Block, CallId, CallKind, CallOutcome, Event, FilePath, FileState, MessageId, Record,
     RestoreAction, StopReason, ToolCall, ToolOutput,
 };
-use similar::TextDiff;
 
 use crate::Activity;
+use crate::authorship::edits;
 
 #[derive(Debug, Default)]
 pub struct Recording {
@@ -190,12 +190,8 @@ impl Recording {
             (old != new).then(|| Difference {
                 call: recorded.call.id.clone(),
                 summary: recorded.call.summary(),
-                diff: (TextDiff::configure().timeout(Duration::from_secs(1)))
-                    .diff_lines(&old, &new)
-                    .unified_diff()
-                    .context_radius(1)
-                    .header("recorded", "replayed")
-                    .to_string(),
+                diff: "--- recorded\n+++ replayed\n".to_owned()
+                    + &edits::unified(&old, &new, 1, Duration::from_secs(1)),
             })
         });
         differences.collect()

@@ -1,4 +1,4 @@
-//! Generated logs, rules, commands and frames. The crates' own tests have streams, frontmatter and Markdown.
+//! Generated logs, rules, commands and frames. The crates' own tests have the other parsers.
 
 use std::fs;
 use std::path::Path;

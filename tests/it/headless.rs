@@ -85,7 +85,7 @@ fn the_deny_policy_lets_only_reading_in_the_project_run() {
         &[
             "denied Read(link)",
             "private.txt, outside",
-            "refused: 6",
+            "refused 6 calls",
             "--allow 'Bash(touch:*)' --allow 'Edit(./ran)'",
         ],
     );

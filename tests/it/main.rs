@@ -14,7 +14,7 @@ mod cost;
 mod diagnosis;
 mod editing;
 mod export;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod faults;
 mod fuzz;
 mod gate;
@@ -25,6 +25,7 @@ mod hooks;
 mod layers;
 mod local_servers;
 mod log_format;
+mod manual;
 mod mcp;
 mod memory;
 mod moving;
@@ -41,13 +42,14 @@ mod refusals;
 mod replay;
 mod review;
 mod safety;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod sandbox;
 mod searching;
 mod sessions;
 mod set_aside;
 mod settings;
 mod shell;
+mod stores;
 mod subagents;
 mod support;
 mod tui;

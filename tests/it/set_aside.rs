@@ -51,18 +51,26 @@ fn old_output_is_set_aside_before_a_summary_and_recall_brings_it_back() {
 #[test]
 fn a_long_session_sets_output_aside_seldom_and_otherwise_extends_its_requests() {
     let world = World::new();
-    world.turn("Go.", (1..=50).map(printing));
+    let counted = |number| printing(number).prompt_tokens(30_000);
+    world.turn("Go.", (1..=50).map(counted));
     let sent = world.model.sent();
     let breaks = sent.windows(2).filter(|pair| !pair[1].parts().starts_with(&pair[0].parts()));
     assert_eq!([breaks.count(), world.records("items_set_aside").len()], [2, 2]);
     assert_has(&world.model.last().text, &["marker-41-end", "marker-50-end"]);
 
+    // This provider bills a few hundred tokens for it all, so nothing can be saved.
+    let world = World::new();
+    world.turn("Go.", (1..=50).map(printing));
+    assert!(world.records("items_set_aside").is_empty());
+
     let world = with_window(Api::Anthropic, 1_000_000, "[compaction]\nset_aside = false");
-    world.turn("Go.", (1..=30).map(printing));
+    world.turn("Go.", (1..=30).map(counted));
     assert_has(&world.model.last().text, &["marker-1-end"]);
 }
 
+/// A planning agent runs these commands only in the sandbox.
 #[test]
+#[cfg_attr(not(native_linux), ignore = "it needs the sandbox")]
 fn a_subagent_sets_its_own_output_aside() {
     let world = with_window(Api::Anthropic, 30_000, "");
     world.model.script_for("task", filling());

@@ -39,7 +39,7 @@ fn a_child_that_holds_the_pipe_does_not_hold_the_turn_and_lives_until_biu_ends()
     assert!(!is_running(&world.read("pid")));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 #[test]
 fn a_child_in_its_own_session_does_not_hold_the_turn() {
     let world = World::new();
@@ -53,7 +53,7 @@ fn a_child_in_its_own_session_does_not_hold_the_turn() {
 
 /// Starts a child that ignores SIGTERM and, where biu can follow it, one in another process group.
 fn stubborn() -> String {
-    let job_control = if cfg!(target_os = "linux") { "set -m" } else { ":" };
+    let job_control = if cfg!(native_linux) { "set -m" } else { ":" };
     format!(
         "trap '' TERM; echo partial; sleep 600 & echo $! > one; {job_control}; sleep 600 & echo $! > two; wait"
     )

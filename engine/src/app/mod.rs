@@ -8,6 +8,8 @@ pub(crate) mod archive;
 pub(crate) mod commands;
 pub(crate) mod diagnosis;
 pub(crate) mod first_run;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 pub(crate) mod host;
 pub(crate) mod open;
 pub(crate) mod playback;

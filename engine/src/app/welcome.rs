@@ -91,7 +91,7 @@ pub(super) fn summary(session: &Session) -> Vec<String> {
     }
     if ignored > 0 {
         let count = Count::new(ignored, "thing", "things");
-        notices.push(format!("`biu doctor` lists {count} from other agents that biu does not use"));
+        notices.push(format!("`biu doctor` lists {count} in your files that biu does not use"));
     }
     notices
 }

@@ -59,8 +59,7 @@ pub(crate) struct Config {
     pub(crate) permissions: PermissionsTable,
     /// For the OAuth login to a relay.
     pub(crate) auth: AuthTable,
-    /// The release manifest.
-    pub(crate) update: Address,
+    pub(crate) update: UpdateTable,
     /// The page for a new issue.
     pub(crate) feedback: Address,
     pub(crate) telemetry: TelemetryTable,
@@ -156,6 +155,19 @@ pub(crate) struct Address {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
+pub(crate) struct UpdateTable {
+    /// The release manifest.
+    #[serde(deserialize_with = "filled")]
+    pub(crate) url: Option<String>,
+    /// The minisign key with which the manifest must be signed.
+    pub(crate) public_key: Option<String>,
+    /// Whether the table has a key that biu does not know, which may be a misspelt `public_key`.
+    #[serde(skip)]
+    pub(crate) has_unknown_key: bool,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub(crate) struct TelemetryTable {
     #[serde(deserialize_with = "filled")]
     pub(crate) endpoint: Option<String>,
@@ -219,13 +231,15 @@ impl Config {
         let path = Self::unread(flag, env).path;
         let config = match read_text(&path) {
             Ok(text) => {
-                let config = Self::parse(&text).map_err(|problem| {
+                let mut config = Self::parse(&text).map_err(|problem| {
                     ConfigError(format!("{}{problem}. Fix it and try again.", path.display()))
                 })?;
                 let mut written = serde_json::json!(toml::from_str::<toml::Table>(&text).ok());
+                let update = written["update"].clone();
                 for problem in drop_unknown_keys(&mut written, &CONFIG_SCHEMA) {
                     notices.push(format!("{}: {problem}", path.display()));
                 }
+                config.update.has_unknown_key = update != written["update"];
                 config
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {

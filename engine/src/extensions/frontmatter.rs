@@ -233,6 +233,16 @@ fn split(line: &str, is_separator: fn(char) -> bool) -> Vec<String> {
     items.map(|item| unquoted(item.trim())).filter(|item| !item.is_empty()).collect()
 }
 
+/// Whatever the frontmatter is, the body must stay as it was written.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_frontmatter(text: &str) {
+    let Ok(document) = Document::parse(text) else { return };
+    assert!(document.body.lines().all(|line| text.contains(line.trim())));
+    for key in ["key", "list", "flag"] {
+        drop((document.text(key), document.list(key), document.words(key), document.flag(key)));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -288,26 +298,5 @@ mod tests {
     fn a_block_is_optional_but_must_close() {
         assert_eq!(Document::parse("a: b\n---\nc").unwrap().body, "a: b\n---\nc");
         assert!(Document::parse("---\na: b\n").is_err());
-    }
-
-    #[test]
-    fn fuzzed_frontmatter_leaves_the_body_as_it_was_written() {
-        let samples = [
-            "\u{feff}---\r\nkey: Note: fix #12\r\nlist: [a, 'b, c', \"d\\\"\"]\r\n---\r\nbody",
-            "---\nkey: >-\n  one\n  two\nlist:\n  - Bash(git add:*), Read\n  - b # why\nflag: yes\n---\nbody",
-            "---\nkey: |\n  é\nlist: {a: true}\nnested:\n  key: 'it''s'\n---",
-        ];
-        for text in biu_fuzz::texts(&samples) {
-            let Ok(document) = Document::parse(&text) else { continue };
-            assert!(document.body.lines().all(|line| text.contains(line.trim())));
-            for key in ["key", "list", "flag"] {
-                drop((
-                    document.text(key),
-                    document.list(key),
-                    document.words(key),
-                    document.flag(key),
-                ));
-            }
-        }
     }
 }

@@ -31,6 +31,9 @@ mod template;
 mod text;
 mod workflow;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use frontmatter::fuzz_frontmatter;
+
 pub(crate) use agents::{AgentScope, AgentType, create_agent};
 pub(crate) use catalog::ExtensionCatalog;
 pub(crate) use current::Extensions;

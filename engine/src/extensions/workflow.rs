@@ -20,7 +20,8 @@ impl Workflow {
     pub(super) fn new(found: &FoundFile, is_project_trusted: bool) -> Result<Self, String> {
         let mut template = Template::command(found)?;
         let names = found.document.list("args").unwrap_or_default();
-        let hints: Vec<_> = names.iter().map(|name| format!("<{name}>")).collect();
+        let hints: Vec<_> =
+            names.iter().map(|name| format!("<{}>", name.trim_matches(['<', '>']))).collect();
         template.argument_hint = hints.join(" ");
         let requires = found.document.words("requires").unwrap_or_default();
         Ok(Self { template, requires, is_project_trusted })

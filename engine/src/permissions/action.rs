@@ -206,6 +206,15 @@ impl ShellCall {
         self.script.named_paths(env)
     }
 
+    /// Returns whether the command's text shows that it copies or unpacks files, and moves none.
+    pub(crate) fn only_copies(&self) -> bool {
+        const COPIERS: [&str; 10] =
+            ["cp", "curl", "ditto", "gunzip", "gzip", "install", "rsync", "tar", "unzip", "wget"];
+        let programs = self.programs();
+        let mut names = programs.iter().filter_map(|program| program.rsplit('/').next());
+        names.clone().any(|name| COPIERS.contains(&name)) && names.all(|name| name != "mv")
+    }
+
     /// Returns what the command's text shows of the files whose text it prints.
     pub(crate) fn printed_files(&self, env: &Environment) -> PrintedFiles {
         let mut printed = PrintedFiles::default();

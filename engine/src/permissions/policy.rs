@@ -313,9 +313,9 @@ impl PermissionPolicy<'_> {
     fn plan(&self, action: &Action, prefixes: &[String]) -> Verdict {
         let grants: Vec<_> = prefixes.iter().cloned().map(Grant::Planned).collect();
         let reason = match &grants[..] {
-            [] => "it approves this plan, and ends plan mode".to_owned(),
+            [] => "it would approve this plan, and end plan mode".to_owned(),
             _ => format!(
-                "it approves this plan, ends plan mode, and lets {} run unasked",
+                "it would approve this plan, end plan mode, and let {} run unasked",
                 super::grant::listed(&grants)
             ),
         };

@@ -7,9 +7,9 @@ use biu_events::{
     ToolSpec,
 };
 use biu_replay::{Context, Item, Step};
-use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::rendering::Rendered;
 use super::wire::Wire;
 
 /// All that a request's body is made from. The same values give the same bytes.
@@ -20,6 +20,8 @@ pub(crate) struct ModelRequest<'a> {
     pub(super) blobs: &'a BlobStore,
     /// This is the same for all requests of a conversation, so that they reach the same cache.
     pub(super) cache_key: &'a str,
+    /// An earlier body, whose start is copied where that gives the same bytes as rendering it would.
+    pub(super) earlier: Option<&'a Rendered>,
 }
 
 /// One thing in the conversation: an item, or tools that were added at this point.
@@ -36,7 +38,8 @@ impl<'a> ModelRequest<'a> {
         root: Option<&'a SessionId>,
         blobs: &'a BlobStore,
     ) -> Self {
-        Self { settings, context, blobs, cache_key: root.map_or("biu", SessionId::as_str) }
+        let cache_key = root.map_or("biu", SessionId::as_str);
+        Self { settings, context, blobs, cache_key, earlier: None }
     }
 
     pub(super) fn system(&self) -> String {
@@ -132,27 +135,6 @@ impl<'a> ModelRequest<'a> {
     pub(super) fn data_url(&self, image: &Image) -> Result<String, String> {
         Ok(format!("data:{};base64,{}", image.media_type, self.base64(image)?))
     }
-}
-
-/// Serialises `head` with one more field, a list, whose items are built and dropped one by one. The
-/// list comes last, so that a longer conversation only adds bytes at the end.
-pub(super) fn with_list(
-    head: &impl Serialize,
-    key: &str,
-    items: impl Iterator<Item: Serialize>,
-) -> Vec<u8> {
-    let mut body = serde_json::to_vec(head).expect("a JSON value can be written to memory");
-    // Removing the closing brace reopens the object.
-    body.pop();
-    body.extend(format!(",\"{key}\":[").bytes());
-    for (index, item) in items.enumerate() {
-        if index > 0 {
-            body.push(b',');
-        }
-        serde_json::to_writer(&mut body, &item).expect("a JSON value can be written to memory");
-    }
-    body.extend(b"]}");
-    body
 }
 
 /// Adds a provider's own fields to a block, if `is_own` says that the request goes back to the

@@ -7,6 +7,7 @@ use biu_events::RequestSettings;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use tokio::time::{Instant, Sleep, sleep, timeout};
+use tokio_util::bytes::Bytes;
 
 use super::credentials::{Bearer, Credentials, KeyCommand, NotRenewed};
 use super::decode::ReplyDecoder;
@@ -34,7 +35,7 @@ impl ProviderClient {
     pub(crate) async fn send(
         &self,
         settings: &RequestSettings,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<ReplyStream, ProviderError> {
         let wire = Wire::of(settings.api);
         let url = (wire.url)(&self.route.base, settings);

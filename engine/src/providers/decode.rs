@@ -239,3 +239,20 @@ pub(super) fn split_usage(
     let reasoning = count(&output_details["reasoning_tokens"]);
     Usage { input, output: count(output), cache_read, cache_write, reasoning, ..Usage::default() }
 }
+
+/// A stream must give the same reply, or an error, however it is split.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_stream(stream: &[u8]) {
+    use biu_events::Api;
+    for api in [Api::Anthropic, Api::Chat, Api::Responses, Api::Ollama] {
+        let decode = |piece_length: usize| {
+            let mut decoder = ReplyDecoder::new(super::Wire::of(api));
+            let mut progress = StreamProgress::default();
+            for piece in stream.chunks(piece_length) {
+                decoder.feed(piece, &mut progress).ok()?;
+            }
+            Some((decoder.finish(&mut progress).ok()?, progress))
+        };
+        assert_eq!(decode(usize::MAX), decode(61));
+    }
+}

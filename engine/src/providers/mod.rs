@@ -25,6 +25,7 @@ mod model_name;
 mod models;
 mod ollama;
 mod provider_route;
+mod rendering;
 mod responses;
 mod route;
 mod sse;
@@ -34,6 +35,8 @@ mod wording;
 
 pub(crate) use body::ModelRequest;
 pub(crate) use client::ProviderClient;
+#[cfg(any(test, fuzzing))]
+pub(crate) use decode::fuzz_stream;
 pub(crate) use decode::{ModelReply, StreamPiece, StreamProgress};
 pub(crate) use discovery::first_running;
 pub(crate) use error::{FailureKind, ProviderError};
@@ -42,6 +45,7 @@ pub(crate) use listing::{Offer, usable_ids};
 pub(crate) use local::{LocalModel, LocalServer, WANTED_WINDOW};
 pub(crate) use model_name::{ModelName, newest_of_family};
 pub(crate) use models::{ModelTable, Tier};
+pub(crate) use rendering::Rendered;
 pub(crate) use route::{ModelSource, Route, Routing, Timeouts};
 pub(crate) use vendors::{VENDORS, Vendor};
 pub(crate) use wire::Wire;

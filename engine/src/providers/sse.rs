@@ -1,6 +1,8 @@
 //! Parses server-sent events, however the bytes are split. The parsers on crates.io drop fields
 //! outside the standard, and llama.cpp reports its errors in such a field.
 
+use std::borrow::Cow;
+
 const MAX_STRAY_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
@@ -60,7 +62,10 @@ impl SseParser {
         match (&line[..colon], line.get(colon + 1..)) {
             // A blank line ends the event.
             (b"", None) => {
-                let text = String::from_utf8_lossy(self.data.trim_ascii());
+                let data = self.data.trim_ascii();
+                // The strict check is several times as quick, and this runs for every word of a reply.
+                let text =
+                    str::from_utf8(data).map_or_else(|_| String::from_utf8_lossy(data), Cow::from);
                 if std::mem::take(&mut self.is_error) {
                     handle(SseEvent::Error(&text))?;
                 } else if !text.is_empty() {

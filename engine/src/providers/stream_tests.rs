@@ -291,16 +291,3 @@ fn errors_after_status_200_are_failures() {
         assert_eq!(decode(api, [stream.as_bytes()]).unwrap_err().failure, expected, "{stream}");
     }
 }
-
-#[test]
-fn fuzzed_streams_give_a_reply_or_an_error_however_they_are_split() {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/streams"));
-    let mut samples: Vec<_> =
-        folder.unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
-    samples.sort();
-    for stream in biu_fuzz::inputs(&samples) {
-        for api in [Api::Anthropic, Api::Chat, Api::Responses] {
-            assert_eq!(decode(api, [&stream[..]]).ok(), decode(api, stream.chunks(61)).ok());
-        }
-    }
-}

@@ -3,8 +3,8 @@
 use biu_events::RequestSettings;
 use reqwest::Url;
 
-use super::ModelRequest;
 use super::decode::Decoder;
+use super::{ModelRequest, Rendered};
 
 pub(crate) struct Wire {
     pub(crate) name: &'static str,
@@ -21,7 +21,7 @@ pub(crate) struct Wire {
     pub(super) version_header: Option<(&'static str, &'static str)>,
     /// Returns a header that this request needs, if any.
     pub(super) extra_header: fn(&RequestSettings) -> Option<(&'static str, String)>,
-    pub(super) body: fn(&ModelRequest) -> Vec<u8>,
+    pub(super) body: fn(&ModelRequest) -> Rendered,
     pub(super) framing: Framing,
     pub(super) decoder: fn() -> Box<dyn Decoder>,
     /// Whether a server with this API may have another at the same base, with the same key.

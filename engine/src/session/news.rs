@@ -33,17 +33,7 @@ impl Turn {
             journal
                 .commit_from(|state| open_work(state.conversation.of(journal.agent()), state))?;
         }
-        // They are compared with the log's, which are masked.
-        let mut instructions = system_prompt.render(&self.tools);
-        journal.secrets().mask(&mut instructions);
-        let mut tools = self.tools.specs();
-        journal.secrets().mask_tools(&mut tools);
-        let cause = outdated_by.or(journal.conversation(|own| match own.context.prompt() {
-            None => Some(RebuildCause::Start),
-            Some(prompt) if prompt.instructions == instructions => None,
-            Some(_) if own.context.tools().ne(&tools) => Some(RebuildCause::ToolsChanged),
-            Some(_) => Some(RebuildCause::InstructionsChanged),
-        }));
+        let cause = outdated_by.or_else(|| self.cause_to_rebuild());
         match cause {
             Some(cause) => self.rebuild_context(cause).await?,
             None => self.bring_tools_up_to_date().await?,
@@ -52,6 +42,30 @@ impl Turn {
             journal.commit_from(|state| surroundings::news(state, &self.tools.env))?;
         }
         Ok(())
+    }
+
+    /// Returns why the prompt has to be rendered anew, or `None` if the log's is still right.
+    fn cause_to_rebuild(&self) -> Option<RebuildCause> {
+        let journal = self.journal();
+        if journal.conversation(|own| own.context.prompt().is_none()) {
+            return Some(RebuildCause::Start);
+        }
+        // They are compared with the log's, which are masked.
+        let mut instructions = self.session.system_prompt.render(&self.tools);
+        journal.secrets().mask(&mut instructions);
+        let is_same = |own: &Conversation| {
+            own.context.prompt().is_some_and(|it| it.instructions == instructions)
+        };
+        if journal.conversation(is_same) {
+            return None;
+        }
+        let mut tools = self.tools.specs();
+        journal.secrets().mask_tools(&mut tools);
+        Some(if journal.conversation(|own| own.context.tools().ne(&tools)) {
+            RebuildCause::ToolsChanged
+        } else {
+            RebuildCause::InstructionsChanged
+        })
     }
 
     /// Tells the model of the background tasks that have ended since its last step.
@@ -108,12 +122,15 @@ impl Turn {
     }
 
     pub(super) async fn rebuild_context(&self, cause: RebuildCause) -> Result<(), LogError> {
-        let surroundings = surroundings::describe(&self.tools.env).await;
+        // The prompt and the tools are rendered while git is at work on the status.
+        let render = async { (self.session.system_prompt.render(&self.tools), self.tools.specs()) };
+        let (surroundings, (instructions, tools)) =
+            tokio::join!(biased; surroundings::describe(&self.tools.env), render);
         self.commit(Event::ContextRebuilt {
             cause,
-            instructions: self.session.system_prompt.render(&self.tools),
+            instructions,
             surroundings: paragraphs(&[surroundings, inventory(&self.tools)]),
-            tools: self.tools.specs(),
+            tools,
         })
     }
 

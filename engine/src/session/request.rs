@@ -16,7 +16,7 @@ use crate::journal::Journal;
 use crate::providers::{
     FailureKind, Lesson, ModelReply, ModelRequest, ProviderClient, ProviderError,
 };
-use crate::system::blocking;
+use crate::system::{blocking, lock};
 
 /// Where there is a fallback model, it takes over rather than wait this long.
 const LONG_WAIT: Duration = Duration::from_secs(30);
@@ -160,7 +160,11 @@ impl Turn {
         let reservation =
             self.cancel.run_until_cancelled(reserving).await.ok_or(Stop::INTERRUPTED)??;
         let request = journal.commit(Event::ModelRequested(settings.clone()))?;
-        let body = with_request(settings, journal, |request| request.body()).await;
+        let earlier = lock(&self.last_request).take();
+        let render = move |request: ModelRequest| request.body_after(earlier.as_ref());
+        let rendered = with_request(settings, journal, render).await;
+        let body = rendered.bytes.clone();
+        *lock(&self.last_request) = Some(rendered);
         let body_bytes = body.len();
         let mut log = StreamLog::new(journal, facts);
         let received = self.cancel.run_until_cancelled(log.receive(client, settings, body)).await;

@@ -7,6 +7,7 @@ use biu_events::{Event, LogError, RequestSettings, Usage};
 use biu_replay::masking::MaskedStream;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::bytes::Bytes;
 
 use crate::config::ModelFacts;
 use crate::journal::Journal;
@@ -52,7 +53,7 @@ impl<'a> StreamLog<'a> {
         &mut self,
         client: &ProviderClient,
         settings: &RequestSettings,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<Result<ModelReply, ProviderError>, LogError> {
         let mut stream = match client.send(settings, body).await {
             Ok(stream) => stream,

@@ -1,13 +1,13 @@
 //! The turn loop, which asks the model and runs its calls until it has answered.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use biu_events::{
     Block, CallId, CommandOutput, Delivery, Event, Goal, LogError, ModelChoice, NewsTopic, Refusal,
     StopReason, TurnEnd,
 };
-use biu_replay::{Conversation, Item, QueuedMessage, SessionState};
+use biu_replay::{Conversation, QueuedMessage, SessionState};
 use tokio_util::sync::CancellationToken;
 
 use super::Stop;
@@ -22,6 +22,7 @@ use super::subagent::has_unreported_subagents;
 use super::{Models, ReplySource, Session};
 use crate::journal::Journal;
 use crate::permissions::Loan;
+use crate::providers::Rendered;
 use crate::providers::{FailureKind, ModelReply};
 use crate::system::blocking;
 use crate::tools::Toolbox;
@@ -55,6 +56,8 @@ pub(super) struct Turn {
     pub(super) corrections: u32,
     /// The rules of the command that has opened this turn.
     pub(super) loan: Option<Loan>,
+    /// The body of the last request, which the next one mostly repeats.
+    pub(super) last_request: Mutex<Option<Rendered>>,
     /// The number of unfinished replies in a row.
     continuations: u32,
 }
@@ -156,6 +159,7 @@ impl Turn {
             rounds: None,
             corrections: 0,
             loan: None,
+            last_request: Mutex::default(),
             continuations: 0,
         }
     }
@@ -393,9 +397,7 @@ pub(super) struct CompactionTries {
 
 /// Returns the plan that a subagent has submitted with its last reply, if it has.
 pub(super) fn handed_plan(own: &Conversation) -> Option<String> {
-    let last_step = own.context.items().iter().rfind(|item| matches!(item, Item::Step(_)))?;
-    let Item::Step(step) = last_step else { return None };
-    let mut calls = step.calls();
+    let mut calls = own.context.steps().next_back()?.calls();
     let (call, _) = calls.find(|(call, result)| call.label.plan().is_some() && !result.is_error)?;
     Some(call.label.plan()?.trim().to_owned())
 }

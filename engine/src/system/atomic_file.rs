@@ -4,15 +4,20 @@
 //! New contents are usually written to a *twin*: a temporary file in the same folder, which is then
 //! renamed over the real one.
 
+use std::ffi::OsString;
 use std::fs::{DirEntry, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::fs::{FileExt as _, MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::Path;
 
-use biu_events::plumbing::PARTIAL_FILE_PREFIX;
+use biu_events::plumbing::{PARTIAL_FILE_PREFIX, sync};
 use tempfile::NamedTempFile;
 use xattr::FileExt as _;
+
+/// macOS puts these on files by itself, and lets no program set or remove them. The first is on most
+/// files, so insisting on it would mean that hardly any could be replaced in one step.
+const PROTECTED_ATTRIBUTES: [&str; 2] = ["com.apple.provenance", "com.apple.macl"];
 
 /// A prepared write to a file. The file itself is unchanged until [`Self::apply`].
 pub(crate) struct StagedFile(Method);
@@ -82,7 +87,7 @@ impl StagedFile {
         }
         let Ok(mut twin) = twin_of(path, 0o600) else { return Ok(Self(Method::InPlace(file))) };
         twin.as_file_mut().write_all(contents)?;
-        twin.as_file().sync_data()?;
+        sync(twin.as_file())?;
         Ok(Self(match copy_attributes(&file, &metadata, twin.as_file()) {
             Ok(()) => Method::Rename { twin, is_new: false },
             Err(_) => Method::InPlace(file),
@@ -135,7 +140,7 @@ pub(crate) fn replace_whole(path: &Path, contents: &[u8], mode: u32) -> io::Resu
         }
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
             let twin = filled_twin(path, |file| file.write_all(contents), mode)?;
-            twin.as_file().sync_data()?;
+            sync(twin.as_file())?;
             Ok(twin.persist(path).map(drop)?)
         }
         Err(cause) => Err(cause),
@@ -161,7 +166,7 @@ pub(crate) fn back_up(file: &Path) -> io::Result<std::path::PathBuf> {
 /// Creates a file where nothing exists, not even a link. If writing fails, the file is removed.
 pub(crate) fn create_new(file: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     let mut new = File::options().write(true).create_new(true).mode(mode).open(file)?;
-    let written = new.write_all(contents).and_then(|()| new.sync_data());
+    let written = new.write_all(contents).and_then(|()| sync(&new));
     if written.is_err() {
         let _ = std::fs::remove_file(file);
     }
@@ -224,16 +229,35 @@ fn filled_twin(
 /// Gives `to` the owner, extended attributes and mode of `from`.
 fn copy_attributes(from: &File, metadata: &Metadata, to: &File) -> io::Result<()> {
     fchown(to, Some(metadata.uid()), Some(metadata.gid()))?;
-    // A file system without extended attributes has none to list.
-    for inherited in to.list_xattr().into_iter().flatten() {
+    for inherited in copyable_attributes(to) {
         if from.get_xattr(&inherited)?.is_none() {
             to.remove_xattr(inherited)?;
         }
     }
-    for name in from.list_xattr().into_iter().flatten() {
+    for name in copyable_attributes(from) {
         to.set_xattr(&name, &from.get_xattr(&name)?.unwrap_or_default())?;
     }
+    #[cfg(target_os = "macos")]
+    copy_access_list(from, to)?;
     to.set_permissions(metadata.permissions())
+}
+
+fn copyable_attributes(file: &File) -> impl Iterator<Item = OsString> {
+    // A file system without extended attributes has none to list.
+    let names = file.list_xattr().into_iter().flatten();
+    names.filter(|name| !PROTECTED_ATTRIBUTES.iter().any(|protected| name == protected))
+}
+
+/// On Linux an access control list is an extended attribute, but on macOS it is not.
+#[cfg(target_os = "macos")]
+#[expect(unsafe_code, reason = "no safe wrapper copies only the list")]
+fn copy_access_list(from: &File, to: &File) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+    let no_state = std::ptr::null_mut();
+    // SAFETY: both descriptors are open, and the state may be null.
+    let status =
+        unsafe { libc::fcopyfile(from.as_raw_fd(), to.as_raw_fd(), no_state, libc::COPYFILE_ACL) };
+    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 fn overwrite(file: &File, contents: &[u8]) -> io::Result<()> {

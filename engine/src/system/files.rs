@@ -6,8 +6,12 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 const MAX_TEXT_BYTES: u64 = 1 << 20;
+/// For more than this many files, syncing their whole file system is quicker.
+const MAX_SYNCED_ONE_BY_ONE: usize = 64;
+/// Whether names that differ only in case usually mean the same file or program, as they do on macOS.
+pub(crate) const NAMES_IGNORE_CASE: bool = cfg!(not(native_linux));
 /// Whether a copy of a file always gets a new creation time. On macOS it can keep the original's.
-pub(crate) const COPY_GETS_NEW_BIRTH_TIME: bool = cfg!(target_os = "linux");
+pub(crate) const COPY_GETS_NEW_BIRTH_TIME: bool = cfg!(native_linux);
 
 /// Reads a text file, and fails if it is larger than 1 MiB.
 pub(crate) fn read_text(path: &Path) -> io::Result<String> {
@@ -41,7 +45,7 @@ pub(crate) fn append_lines(path: &Path, mut text: Vec<u8>) -> io::Result<()> {
 pub(crate) fn has_real_parent(path: &Path) -> bool {
     let Some(parent) = path.parent() else { return false };
     // This takes one walk along the path, where `canonicalize` takes one for each of its parts.
-    #[cfg(target_os = "linux")]
+    #[cfg(native_linux)]
     {
         use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
         use rustix::io::Errno;
@@ -67,7 +71,7 @@ impl Pinned {
     /// Fails if the folder of `real` is missing, or a link now lies on the way to it.
     pub(crate) fn of(real: &Path) -> io::Result<Self> {
         let moved = || io::Error::other("its path has come to lead somewhere else");
-        #[cfg(target_os = "linux")]
+        #[cfg(native_linux)]
         if let Some((parent, name)) = real.parent().zip(real.file_name()) {
             use std::os::fd::AsRawFd;
             let folder = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(parent)?;
@@ -93,16 +97,31 @@ pub(crate) fn open_real(real: &Path) -> io::Result<File> {
 }
 
 /// Flushes all pending writes of the file system that holds the path `member`.
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 pub(crate) fn sync_file_system(member: &Path) -> io::Result<()> {
     Ok(rustix::fs::syncfs(File::open(member)?)?)
 }
 
 /// Flushes all pending writes of the file system that holds the path `member`.
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(native_linux))]
 pub(crate) fn sync_file_system(member: &Path) -> io::Result<()> {
     rustix::fs::sync();
-    File::open(member)?.sync_all()
+    biu_events::plumbing::sync(&File::open(member)?)
+}
+
+/// Makes these files and folders survive a power cut. They must lie on one file system.
+pub(crate) fn sync_together(paths: &[&Path]) -> io::Result<()> {
+    let Some((last, others)) = paths.split_last() else { return Ok(()) };
+    // Other systems can only sync all their file systems at once, and do not wait until that is done.
+    if cfg!(native_linux) && paths.len() > MAX_SYNCED_ONE_BY_ONE {
+        return sync_file_system(last);
+    }
+    // On macOS a plain `fsync` only hands a file to the drive. The last sync also empties the drive's
+    // cache, which takes milliseconds, and covers all that was handed over before it.
+    for path in others {
+        rustix::fs::fsync(File::open(path)?)?;
+    }
+    biu_events::plumbing::sync(&File::open(last)?)
 }
 
 /// Copies an open file to the new path `to`, by copy-on-write where the file system has it.
@@ -129,7 +148,7 @@ pub(crate) fn copies_on_write(file: &Path, folder: &Path) -> bool {
 }
 
 /// Returns whether a copy of `file` in `folder` would share its blocks, and so take no room.
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
 pub(crate) fn copies_on_write(_file: &Path, folder: &Path) -> bool {
     let kind = rustix::fs::statfs(folder).map(|found| found.f_fstypename.map(|byte| byte as u8));
     kind.is_ok_and(|kind| kind.starts_with(b"apfs"))
@@ -154,7 +173,7 @@ mod tests {
         symlink("outside", at("inside")).unwrap();
         symlink("outside/a", at("link")).unwrap();
         assert!(open_real(&at("inside/a")).is_err() && open_real(&at("link")).is_err());
-        if cfg!(target_os = "linux") {
+        if cfg!(native_linux) {
             assert_eq!(fs::read_to_string(&pinned.path).unwrap(), "inside");
         }
     }

@@ -1,10 +1,15 @@
 //! Stores secrets in the system's keychain. Every call has a time limit, because the keychain can
 //! block for ever on a dead bus, or on a dialog that nobody sees.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
 
-use keyring::{Entry, Error};
+#[cfg(target_os = "macos")]
+use apple_native_keyring_store::keychain::Store;
+#[cfg(target_os = "linux")]
+use dbus_secret_service_keyring_store::Store;
+use keyring_core::api::CredentialStoreApi;
+use keyring_core::{Entry, Error};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -15,8 +20,11 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(3);
 /// This leaves enough time to type a password into the keychain's dialog.
 const CALL_LIMIT: Duration = Duration::from_secs(15);
 
-/// This has a strong reference for as long as a call that timed out still blocks. The library has
-/// one connection for the whole process, so a further call would only queue behind that one.
+/// The connection to the keychain, which the first use makes.
+static STORE: LazyLock<Option<Arc<Store>>> = LazyLock::new(|| Store::new().ok());
+
+/// This has a strong reference for as long as a call that timed out still blocks. There is one
+/// connection for the whole process, so a further call would only queue behind that one.
 static OVERDUE: Mutex<Weak<()>> = Mutex::new(Weak::new());
 
 /// Why the keychain cannot be used.
@@ -52,8 +60,7 @@ impl Keychain {
 
     /// Checks that a keychain is running, without opening a dialog.
     pub(crate) async fn connect(self) -> Result<(), Unavailable> {
-        let is_there =
-            self.may_exist && within(CONNECT_LIMIT, || Entry::store_status().is_ok()).await?;
+        let is_there = self.may_exist && within(CONNECT_LIMIT, || STORE.is_some()).await?;
         if is_there { Ok(()) } else { Err(Unavailable::Absent) }
     }
 
@@ -79,11 +86,12 @@ impl Keychain {
 
     async fn call<T: Send + 'static>(
         self,
-        work: impl FnOnce(Entry) -> keyring::Result<T> + Send + 'static,
+        work: impl FnOnce(Entry) -> keyring_core::Result<T> + Send + 'static,
     ) -> Result<T, Unavailable> {
         self.connect().await?;
-        let done =
-            within(CALL_LIMIT, move || Entry::new(SERVICE, self.account).and_then(work)).await?;
+        let store = STORE.as_ref().ok_or(Unavailable::Absent)?;
+        let call = move || store.build(SERVICE, self.account, None).and_then(work);
+        let done = within(CALL_LIMIT, call).await?;
         done.map_err(|error| Unavailable::Refused(http::innermost(&error)))
     }
 }

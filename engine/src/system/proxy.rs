@@ -47,10 +47,19 @@ impl Upstream {
 impl ProxyRequest {
     pub(crate) fn read(client: TcpStream) -> io::Result<Self> {
         let mut bytes = Vec::new();
-        let length = read_head(&client, &mut bytes)?;
+        read_head(&client, &mut bytes)?;
+        Self::parse(client, &bytes)
+    }
+
+    /// Parses the head at the start of what the client has sent.
+    fn parse(client: TcpStream, bytes: &[u8]) -> io::Result<Self> {
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut head = httparse::Request::new(&mut headers);
-        head.parse(&bytes).map_err(io::Error::other)?;
+        // Empty lines before the request end what is read, but not the head.
+        let httparse::Status::Complete(length) = head.parse(bytes).map_err(io::Error::other)?
+        else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
         let (method, target) = head.method.zip(head.path).ok_or(io::ErrorKind::InvalidData)?;
         let is_tunnel = method == "CONNECT";
         let url =
@@ -186,8 +195,8 @@ pub(crate) fn dial(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     Err(failure)
 }
 
-/// Reads into `bytes` until they hold a whole head, and returns the length of that.
-fn read_head(mut from: &TcpStream, bytes: &mut Vec<u8>) -> io::Result<usize> {
+/// Reads into `bytes` until they hold an empty line, which ends a head.
+fn read_head(mut from: &TcpStream, bytes: &mut Vec<u8>) -> io::Result<()> {
     let mut piece = [0; 4096];
     while bytes.len() < MAX_HEAD_BYTES {
         let length = from.read(&mut piece)?;
@@ -195,8 +204,8 @@ fn read_head(mut from: &TcpStream, bytes: &mut Vec<u8>) -> io::Result<usize> {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         bytes.extend(&piece[..length]);
-        if let Some(end) = memchr::memmem::find(bytes, b"\r\n\r\n") {
-            return Ok(end + 4);
+        if memchr::memmem::find(bytes, b"\r\n\r\n").is_some() {
+            return Ok(());
         }
     }
     Err(io::Error::other("its head is longer than 64 KiB"))
@@ -207,4 +216,30 @@ fn answer(mut client: &TcpStream, status: &str, text: &str) {
     let head = format!("Content-Type: text/plain\r\nContent-Length: {length}\r\nConnection: close");
     // A client that has gone needs no answer.
     let _ = client.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{text}\n").as_bytes());
+}
+
+/// Whatever a client sends, what is passed on must be one request, to the host that was judged.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_proxy(input: &[u8]) {
+    use std::net::{Shutdown, TcpListener};
+    // It only takes the place of the client. It is shut down, so that answers to it fail at once.
+    static CLIENT: std::sync::LazyLock<TcpStream> = std::sync::LazyLock::new(|| {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        client.shutdown(Shutdown::Both).unwrap();
+        client
+    });
+    let Ok(request) = ProxyRequest::parse(CLIENT.try_clone().unwrap(), input) else {
+        return;
+    };
+    assert_eq!(request.host(), request.host().to_lowercase());
+    let _ = request.body_length();
+    let Some(sent) = request.head_for("/", None) else { return };
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS + 2];
+    let mut head = httparse::Request::new(&mut headers);
+    assert_eq!(head.parse(&sent), Ok(httparse::Status::Complete(sent.len())));
+    let hosts: Vec<_> =
+        head.headers.iter().filter(|it| it.name.eq_ignore_ascii_case("host")).collect();
+    assert_eq!(hosts.len(), 1);
+    assert!(String::from_utf8_lossy(hosts[0].value).contains(request.host()));
 }

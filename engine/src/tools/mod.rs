@@ -39,6 +39,9 @@ mod web_fetch;
 mod web_search;
 mod worktree;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use {files::fuzz_patch, shell::fuzz_shell_patch};
+
 pub(crate) use agent::{Delegation, Delegator, SubagentTask, unfinished};
 use context::CallContext;
 pub(crate) use files::{Attached, FileVersions, image};

@@ -11,15 +11,13 @@ use biu_events::{BlobId, BlobStore, FileState, git_dir_of};
 use serde::{Deserialize, Serialize};
 
 use crate::system::atomic_file::mode_of;
-use crate::system::files::{has_real_parent, sync_file_system};
+use crate::system::files::{has_real_parent, sync_together};
 
 /// The largest file whose contents are stored.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The most bytes of large files that are stored for one command. A single file in `.git` may be
 /// this large, because one pack can hold a whole history.
 pub(super) const MAX_COMMAND_BYTES: u64 = 8 << 30;
-/// For more than this many blobs, syncing their whole file system is quicker.
-const MAX_SYNCED_ONE_BY_ONE: usize = 64;
 /// File times come from a clock that can be this far behind the real one.
 pub(super) const FILE_TIME_LAG: Duration = Duration::from_millis(20);
 
@@ -187,18 +185,8 @@ pub(super) fn state_found_at(path: &Path, blobs: &BlobStore) -> Option<FileState
 
 /// Makes compressed blobs survive a power cut.
 pub(super) fn sync(ids: &[BlobId], blobs: &BlobStore) -> io::Result<()> {
-    let mut files = BTreeSet::new();
-    for &id in ids {
-        files.extend(blobs.packed_files(id));
-        if files.len() > MAX_SYNCED_ONE_BY_ONE
-            && let Some(member) = files.first()
-        {
-            return sync_file_system(member);
-        }
-    }
+    let files: BTreeSet<_> = ids.iter().flat_map(|&id| blobs.packed_files(id)).collect();
     let folders: BTreeSet<_> = files.iter().filter_map(|file| file.parent()).collect();
-    for path in files.iter().map(|file| &**file).chain(folders) {
-        File::open(path)?.sync_all()?;
-    }
-    Ok(())
+    let paths: Vec<_> = files.iter().map(|file| &**file).chain(folders).collect();
+    sync_together(&paths)
 }

@@ -30,6 +30,8 @@ pub(crate) struct WatchedWork {
     pub(crate) roots: Vec<PathBuf>,
     /// The absolute paths that the command's text says it may change.
     pub(crate) named: Vec<PathBuf>,
+    /// Whether the command's text shows that it copies or unpacks files, and moves none.
+    pub(crate) only_copies: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) is_background: bool,
     pub(crate) cancel: CancellationToken,
@@ -262,7 +264,8 @@ impl Watched {
         let has_ended = self.has_ended.load(Ordering::Relaxed);
         let is_background =
             *is_background || has_ended || self.has_moved_to_background.load(Ordering::Relaxed);
-        let run = Run::new(self.author.clone(), real, is_background, *timeout);
+        let run =
+            Run::new(self.author.clone(), real, self.work.only_copies, is_background, *timeout);
         // A background task outlives its turn, so an interrupt of that turn must not cancel its
         // scan.
         let cancel = if is_background { &CancellationToken::new() } else { cancel };

@@ -79,7 +79,7 @@ impl LogSync {
     /// Makes all records so far survive a power cut.
     pub fn sync(&self) -> Result<(), LogError> {
         let log = &self.0;
-        log.file.sync_data().map_err(|cause| log.error(cause))?;
+        crate::plumbing::sync(&log.file).map_err(|cause| log.error(cause))?;
         if !log.name_is_synced.load(Ordering::Relaxed) {
             // Some file systems cannot sync a folder, and the contents are safe either way.
             let _ = File::open(folder_of(&log.path)).and_then(|folder| folder.sync_all());

@@ -163,7 +163,7 @@ pub(crate) enum Command {
         #[arg(long)]
         here: bool,
     },
-    /// Watch a recorded session fix a test and undo a deletion; needs no key and no network
+    /// Watch a recorded session work unasked, be reviewed and be undone; needs no key and no network
     Demo,
     /// Look into the permission rules
     #[command(subcommand)]

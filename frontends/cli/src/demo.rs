@@ -6,7 +6,7 @@ use std::{fs, io};
 use biu_engine::{Environment, Playback, PlaybackPlace, SessionOptions};
 use biu_events::{Refusal, RefusalKind};
 use biu_headless::{Exit, Headless, notice};
-use biu_tui::Tui;
+use biu_tui::{ScriptStep, Tui};
 
 const SESSION: &str = include_str!("../../../fixtures/demo/session.jsonl");
 const PROJECT: [(&str, &str); 3] = [
@@ -27,24 +27,32 @@ pub(crate) async fn run(headless: Option<Headless>) -> Result<Exit, Refusal> {
     unpack(&project, &log).map_err(cannot)?;
     let variables = std::env::vars_os().filter(|(name, _)| name != "BIU_CONFIG");
     let env = Environment::new(home.path().into(), &project, variables).map_err(cannot)?;
-    let playback = Playback::open(env, &log, PlaybackPlace::Here, &SessionOptions::default())?;
+    // Auto mode needs a sandbox, which a new user may not have yet. The calls are all in the recording,
+    // so allowing them in advance is as safe, and looks the same.
+    let mut options = SessionOptions::default();
+    options.allow = vec!["Bash".to_owned(), "Edit".to_owned()];
+    let playback = Playback::open(env, &log, PlaybackPlace::Here, &options)?;
     notice("demo: the model's side is recorded, from a script, so no model is called.");
     notice(&format!(
-        "the tools are real, and work in {}, which is removed afterwards.",
+        "the tools are real. They work unasked in {}, which is removed afterwards.",
         project.display()
     ));
     if let Some(headless) = headless {
         return Ok(headless.replay(playback.handle(), playback.recording()).await);
     }
-    // Each restore of this session is an undo of the turn before it.
-    let mut lines = Vec::new();
+    let mut steps = Vec::new();
     for exchange in playback.recording().exchanges() {
-        lines.push(exchange.message.clone());
-        lines.extend(exchange.restores.iter().map(|_| "/undo".to_owned()));
+        steps.push(ScriptStep::Line(exchange.message.clone()));
+        // The session's one restore is an undo. Before it, the user keeps the fix and sees the deletion.
+        if !exchange.restores.is_empty() {
+            steps.push(ScriptStep::Line("/changes".to_owned()));
+            steps.extend(['y', 'q'].map(ScriptStep::ReviewKey));
+            steps.push(ScriptStep::Line("/undo".to_owned()));
+        }
     }
     let mut tui = Tui::new(home.path().into());
     tui.is_logged = false;
-    tui.play(playback.handle(), lines).await
+    tui.play(playback.handle(), steps).await
 }
 
 fn unpack(project: &Path, log: &Path) -> io::Result<()> {

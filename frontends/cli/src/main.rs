@@ -36,6 +36,9 @@ use tokio::signal::unix::{SignalKind, signal};
 const BUILD: Build = Build::new(env!("BIU_COMMIT"), env!("BIU_BUILD_DATE"));
 /// File work that was interrupted gets this long to let go of its temporary files.
 const SHUTDOWN_WAIT: Duration = Duration::from_millis(500);
+/// Comparing two scans recurses into each folder, and a path can lead through 2,000 of them. Only the
+/// part of a stack that is used takes memory.
+const BLOCKING_STACK_BYTES: usize = 16 << 20;
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == biu_engine::ANSWER_ORPHANS_FLAG) {
@@ -55,7 +58,8 @@ fn main() -> ExitCode {
         hide_credentials(args);
     }
     // One thread is enough to wait on a model, and starts soonest.
-    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = match builder.enable_all().thread_stack_size(BLOCKING_STACK_BYTES).build() {
         Ok(runtime) => runtime,
         Err(cause) => {
             notice(&format!("cannot start: {cause}"));

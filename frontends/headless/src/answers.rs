@@ -58,7 +58,8 @@ impl Answerer {
         } else {
             format!("To allow just those, add: {}", flags.join(" "))
         };
-        format!("calls that the deny policy refused: {}. {remedy}", self.refused)
+        let calls = biu_events::Count::new(self.refused, "call", "calls");
+        format!("the deny policy refused {calls} that needed permission. {remedy}")
     }
 
     /// Returns what a person should read of a prompt before it is answered, if anything.
@@ -96,7 +97,10 @@ impl Answerer {
                 self.refused += 1;
                 self.missing_rules.extend(prompt.rules.iter().cloned());
                 return Answer::Deny {
-                    reason: format!("{}, and nobody is here to approve that", prompt.reason),
+                    reason: format!(
+                        "{}, and nobody is here to approve that",
+                        prompt.reason.trim_end_matches('.')
+                    ),
                     message: String::new(),
                 };
             }

@@ -32,7 +32,7 @@ pub(crate) fn changed_words(removed: &[&str], added: &[&str]) -> Vec<Marks> {
     let old = words_in(0..removed.len());
     let new = words_in(removed.len()..lines.len());
     let texts = |words: &[Word]| {
-        words.iter().map(|it| &lines[it.line][it.bytes.clone()]).collect::<Vec<_>>()
+        words.iter().map(|it| lines[it.line][it.bytes.clone()].as_bytes()).collect::<Vec<_>>()
     };
     for op in capture_diff_slices(Algorithm::Myers, &texts(&old), &texts(&new)) {
         if op.tag() == DiffTag::Equal {

@@ -29,6 +29,7 @@ mod transcript;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use app::ScriptStep;
 use app::{App, Script};
 use biu_events::{Op, Refusal, SessionHandle, SessionId};
 use biu_headless::Exit;
@@ -86,9 +87,13 @@ impl Tui {
         Self { way_back: Some(way_back), ..self }.drive(handle, None, None).await
     }
 
-    /// Types and submits each of `lines` at a pace that can be watched, and allows every call.
-    pub async fn play(self, handle: &SessionHandle, lines: Vec<String>) -> Result<Exit, Refusal> {
-        Ok(self.drive(handle, None, Some(Script::new(lines))).await?.exit)
+    /// Takes each of `steps` as a user would, at a pace that can be watched.
+    pub async fn play(
+        self,
+        handle: &SessionHandle,
+        steps: Vec<ScriptStep>,
+    ) -> Result<Exit, Refusal> {
+        Ok(self.drive(handle, None, Some(Script::new(steps))).await?.exit)
     }
 
     async fn drive(

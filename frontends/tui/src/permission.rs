@@ -314,8 +314,9 @@ impl PermissionBox {
             row.spans.extend(key(hot_key, text));
         }
         rows.extend(wrap(&row.spans, width, &[], &[]));
-        let offers =
-            suggestions.iter().map(|offer| (offer.hot_key.to_string(), offer.label.clone()));
+        let offers = suggestions
+            .iter()
+            .map(|offer| (offer.hot_key.to_string(), offer.label.replacen("Allow", "allow", 1)));
         let remember =
             (!grant.is_empty()).then(|| ("s".to_owned(), format!("allow and remember: {grant}")));
         let modes =

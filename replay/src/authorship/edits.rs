@@ -1,8 +1,9 @@
 //! The differences between two texts, as ranges of lines.
 
 use std::ops::Range;
+use std::time::Duration;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::{Algorithm, DiffTag, TextDiff, capture_diff_slices};
 
 /// One line, with its line break if it has one.
 pub type Line<'a> = &'a [u8];
@@ -54,6 +55,13 @@ pub fn between(old: &[Line], new: &[Line]) -> Vec<Edit> {
         }
     }
     edits
+}
+
+/// Returns the hunks of a unified diff, with `context` lines around each change. After `time_limit` it
+/// settles for larger hunks.
+pub fn unified(old: &str, new: &str, context: usize, time_limit: Duration) -> String {
+    let diff = TextDiff::configure().timeout(time_limit).diff_lines(old, new);
+    diff.unified_diff().context_radius(context).to_string()
 }
 
 /// Returns the edits whose old lines are within `range` or directly beside it.

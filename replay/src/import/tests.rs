@@ -26,7 +26,7 @@ fn sent(records: &[Record]) -> Vec<String> {
     let context: &Context = &state.conversation.context;
     let mut parts = Vec::new();
     for item in context.items() {
-        match item {
+        match &**item {
             Item::User { text, .. } => parts.push(text.rsplit('\n').next().unwrap().to_owned()),
             Item::Step(step) => {
                 parts.extend(step.blocks.iter().filter_map(Block::as_text).map(str::to_owned));

@@ -13,6 +13,7 @@ fn statuses(daemon: &Daemon, session: &str) -> Vec<u16> {
 }
 
 #[test]
+#[cfg_attr(not(native_linux), ignore = "only Linux serves without a token")]
 fn without_a_token_only_loopback_is_bound() {
     let world = World::new();
     for command in ["bridge", "serve"] {
@@ -24,6 +25,7 @@ fn without_a_token_only_loopback_is_bound() {
 }
 
 #[test]
+#[cfg_attr(not(native_linux), ignore = "only Linux serves without a token")]
 fn a_foreign_origin_or_host_is_refused() {
     let world = World::new();
     let mut daemon = world.serve(&[]);

@@ -12,7 +12,7 @@ async fn a_prompt_waits_for_a_visitor_who_has_left() {
     let world = World::new();
     world.model.script([bash("touch ran")]);
     let daemon = world.serve(&["--permission-timeout=0.01"]);
-    let remote = Remote::new(&daemon.address, None).unwrap();
+    let remote = Remote::new(&daemon.address, world.env.get("BIU_BRIDGE_TOKEN").cloned()).unwrap();
     let alias = remote.create_session().await.unwrap();
     let mut visitor = Frontend::of(remote.visit(alias.clone()).await.unwrap());
     visitor.submit("Go.", Delivery::Steer).await;

@@ -74,7 +74,7 @@ fn each_way_in_which_a_provider_fails_has_its_own_advice() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 #[test]
 fn a_sandbox_that_cannot_be_enforced_fails_only_where_it_is_on() {
     let mut world = World::new();

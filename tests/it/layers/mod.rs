@@ -105,7 +105,7 @@ fn the_engine_never_prints() {
 
 #[test]
 fn only_the_system_layer_differs_by_operating_system() {
-    assert_never_says("engine/src", &["system"], &["target_os", "target_arch"]);
+    assert_never_says("engine/src", &["system"], &["target_os", "target_arch", "native_linux"]);
 }
 
 fn engine_imports() -> Imports {

@@ -1,11 +1,11 @@
 //! Under default settings, no secret leaks and no guard fails open. All secrets here are made up.
 
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod bridge;
 mod budget;
 mod guards;
 mod masking;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod planted;
 mod purge;
 mod rules;

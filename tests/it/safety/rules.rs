@@ -203,3 +203,16 @@ fn a_projects_rules_hold_in_its_submodules_and_spare_folders_elsewhere() {
     let calls = ["Read(notes.txt)", "Read(/usr/lib/a)", "Agent(Explore)", "Agent(Plan)"];
     assert_eq!(verdicts(&world, "part", &calls), "deny ask deny allow");
 }
+
+#[cfg(not(native_linux))]
+#[tokio::test]
+async fn where_names_ignore_case_so_do_the_rules_that_forbid() {
+    let world = World::new();
+    let deny = ["Bash(touch:*)", "Edit(Makefile)", "Edit(./gen/**)", "Edit(./caf\u{e9}/*.rs)"];
+    world.settings(json!({"permissions": {"allow": ["Edit(./docs/**)"], "deny": deny}}));
+    let biu = Frontend::open(&world, None);
+    for call in ["Bash(Touch x)", "Edit(a/makefile)", "Edit(GEN/a)", "Edit(CAFE\u{301}/a.RS)"] {
+        assert_eq!(biu.explain(call).await.0, "deny", "{call}");
+    }
+    assert_eq!(biu.explain("Edit(DOCS/a)").await.0, "ask");
+}

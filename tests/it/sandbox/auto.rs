@@ -168,3 +168,13 @@ fn a_project_without_settings_of_its_own_is_trusted_with_its_first_allow_rule() 
     );
     assert_has(&world.ask("/permissions allow Bash(ls:*)", &[]).stdout, &["/trust here"]);
 }
+
+#[test]
+fn a_purge_works_after_a_cache_has_been_overlaid() {
+    let Some(world) = world_with_bubblewrap() else { return };
+    world.sh("mkdir ~/.npm");
+    world.model.script([bash("echo made-up-secret-1234 | tee ~/.npm/log")]);
+    world.ask("Go.", &["--permission-mode=auto"]);
+    world.biu_with_input(&["sessions", "purge"], "made-up-secret-1234\n").exits(0);
+    world.sh("! grep -rqs made-up-secret-1234 ~/.biu");
+}

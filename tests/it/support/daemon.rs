@@ -43,6 +43,9 @@ impl Daemon {
         let stdout = BufReader::new(child.stdout.take().unwrap());
         let mut daemon =
             Self { address: String::new(), headers: Vec::new(), child, stdout, stderr };
+        if let Some(token) = world.env.get("BIU_BRIDGE_TOKEN").filter(|_| cfg!(not(native_linux))) {
+            daemon.headers.push(("authorization", format!("Bearer {token}")));
+        }
         let line = daemon.next_line();
         let address = line.strip_prefix("BIU_BRIDGE_URL=http://");
         daemon.address = address.unwrap_or_else(|| panic!("{}", daemon.stderr())).to_owned();

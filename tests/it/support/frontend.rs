@@ -47,7 +47,8 @@ impl Frontend {
             return Self::open(world, world.logs().pop().map(|_| Resume::Latest));
         }
         let daemon = world.serve(&[]);
-        let remote = Remote::new(&daemon.address, None).unwrap();
+        let remote =
+            Remote::new(&daemon.address, world.env.get("BIU_BRIDGE_TOKEN").cloned()).unwrap();
         let alias = match remote.sessions().await.unwrap().into_iter().next() {
             Some(latest) => latest.id,
             None => remote.create_session().await.unwrap(),

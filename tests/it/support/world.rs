@@ -51,18 +51,22 @@ impl World {
             fs::create_dir(root.path().join(name)).unwrap();
             root.path().join(name).canonicalize().unwrap()
         });
-        let env = BTreeMap::from([
+        let mut env = BTreeMap::from([
             ("HOME", home.display().to_string()),
             ("TMPDIR", tmp.display().to_string()),
             ("PATH", std::env::var("PATH").unwrap()),
             ("BIU_LOCAL_SERVERS", String::new()),
         ]);
+        // Only Linux can tell which user a client is, so elsewhere a bridge needs a token.
+        if cfg!(not(native_linux)) {
+            env.insert("BIU_BRIDGE_TOKEN", "token-of-the-tests".to_owned());
+        }
         Self {
             model: Model::start(),
             home,
             project,
             env,
-            is_traced: cfg!(target_os = "linux"),
+            is_traced: cfg!(native_linux),
             wrapper: Vec::new(),
             _root: root,
         }
@@ -82,7 +86,7 @@ impl World {
 
     /// Writes the user's own layer.
     pub(crate) fn settings(&self, mut settings: Value) -> PathBuf {
-        if cfg!(target_os = "linux") && !self.is_traced {
+        if cfg!(native_linux) && !self.is_traced {
             settings["undo"] = serde_json::json!({"trace": false});
         }
         self.write(self.home.join(".biumind/settings.json"), settings.to_string())

@@ -196,8 +196,11 @@ fn no_color_leaves_out_every_colour_and_a_theme_lasts() {
 fn on_a_terminal_the_demo_plays_in_the_interface() {
     let world = World::without_provider();
     let mut terminal = Terminal::start(world.command(&["demo"]));
-    terminal.expect("Allow Edit?");
+    // Only the review shows the deleted file before the undo.
+    terminal.expect("has no backup");
+    assert_lacks(&terminal.written(), "brought back");
     assert_eq!(terminal.exit_code(), 0);
+    assert_lacks(&terminal.written(), "Allow");
     assert_has(
         &terminal.history(),
         &["FAIL  3725", "✓ Edit duration.sh", "› /undo", "brought back  notes.txt", "Yes to both"],

@@ -223,6 +223,7 @@ fn work_in_ignored_paths_is_applied_and_what_builds_leave_there_is_named() {
 }
 
 #[test]
+#[cfg_attr(not(native_linux), ignore = "it needs tracing")]
 fn a_change_that_an_attempt_makes_outside_its_copy_is_named() {
     let world = World::new();
     world.model.script([bash("echo x > \"$BIU_MAIN_CHECKOUT/stray\"")]);

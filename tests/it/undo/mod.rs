@@ -8,11 +8,11 @@ mod git;
 mod in_turns;
 mod restores;
 mod scans;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod system_calls;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod tracing;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod unusual;
 
 use serde_json::json;

@@ -77,6 +77,68 @@ fn the_only_copy_of_what_came_from_an_uncovered_place_is_never_removed() {
 }
 
 #[test]
+fn a_file_that_only_looks_old_is_removed_and_one_moved_in_under_a_new_name_is_not() {
+    let world = World::new().scanned();
+    world.sh("mkdir ../from; cd ../from; touch a b; tar cf all.tar a; sleep 0.05");
+    world.turn("Go.", [bash("sleep 0.02; tar xf ../from/all.tar; cp -p ../from/a copy")]);
+    world.go_on("/undo").exits(0);
+    assert!(!world.has("a") && !world.has("copy"));
+    world.turn("Go.", [bash("sleep 0.02; f=../from/b; mv $f renamed")]);
+    assert_has(&world.go_on("/undo").exits(0).stdout, &["Left as", "renamed"]);
+    assert!(world.has("renamed"));
+}
+
+/// A mount gives the folder its old name as well, as a file system that ignores case would.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_whose_old_name_still_leads_to_it_is_not_removed() {
+    let mut world = World::new().scanned();
+    world.write("src/a", "mine");
+    world.turn("Go.", [bash("mv src Src")]);
+    world.sh("mkdir src");
+    let [new, old] = ["Src", "src"].map(|name| world.project.join(name).display().to_string());
+    world.wrapper =
+        ["bwrap", "--dev-bind", "/", "/", "--bind", &new, &old].map(str::to_owned).into();
+    if !world.command(&["--version"]).output().is_ok_and(|trial| trial.status.success()) {
+        assert!(std::env::var_os("BIU_TEST_SANDBOX").is_none(), "bubblewrap does not work");
+        return;
+    }
+    assert_has(&world.go_on("/undo").exits(1).stdout, &["the same file as"]);
+    assert_eq!(world.read("Src/a"), "mine");
+}
+
+/// macOS has no `/proc`, and neither have some containers.
+#[cfg(target_os = "linux")]
+#[test]
+fn without_proc_commands_run_end_and_are_undone() {
+    let mut world = World::new();
+    world.wrapper = "bwrap --dev-bind / / --tmpfs /proc".split(' ').map(str::to_owned).collect();
+    if !world.command(&["--version"]).output().is_ok_and(|trial| trial.status.success()) {
+        assert!(std::env::var_os("BIU_TEST_SANDBOX").is_none(), "bubblewrap does not work");
+        return;
+    }
+    world.write("old", "kept\n");
+    let server = serde_json::json!({"command": "echo $$ > ../pid; exec sleep 600", "run_in_background": true});
+    let results = world.act([
+        bash("ls /proc; rm old; echo made > by-command"),
+        create("by-tool"),
+        call("Bash", server),
+        bash("until [ -s ../pid ]; do sleep 0.01; done"),
+    ]);
+    assert!(results.iter().all(|(_, is_error)| !is_error), "{results:?}");
+    assert_lacks(&results[0].0, "self");
+    let status = format!("/proc/{}/status", world.read("../pid").trim());
+    wait_until("the background task has ended", || {
+        fs::read_to_string(&status).map_or(true, |status| status.contains("zombie"))
+    });
+    world.go_on("/undo").exits(0);
+    assert_eq!(world.read("old"), "kept\n");
+    assert!(!world.has("by-command") && !world.has("by-tool"));
+    world.go_on("/redo").exits(0);
+    assert!(!world.has("old") && world.has("by-command") && world.has("by-tool"));
+}
+
+#[test]
 fn in_a_home_folder_the_store_and_a_crowded_folder_are_left_out() {
     let mut world = World::new().scanned();
     world.project = world.home.clone();

@@ -18,6 +18,7 @@ pub(super) struct Releases {
 #[derive(Default)]
 struct Shelf {
     manifest: String,
+    signature: Option<String>,
     archive: Vec<u8>,
     asked: Vec<String>,
 }
@@ -36,7 +37,9 @@ pub(super) fn archive(files: &[(&str, &str)]) -> Vec<u8> {
 pub(super) fn manifest(version: &str, archive: &[u8]) -> Value {
     let sha256 = format!("{:X}", Sha256::digest(archive));
     let assets = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"].map(|platform| {
-        json!({"platform": format!("biu-{platform}"), "url": "download", "sha256": sha256})
+        let package = json!({"url": "download", "sha256": sha256});
+        json!({"platform": format!("biu-{platform}"), "url": "download", "sha256": sha256,
+            "packages": {"npm": package, "deb": package}})
     });
     json!({"version": version, "assets": assets})
 }
@@ -52,6 +55,9 @@ impl Releases {
             match path.split('?').next().unwrap() {
                 "/latest" => Answer::new(302, "").header("location", "/files/manifest"),
                 "/files/manifest" => Answer::new(200, shelf.manifest.clone()),
+                "/latest.minisig" if let Some(it) = &shelf.signature => {
+                    Answer::new(200, it.clone())
+                }
                 "/files/download" => Answer::new(307, "").header("location", "/archive"),
                 "/archive" => Answer::new(200, shelf.archive.clone()),
                 "/loop" => Answer::new(302, "").header("location", "/loop"),
@@ -76,6 +82,10 @@ impl Releases {
     pub(super) fn serve(&self, manifest: impl ToString, archive: Vec<u8>) {
         let mut shelf = self.shelf.lock().unwrap();
         (shelf.manifest, shelf.archive) = (manifest.to_string(), archive);
+    }
+
+    pub(super) fn sign(&self, signature: &str) {
+        self.shelf.lock().unwrap().signature = Some(signature.to_owned());
     }
 
     pub(super) fn times_asked(&self, path: &str) -> usize {

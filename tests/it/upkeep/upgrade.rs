@@ -188,6 +188,102 @@ fn a_managed_install_is_left_to_its_manager() {
 }
 
 #[test]
+fn a_package_is_updated_from_the_release_by_its_own_manager() {
+    let mut world = World::new();
+    let releases = Releases::of(&world);
+    world.write("tools/npm", "#!/bin/sh\nprintf '[%s]' \"$@\"");
+    world.sh("chmod +x tools/npm");
+    let mut binary = copy_to(&world, "bin");
+    world.env.insert("PATH", world.project.join("tools").display().to_string());
+    world.write(world.home.join("root/var/lib/dpkg/info/biu.list"), "/usr/bin/biu\n");
+    let source = "git+https://me:secret@example.com/biu?branch=next#1a2b";
+    world.write(
+        world.home.join("opt/.crates.toml"),
+        format!("\"biu 0.1.0 ({source})\" = [\"biu\"]"),
+    );
+    let package = archive(&[("package/bin/biu", NEW_BINARY)]);
+    releases.serve(manifest("9.10.0", &package), package.clone());
+    for (folder, method, expected) in [
+        (
+            "my homebrew/lib/node_modules/biu/bin",
+            "npm",
+            &["[install][--global][--prefix][", "my homebrew][", "update/biu-9.10.0.tgz]"][..],
+        ),
+        ("app/node_modules/biu/bin", "npm", &["run `npm install ", "update/biu-9.10.0.tgz`"]),
+        ("root/usr/bin", "deb", &["run `sudo dpkg --install ", "update/biu-9.10.0.deb`"]),
+        ("opt/bin", "cargo", &["--git ", "https://example.com/biu", "--branch next biu --root "]),
+    ] {
+        let moved = world.write(world.home.join(folder).join("biu"), "");
+        fs::rename(std::mem::replace(&mut binary, moved), &binary).unwrap();
+        let shown = run(&world, &binary, &["--prompt", "/install"]).exits(0).stdout;
+        assert_has(&shown, &["Install method", method, "Update with"]);
+        assert_has(&run(&world, &binary, &["upgrade"]).exits(0).stdout, expected);
+        assert!(is_as_built(&binary));
+    }
+    for saved in ["biu-9.10.0.tgz", "biu-9.10.0.deb"] {
+        assert_eq!(fs::read(world.home.join(".biu/update").join(saved)).unwrap(), package);
+    }
+
+    let moved = world.home.join("my homebrew/lib/node_modules/biu/bin/biu");
+    fs::rename(binary, &moved).unwrap();
+    releases.serve(manifest("9.10.0", &package), b"something else".to_vec());
+    let refused = run(&world, &moved, &["upgrade"]).exits(1);
+    assert_has(&refused.stderr, &["checksum"]);
+    assert_lacks(&refused.stdout, "[install]");
+}
+
+#[test]
+fn an_older_binary_is_refused_whatever_the_manifest_says() {
+    let world = World::new();
+    let releases = Releases::of(&world);
+    let binary = copy_to(&world, "homebrew/bin");
+    let older = archive(&[("biu", "#!/bin/sh\necho biu 0.1.0\n")]);
+    releases.serve(manifest("9.10.0", &older), older);
+    assert_has(&run(&world, &binary, &["upgrade"]).exits(1).stderr, &["0.1.0, which is older"]);
+    assert!(is_as_built(&binary));
+}
+
+/// The fixture was signed by minisign itself.
+#[test]
+fn with_a_public_key_only_a_manifest_that_is_signed_with_it_counts() {
+    let fixture = |name: &str| {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/signed-release");
+        fs::read_to_string(Path::new(folder).join(name)).unwrap()
+    };
+    let world = World::new();
+    let releases = Releases::of(&world);
+    let config = world.read(world.home.join(".biu/config.toml"));
+    let with_key = |key: &str| {
+        world.configure(&config.replace("[update]", &format!("[update]\npublic_key = {key:?}")));
+        world.biu(&["upgrade", "check"])
+    };
+    let key = fixture("minisign.pub");
+    releases.serve(fixture("latest.json"), Vec::new());
+    assert_has(&with_key(&key).exits(1).stderr, &["not signed with update.public_key", "404"]);
+    releases.sign("<html>");
+    assert_has(&with_key(&key).exits(1).stderr, &["not a minisign signature"]);
+    releases.sign(&fixture("latest.json.minisig"));
+    assert_has(
+        &with_key(&fixture("another.pub")).exits(1).stderr,
+        &["not signed", "different key"],
+    );
+    for bad in ["RWnonsense", ""] {
+        assert_has(&with_key(bad).exits(1).stderr, &["not a minisign public key"]);
+    }
+    world.configure(&config.replace("[update]", "[update]\npublic-key = 'RW'"));
+    assert_has(&world.biu(&["upgrade", "check"]).exits(1).stderr, &["meant as public_key"]);
+    assert_lacks(&world.ask("/upgrade", &[]).stdout, "9.10.0");
+    for written in [&key, key.lines().nth(1).unwrap()] {
+        assert_has(&with_key(written).exits(0).stdout, &["9.10.0 is available"]);
+    }
+
+    releases.offer("9.11.0");
+    let binary = copy_to(&world, "bin");
+    assert_has(&run(&world, &binary, &["upgrade"]).exits(1).stderr, &["not signed"]);
+    assert!(is_as_built(&binary) && releases.times_asked("/archive") == 0);
+}
+
+#[test]
 fn without_a_url_the_key_is_named_and_no_provider_is_needed() {
     let world = World::without_provider();
     assert_has(&world.ask("/upgrade", &[]).stdout, &["Install method", "update.url"]);

@@ -131,7 +131,9 @@ impl Archive {
         chain.cut_after(seq);
         let state = state_of(&chain, &mut self.notices)?;
         let context = &state.conversation.of(agent.as_ref()).context;
-        Ok(ModelRequest::new(&settings, context, state.root.as_ref(), &self.env.blobs()).body())
+        Ok(ModelRequest::new(&settings, context, state.root.as_ref(), &self.env.blobs())
+            .body()
+            .into())
     }
 
     /// Returns the tokens and the cost for each period and model, newest first.

@@ -113,7 +113,9 @@ fn items_of(own: &Conversation) -> Vec<ContextItem> {
     };
     for (seq, item) in own.context.numbered_items() {
         match item {
-            Item::User { text, .. } => add(seq, text.clone(), item.weight()),
+            Item::User { text, .. } => {
+                add(seq, text.replace("<biu>", "biu: ").replace("</biu>", ""), item.weight())
+            }
             Item::Step(step) => {
                 for (call, result) in step.calls() {
                     add(result.seq, call.summary(), result.weight());

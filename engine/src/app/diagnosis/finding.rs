@@ -79,7 +79,7 @@ pub(super) fn checklist(findings: &[Finding], secrets: &Secrets) -> CommandOutpu
     }
     let mut output = CommandOutput::table(findings.iter().map(row).collect());
     if !failed.is_empty() {
-        output.failure = Some(format!("to be mended: {}.", failed.join(", ")));
+        output.failure = Some(format!("these checks failed: {}.", failed.join(", ")));
     }
     output
 }

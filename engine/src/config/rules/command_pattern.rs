@@ -1,6 +1,8 @@
 //! Matches shell commands against the pattern of a rule such as `Bash(npm run:*)`. A pattern is
 //! anchored at both ends.
 
+use crate::system::files::NAMES_IGNORE_CASE;
+
 #[derive(Debug)]
 pub(crate) struct CommandPattern {
     /// The literal texts before, between and after the pattern's stars. There is at least one.
@@ -62,6 +64,13 @@ impl CommandPattern {
     /// Matches as a deny or ask rule does. That overlooks the spaces around a pipe, and `npm run deploy:*`
     /// also covers the script `deploy:prod`.
     pub(crate) fn forbids(&self, command: &str) -> bool {
+        // On a file system that ignores case, `RM` runs `rm`.
+        let (program, arguments) = command.split_at(command.find(' ').unwrap_or(command.len()));
+        self.forbids_as_spelt(command)
+            || (NAMES_IGNORE_CASE && self.forbids_as_spelt(&(program.to_lowercase() + arguments)))
+    }
+
+    fn forbids_as_spelt(&self, command: &str) -> bool {
         let continues = |rest: &str| rest.starts_with(':');
         if self.matches(command)
             || (self.is_prefix

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::mistakes::is_meant_for_project;
 use super::{Glob, RuleEffect, RuleSource};
 use crate::config::FileDialect;
+use crate::system::files::NAMES_IGNORE_CASE;
 use crate::system::paths::is_below;
 use crate::system::paths::{ResolvedPath, real_path, without_dots};
 use crate::system::{Environment, paths};
@@ -41,6 +44,8 @@ struct Form {
     tree: Option<PathBuf>,
     /// For a pattern `folder/**`, this matches the folder itself.
     folder: Option<Glob>,
+    /// The same in lower case, where the file system ignores case.
+    folded: Option<Box<Form>>,
 }
 
 impl PathPattern {
@@ -71,7 +76,7 @@ impl PathPattern {
             && !name.starts_with(['~', '$'])
             && !["", ".", "..", "**"].contains(&name);
         if is_bare {
-            self.bare_names.push(Glob::new("", name));
+            self.bare_names.push(Glob::new("", &folded(name)));
         }
         let mut pattern = match written.strip_prefix("${PROJECT_ROOT}") {
             Some(rest) => format!(".{rest}"),
@@ -114,7 +119,7 @@ impl PathPattern {
     /// the path really leads. One that forbids is also judged by the path as it was named.
     pub(crate) fn matches(&self, target: &ResolvedPath, effect: RuleEffect) -> bool {
         match effect {
-            RuleEffect::Permits => self.holds(&self.forms, &target.real, 1),
+            RuleEffect::Permits => self.holds(&self.forms, &target.real, 1, effect),
             RuleEffect::Forbids => {
                 self.forbids(&target.real)
                     || (target.named != target.real && self.forbids(&target.named))
@@ -129,18 +134,18 @@ impl PathPattern {
 
     fn forbids(&self, path: &Path) -> bool {
         let levels = if self.means_folders { usize::MAX } else { 1 };
-        self.holds(&self.forms, path, levels)
-            || self.holds(&self.wider_forms, path, levels)
+        self.holds(&self.forms, path, levels, RuleEffect::Forbids)
+            || self.holds(&self.wider_forms, path, levels, RuleEffect::Forbids)
             || self.has_bare_name(path)
     }
 
     /// Returns whether one of `forms` matches `path`, or one of the folders that hold it, up to `levels`
     /// paths in all.
-    fn holds(&self, forms: &[Form], path: &Path, levels: usize) -> bool {
+    fn holds(&self, forms: &[Form], path: &Path, levels: usize, effect: RuleEffect) -> bool {
         let in_project = self.in_project(path);
         let places = [path].into_iter().chain(in_project.as_deref());
         let mut places = places.flat_map(|path| path.ancestors().take(levels));
-        places.any(|place| forms.iter().any(|form| form.matches(place)))
+        places.any(|place| forms.iter().any(|form| form.matches_for(place, effect)))
     }
 
     /// Returns whether the file, or a folder on the way to it, has one of the bare names. The folders that
@@ -156,7 +161,7 @@ impl PathPattern {
         if self.owner.as_ref().is_some_and(|owner| !is_below(path, owner)) {
             shared = path.iter().count().saturating_sub(1);
         }
-        let mut names = path.iter().skip(shared).map(|name| name.to_string_lossy());
+        let mut names = path.iter().skip(shared).map(|name| folded(&name.to_string_lossy()));
         names.any(|name| self.bare_names.iter().any(|bare| bare.matches(&name)))
     }
 
@@ -225,6 +230,11 @@ fn alternatives(content: &str) -> Vec<String> {
     all
 }
 
+/// Returns the one spelling of all that the file system takes for the same name.
+fn folded(name: &str) -> String {
+    if NAMES_IGNORE_CASE { name.to_lowercase().nfc().collect() } else { name.to_owned() }
+}
+
 impl Form {
     /// Compiles a pattern whose relative paths start at `base`. Returns it with its symlinks resolved, and
     /// also as it is written if that differs.
@@ -246,6 +256,15 @@ impl Form {
 
     /// Compiles `pattern`, which is empty or has a wildcard in its first segment, below `start`.
     fn new(start: &Path, pattern: &str) -> Self {
+        let mut form = Self::exact(start, pattern);
+        if NAMES_IGNORE_CASE {
+            let start = folded(&start.to_string_lossy());
+            form.folded = Some(Box::new(Self::exact(start.as_ref(), &folded(pattern))));
+        }
+        form
+    }
+
+    fn exact(start: &Path, pattern: &str) -> Self {
         let text = format!("{}/", start.to_string_lossy().trim_end_matches('/'));
         let is_below = pattern == "**";
         let glob = if pattern.is_empty() || is_below {
@@ -264,6 +283,19 @@ impl Form {
             glob,
             tree,
             folder: pattern.strip_suffix("/**").map(|folder| Glob::new(&text, folder)),
+            folded: None,
+        }
+    }
+
+    /// A file that exists is judged as it is spelt on the disk. But `GEN/a` can also create what will
+    /// later be read as `gen/a`, so a rule that forbids ignores case where the file system does.
+    fn matches_for(&self, path: &Path, effect: RuleEffect) -> bool {
+        match &self.folded {
+            _ if self.matches(path) => true,
+            Some(form) if effect == RuleEffect::Forbids => {
+                form.matches(folded(&path.to_string_lossy()).as_ref())
+            }
+            _ => false,
         }
     }
 

@@ -155,10 +155,10 @@ impl CallScreen {
         // The command's other processes must not wait for the user too. Without the thread, the call goes
         // on, and finds no server.
         let _ = std::thread::Builder::new().spawn(move || {
+            let _held_until_decided = call;
             if gateway.permits_service("localhost", port) {
                 lock(&running.ports).open_service(&running.backend, port, &runtime);
             }
-            drop(call);
         });
     }
 }

@@ -5,22 +5,25 @@ use biu_replay::{CallResult, Item, Step};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::providers::body::{self, Entry, ModelRequest, with_extra};
+use crate::providers::body::{Entry, ModelRequest, with_extra};
+use crate::providers::rendering::{List, Rendered, render};
 
 /// The API needs a limit, and every current Claude model takes this one.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
 const VERSION_IN_BODY: &str = "2026-10-21";
 
-pub(crate) fn body(request: &ModelRequest) -> Vec<u8> {
+pub(crate) fn body(request: &ModelRequest) -> Rendered {
     let mut groups = group_by_role(request);
     // The server looks back only 20 blocks for a cached prefix, so the end of the previous request
-    // is marked as well as the end of this one.
-    let marks = if request.has_cache_marks() { 2 } else { 0 };
-    let users = groups.iter_mut().rev().filter(|group| group.role == "user");
-    for group in users.take(marks) {
-        group.has_cache_mark = true;
+    // is marked as well as the end of this one. The marks move on, so the groups from there are not settled.
+    let mut settled_parts = 0;
+    let users = groups.iter_mut().enumerate().rev().filter(|(_, group)| group.role == "user");
+    for (index, group) in users.take(2) {
+        group.has_cache_mark = request.has_cache_marks();
+        settled_parts = index;
     }
-    body::with_list(&head(request), "messages", groups.iter().map(|group| group.message(request)))
+    let list = List { key: "messages", parts: groups.len(), settled_parts };
+    render(request, &head(request), list, |index| [groups[index].message(request)])
 }
 
 /// All of a request's body but its messages.

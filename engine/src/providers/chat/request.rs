@@ -6,29 +6,57 @@ use serde_json::{Value, json};
 
 use super::roles;
 use crate::providers::body::{self, ModelRequest, with_extra};
+use crate::providers::rendering::{List, Rendered, render};
 
 const MAX_CALL_ID: usize = 40;
 const SHORT_CALL_ID: usize = 9;
 /// What Gemini takes in place of a signature on a call that it did not make.
 const FOREIGN_CALL_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(crate) fn body(request: &ModelRequest) -> Vec<u8> {
-    let system = json!({"role": "system", "content": request.system()});
-    let conversation = request.context.items().iter().flat_map(|item| match item {
+pub(crate) fn body(request: &ModelRequest) -> Rendered {
+    // The system prompt is the first part, and each item of the conversation is one more.
+    let parts = 1 + request.context.items().len();
+    if roles::must_alternate(request.settings) {
+        // Messages are then joined across parts, so the whole list is rendered anew.
+        let list = List { key: "messages", parts: 1, settled_parts: 0 };
+        return render(request, &head(request), list, |_| {
+            let messages = (0..parts).flat_map(|part| messages_of(request, part));
+            let messages = roles::alternating(messages, request.settings).collect();
+            with_cache_marks(messages, true, request)
+        });
+    }
+    let last = (0..parts).rfind(|&part| !messages_of(request, part).is_empty()).unwrap_or(0);
+    let list = List { key: "messages", parts, settled_parts: last };
+    render(request, &head(request), list, |part| {
+        with_cache_marks(messages_of(request, part), part == last, request)
+    })
+}
+
+fn messages_of(request: &ModelRequest, part: usize) -> Vec<Value> {
+    if part == 0 {
+        return vec![json!({"role": "system", "content": request.system()})];
+    }
+    match &*request.context.items()[part - 1] {
         Item::User { text, images } => vec![user_message(request, text, images.iter())],
         Item::Step(step) => step_messages(request, step),
-    });
-    let messages = std::iter::once(system).chain(conversation);
-    let mut messages = roles::in_accepted_order(messages, request.settings).peekable();
-    let needs_marks = request.has_cache_marks();
-    let marked = std::iter::from_fn(|| {
-        let mut message = messages.next()?;
-        if needs_marks && (message["role"] == "system" || messages.peek().is_none()) {
-            mark_for_cache(&mut message["content"], request);
+    }
+}
+
+/// Marks the system prompt and the request's last message, for a server that caches only what is marked.
+fn with_cache_marks(
+    mut messages: Vec<Value>,
+    is_the_end: bool,
+    request: &ModelRequest,
+) -> Vec<Value> {
+    if request.has_cache_marks() {
+        let count = messages.len();
+        for (index, message) in messages.iter_mut().enumerate() {
+            if message["role"] == "system" || (is_the_end && index + 1 == count) {
+                mark_for_cache(&mut message["content"], request);
+            }
         }
-        Some(message)
-    });
-    body::with_list(&head(request), "messages", marked)
+    }
+    messages
 }
 
 fn head(request: &ModelRequest) -> Value {

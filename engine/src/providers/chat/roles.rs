@@ -7,16 +7,19 @@ use serde_json::{Value, json};
 /// The reply that stands between a tool's result and a message of the user's.
 const FILLER: &str = "Go on.";
 
-pub(super) fn in_accepted_order(
+pub(super) fn must_alternate(settings: &RequestSettings) -> bool {
+    settings.has(Quirk::NoSystemRole) || settings.has(Quirk::AlternatingRoles)
+}
+
+pub(super) fn alternating(
     messages: impl Iterator<Item = Value>,
     settings: &RequestSettings,
 ) -> impl Iterator<Item = Value> {
     let has_no_system = settings.has(Quirk::NoSystemRole);
-    let alternates = has_no_system || settings.has(Quirk::AlternatingRoles);
     let mut messages = messages.peekable();
     let mut follows_result = false;
     std::iter::from_fn(move || {
-        if alternates && std::mem::take(&mut follows_result) && messages.peek()?["role"] == "user" {
+        if std::mem::take(&mut follows_result) && messages.peek()?["role"] == "user" {
             return Some(json!({"role": "assistant", "content": FILLER}));
         }
         let mut message = messages.next()?;
@@ -24,8 +27,7 @@ pub(super) fn in_accepted_order(
             message["role"] = "user".into();
         }
         follows_result = message["role"] == "tool";
-        while alternates
-            && !follows_result
+        while !follows_result
             && let Some(next) = messages.next_if(|next| next["role"] == message["role"])
         {
             message = joined(message, next);

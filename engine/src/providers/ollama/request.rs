@@ -5,14 +5,22 @@ use biu_replay::{Item, Step};
 use serde_json::{Value, json};
 
 use crate::providers::body::{self, ModelRequest, with_extra};
+use crate::providers::rendering::{List, Rendered, render};
 
-pub(super) fn body(request: &ModelRequest) -> Vec<u8> {
-    let system = json!({"role": "system", "content": request.system()});
-    let conversation = request.context.items().iter().flat_map(|item| match item {
-        Item::User { text, images } => vec![message(request, "user", text, images)],
-        Item::Step(step) => step_messages(request, step),
-    });
-    body::with_list(&head(request), "messages", std::iter::once(system).chain(conversation))
+pub(super) fn body(request: &ModelRequest) -> Rendered {
+    let items = request.context.items();
+    // The system prompt is the first part.
+    let parts = 1 + items.len();
+    let list = List { key: "messages", parts, settled_parts: parts };
+    render(request, &head(request), list, |part| {
+        if part == 0 {
+            return vec![json!({"role": "system", "content": request.system()})];
+        }
+        match &*items[part - 1] {
+            Item::User { text, images } => vec![message(request, "user", text, images)],
+            Item::Step(step) => step_messages(request, step),
+        }
+    })
 }
 
 fn head(request: &ModelRequest) -> Value {

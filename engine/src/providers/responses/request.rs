@@ -5,21 +5,24 @@ use biu_replay::{CallResult, Item, Step};
 use serde_json::{Value, json};
 
 use crate::providers::body::{self, Entry, ModelRequest, with_extra};
+use crate::providers::rendering::{List, Rendered, render};
 
-pub(crate) fn body(request: &ModelRequest) -> Vec<u8> {
-    let items = request.entries().into_iter().flat_map(|entry| match entry {
+pub(crate) fn body(request: &ModelRequest) -> Rendered {
+    let entries = request.entries();
+    // Tools at the very end move behind a message that is added later.
+    let settled_parts = entries.len().saturating_sub(1);
+    let list = List { key: "input", parts: entries.len(), settled_parts };
+    render(request, &head(request), list, |part| match &entries[part] {
         Entry::Tools(tools) => {
-            vec![
-                json!({"type": "additional_tools", "role": "developer", "tools": functions(request, tools)}),
-            ]
+            let tools = functions(request, tools.clone());
+            vec![json!({"type": "additional_tools", "role": "developer", "tools": tools})]
         }
         Entry::Item(Item::User { text, images }) => {
             let content = input_parts(request, text, images);
             vec![json!({"type": "message", "role": "user", "content": content})]
         }
         Entry::Item(Item::Step(step)) => step_items(request, step),
-    });
-    body::with_list(&head(request), "input", items)
+    })
 }
 
 fn head(request: &ModelRequest) -> Value {

@@ -168,7 +168,9 @@ impl Turn {
             let changed = merged_paths(&plan, &cwd);
             let mut text = match changed {
                 Some(_) => format!("Applied {id}. /undo takes it back."),
-                None => format!("{id} changes none of your files."),
+                None => format!(
+                    "{id} changes none of your files: it is empty, or has been applied already."
+                ),
             };
             let mut news = format!(
                 "You did this task in a copy of the files, as {id}. It is applied, and has changed: {}.",

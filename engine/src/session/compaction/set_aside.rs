@@ -4,7 +4,7 @@
 //! price of reading it. So output is set aside seldom, and then all at once.
 
 use biu_events::{CallKind, Seq, ToolCall};
-use biu_replay::{BYTES_PER_TOKEN, CallResult, Conversation, Item};
+use biu_replay::{BYTES_PER_TOKEN, CallResult, Conversation};
 
 use super::in_use::is_skill;
 
@@ -32,7 +32,7 @@ impl OldOutput {
         let mut old = Self::default();
         let mut recent_bytes = 0;
         let mut requests_since_old = 0;
-        let steps = own.context.items().iter().rev().filter_map(Item::as_step);
+        let steps = own.context.steps().rev();
         for (age, step) in steps.enumerate() {
             let results = step.calls().filter(|(call, result)| may_set_aside(call, result, own));
             let results: Vec<_> = results.map(|(_, result)| result).collect();
@@ -59,10 +59,12 @@ impl OldOutput {
     /// Nobody knows how long the conversation will go on, and this rule then never costs more than twice
     /// what the best choice would. `miss_factor` is the price of a miss, in cached readings.
     pub(super) fn is_worth_a_cache_miss(&self, own: &Conversation, miss_factor: f64) -> bool {
-        if self.bytes < MIN_FREED_BYTES {
+        // The saving cannot be larger than the bill, which goes by the provider's own count.
+        let billed_bytes = own.tokens_in_use().saturating_mul(BYTES_PER_TOKEN);
+        if billed_bytes.min(self.bytes as u64) < MIN_FREED_BYTES as u64 {
             return false;
         }
-        let all_bytes: usize = own.context.items().iter().map(Item::weight).sum();
+        let all_bytes: usize = own.context.items().iter().map(|item| item.weight()).sum();
         self.carried_bytes as f64 >= (all_bytes - self.bytes) as f64 * miss_factor
     }
 }

@@ -49,6 +49,6 @@ pub(crate) fn private_twin(file: &Path, text: &str) -> io::Result<NamedTempFile>
     let folder = file.parent().unwrap_or(file);
     let mut twin = tempfile::Builder::new().permissions(private).tempfile_in(folder)?;
     twin.write_all(text.as_bytes())?;
-    twin.as_file().sync_data()?;
+    biu_events::plumbing::sync(twin.as_file())?;
     Ok(twin)
 }

@@ -54,7 +54,7 @@ pub(crate) struct Launch {
 
 /// The namespaces that a program starts in. Its methods run in children that share biu's memory, so
 /// they must make only system calls.
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has namespaces"))]
+#[cfg_attr(not(native_linux), expect(dead_code, reason = "only Linux has namespaces"))]
 pub(crate) trait Enclosure: Send + Sync {
     /// Returns the inode of its mount namespace.
     fn view_id(&self) -> u64;
@@ -101,7 +101,7 @@ impl Launch {
     }
 
     /// Makes `wrapper` the program, and puts `arguments` before the present command line.
-    #[cfg(any(test, not(target_os = "linux")))]
+    #[cfg(any(test, not(native_linux)))]
     pub(crate) fn wrap(&mut self, wrapper: PathBuf, mut arguments: Vec<OsString>) {
         arguments.push(std::mem::replace(&mut self.program, wrapper).into());
         self.arguments.splice(..0, arguments);

@@ -10,7 +10,7 @@ mod piped;
 mod reaper;
 mod running;
 pub(crate) mod trace;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod vfork;
 mod watcher;
 
@@ -26,7 +26,7 @@ pub(crate) use piped::{Piped, Pipes};
 use reaper::Reaper;
 pub(crate) use running::{CommandEnd, RunningCommand};
 use tokio::net::unix::pipe;
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 pub(crate) use vfork::in_child;
 use watcher::Watcher;
 

@@ -89,12 +89,12 @@ impl Watcher {
             }
             Ok(())
         };
-        #[cfg(target_os = "linux")]
+        #[cfg(native_linux)]
         // SAFETY: `prepare` makes only system calls, and neither allocates nor takes a lock.
         return unsafe {
             super::vfork::spawn(command.into_std(), streams, enclosure.as_deref(), prepare)
         };
-        #[cfg(not(target_os = "linux"))]
+        #[cfg(not(native_linux))]
         {
             use std::os::unix::process::CommandExt;
             let mut command = command.into_std();

@@ -57,6 +57,7 @@ impl Folders {
     }
 
     /// Returns a folder for the backend's own use, which no command can write to.
+    #[cfg(native_linux)]
     pub(super) fn private(&self, name: &str) -> PathBuf {
         self.slot.join(name)
     }

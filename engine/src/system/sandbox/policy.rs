@@ -10,6 +10,7 @@ pub(crate) struct SandboxPolicy {
     pub(crate) areas: BTreeMap<PathBuf, Rights>,
     /// The texts that commands find in these files, in place of the real ones.
     pub(crate) stand_ins: BTreeMap<PathBuf, String>,
+    #[cfg_attr(not(native_linux), expect(dead_code, reason = "only Linux mounts a home"))]
     pub(crate) home: PathBuf,
     /// The ports of the user's own services that commands may connect to.
     pub(crate) open_ports: Vec<u16>,

@@ -4,7 +4,7 @@
 //! macOS has no namespaces. So commands share the user's `/tmp` and loopback, and the profile closes
 //! the ports on which the user's programs were listening when the sandbox started.
 
-#![cfg_attr(target_os = "linux", expect(dead_code, reason = "here only the profile is tested"))]
+#![cfg_attr(native_linux, expect(dead_code, reason = "here only the profile is tested"))]
 
 use std::ffi::OsString;
 use std::io;

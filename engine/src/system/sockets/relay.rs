@@ -27,7 +27,7 @@ pub(crate) fn copy_all(from: &TcpStream, to: &TcpStream) {
 }
 
 /// Moves the bytes through a pipe, by which the kernel passes on their pages without copying them.
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 fn copy(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
     use rustix::io::retry_on_intr;
     use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
@@ -52,7 +52,7 @@ fn copy(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(native_linux))]
 fn copy(mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
     io::copy(&mut from, &mut to).map(drop)
 }

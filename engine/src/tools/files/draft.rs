@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use biu_events::CallKind;
-use biu_replay::Item;
 use biu_replay::masking::{KnownSecrets, UnknownMask, first_mask_in};
 
 use super::near_paths::suggestions;
@@ -97,8 +96,16 @@ fn apply(
             let source = draft.moved_from.take().or(own);
             let summary = format!("Moved {} to", draft.name);
             draft.summary.clear();
+            let departure = draft.path.clone();
             let index = open(destination, drafts, cx)?;
             let arrival = &mut drafts[index];
+            // Some models name the file itself, which is harmless. Another case of its name is a real move.
+            if arrival.path == departure
+                && destination.named.file_name() != departure.file_name()
+                && !destination.named.is_symlink()
+            {
+                return Err(format!("{} is the same file here. Rename it with mv.", arrival.name));
+            }
             if arrival.new.is_some() {
                 return Err(format!("{} exists. Delete it first, to replace it.", arrival.name));
             }
@@ -253,7 +260,7 @@ impl<'a> OldFile<'a> {
         let text = self.secrets.masked(text).replace("\r\n", "\n");
         self.cx.journal().conversation(|own| {
             // The model has yet to see the results of the last step, of which this call is a part.
-            let steps = own.context.items().iter().filter_map(Item::as_step).rev().skip(1);
+            let steps = own.context.steps().rev().skip(1);
             let commands = steps.flat_map(|step| step.calls()).filter(|(call, _)| {
                 call.label.kind == CallKind::Command && call.label.subject.contains(&*name)
             });

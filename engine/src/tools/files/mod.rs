@@ -21,6 +21,9 @@ mod view;
 mod walk;
 mod write;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use patch::fuzz_patch;
+
 pub(crate) use attach::Attached;
 pub(super) use edit::{Edit, MultiEdit};
 pub(super) use glob::Glob;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use biu_events::{Comparison, Refusal, RefusalKind};
-use similar::TextDiff;
+use biu_replay::authorship::edits;
 
 use super::text::{decode, is_binary};
 
@@ -39,7 +39,5 @@ pub(super) fn unified_diff(old: &[u8], new: &[u8]) -> String {
     if is_binary(old) || is_binary(new) {
         return "[The file is binary.]\n".to_owned();
     }
-    let (old, new) = (decode(old), decode(new));
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
-    diff.unified_diff().context_radius(3).to_string()
+    edits::unified(&decode(old), &decode(new), 3, DIFF_TIME)
 }

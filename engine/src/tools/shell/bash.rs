@@ -52,6 +52,7 @@ pub(super) struct Prepared {
     pub(super) method: Option<RecordingMethod>,
     /// The paths that it names and may change.
     named: Vec<PathBuf>,
+    only_copies: bool,
     printed: PrintedFiles,
     temp_paths: Vec<String>,
 }
@@ -185,6 +186,7 @@ impl Prepared {
             limit,
             is_background: false,
             named: if method.is_some() { run.named_paths(env) } else { Vec::new() },
+            only_copies: run.only_copies(),
             method,
             printed: run.printed_files(env),
             temp_paths: run.temp_paths(),
@@ -204,8 +206,17 @@ impl Prepared {
     }
 
     async fn run_in(self, env: &Environment, cx: &CallContext) -> ToolResult {
-        let Self { command, confinement, limit, is_background, method, named, printed, temp_paths } =
-            self;
+        let Self {
+            command,
+            confinement,
+            limit,
+            is_background,
+            method,
+            named,
+            only_copies,
+            printed,
+            temp_paths,
+        } = self;
         let script = match confinement {
             Confinement::Outside | Confinement::Lifted => {
                 with_real_temp_paths(&command, &temp_paths, cx)
@@ -225,7 +236,8 @@ impl Prepared {
                 _ => None,
             };
             let may_lose = confined.as_ref().and_then(Confined::loss_consent);
-            let work = WatchedWork { named, is_background, may_lose, ..cx.work(timeout) };
+            let work =
+                WatchedWork { named, only_copies, is_background, may_lose, ..cx.work(timeout) };
             watch = Some(cx.watch(work, method).await?);
         }
         let filter = OutputFilter::new(printed, &cx.tools.authority, &cx.tools.env);

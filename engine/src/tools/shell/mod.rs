@@ -15,6 +15,9 @@ mod tasks;
 mod terminal;
 mod users_commands;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use patch_command::fuzz_shell_patch;
+
 pub(crate) use background::Background;
 pub(super) use bash::Bash;
 pub(super) use tasks::{BashOutput, KillBash};

@@ -90,3 +90,16 @@ fn in_argument(command: &str) -> Option<(Vec<String>, String, String)> {
     let patch = words.pop()?;
     Some((words, patch, String::new()))
 }
+
+/// Reads the text as a command that applies a patch, and as a patch that git has printed.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_shell_patch(text: &str) {
+    use super::patch_lines;
+    PatchCommand::parse(text, Some("src"));
+    let mut patch = patch_lines::FilePatch::default();
+    for line in text.split_inclusive('\n') {
+        if patch_lines::paths_in_first_line(line).is_some() || !patch.takes(line) {
+            patch = patch_lines::FilePatch::default();
+        }
+    }
+}

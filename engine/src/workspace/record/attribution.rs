@@ -21,6 +21,8 @@ pub(in crate::workspace) struct Run {
     pub(super) author: Arc<Author>,
     /// The real paths that the command's text names.
     pub(super) named: BTreeSet<PathBuf>,
+    /// Whether the command's text shows that it copies or unpacks files, and moves none.
+    only_copies: bool,
     pub(super) is_background: bool,
     pub(super) timeout: Option<Duration>,
     /// When the command started, which is when the scan before it was done.
@@ -34,12 +36,14 @@ impl Run {
     pub(in crate::workspace) fn new(
         author: Arc<Author>,
         named: BTreeSet<PathBuf>,
+        only_copies: bool,
         is_background: bool,
         timeout: Option<Duration>,
     ) -> Arc<Self> {
         Arc::new(Self {
             author,
             named,
+            only_copies,
             is_background,
             timeout,
             started: OnceLock::new(),
@@ -214,9 +218,11 @@ fn is_new_folder(difference: &Difference) -> bool {
 /// have parents first.
 pub(super) fn uncapture_only_copies(
     found: &mut Vec<Difference>,
+    runs: &[Arc<Run>],
     turn_began: SystemTime,
     last_scan: SystemTime,
 ) {
+    let only_copies = runs.iter().all(|run| run.only_copies);
     let mut only_copy: Option<PathBuf> = None;
     found.retain_mut(|difference| {
         if only_copy.as_ref().is_some_and(|folder| difference.path.starts_with(folder)) {
@@ -227,7 +233,7 @@ pub(super) fn uncapture_only_copies(
             None => {
                 difference.before == FileState::Absent
                     && !difference.is_cache
-                    && is_foreign(&difference.path, turn_began, last_scan)
+                    && is_foreign(&difference.path, only_copies, turn_began, last_scan)
             }
         };
         if is_only_copy {
@@ -238,9 +244,13 @@ pub(super) fn uncapture_only_copies(
     });
 }
 
-/// Whether something that has just arrived is older than the turn. Elsewhere than on Linux, a
-/// copy can be as old as its original.
-fn is_foreign(path: &Path, turn_began: SystemTime, last_scan: SystemTime) -> bool {
+/// Whether something that has just arrived is older than the turn, and so was moved here.
+fn is_foreign(
+    path: &Path,
+    only_copies: bool,
+    turn_began: SystemTime,
+    last_scan: SystemTime,
+) -> bool {
     use std::os::unix::fs::MetadataExt;
     let Ok(now) = path.symlink_metadata() else { return false };
     // The first scan of a turn may have been taken in an earlier one, for a background task.
@@ -248,7 +258,12 @@ fn is_foreign(path: &Path, turn_began: SystemTime, last_scan: SystemTime) -> boo
     // If even the ctime is old, the file only looks old because the file system's clock is behind.
     let has_just_arrived = Stamp::of(&now).changed_at() + FILE_TIME_LAG >= last_scan;
     let has_one_name = now.is_dir() || (now.is_file() && now.nlink() == 1);
-    crate::system::files::COPY_GETS_NEW_BIRTH_TIME && has_one_name && is_old && has_just_arrived
+    // On macOS, `tar` and `cp -p` make a new file look old: its birth time drops to the mtime that they
+    // set. A file that was unpacked long ago looks the same, so the command has to tell them apart.
+    let may_be_new = !crate::system::files::COPY_GETS_NEW_BIRTH_TIME
+        && now.created().ok() == now.modified().ok()
+        && only_copies;
+    has_one_name && is_old && has_just_arrived && !may_be_new
 }
 
 /// Returns the paths that the moves among `found` have left.

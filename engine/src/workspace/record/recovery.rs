@@ -101,7 +101,8 @@ fn recover_path(
 /// Returns a run that stands for the commands which the open snapshot was following.
 fn run_of(open: &OpenSnapshot, end: SystemTime, log: &ChangeLog) -> std::sync::Arc<Run> {
     let named = open.named.iter().map(|path| path.to_path_buf()).collect();
-    let run = Run::new(author_of(&open.agent, &open.call, log), named, open.is_background, None);
+    let run =
+        Run::new(author_of(&open.agent, &open.call, log), named, false, open.is_background, None);
     run.started.get_or_init(|| open.taken.into());
     run.ended.get_or_init(|| open.deadline.map_or(end, |deadline| end.min(deadline.into())));
     run

@@ -161,7 +161,7 @@ impl Scans {
             }
         };
         let mut found = unlogged(found, &open, log);
-        uncapture_only_copies(&mut found, open.turn_began.into(), self.last_scan);
+        uncapture_only_copies(&mut found, &self.runs, open.turn_began.into(), self.last_scan);
         let listed: BTreeSet<_> = found.iter().map(|it| it.path.clone()).collect();
         for (cache, modified) in &scan.caches {
             if *modified > self.last_scan && !listed.contains(cache) {

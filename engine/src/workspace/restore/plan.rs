@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use biu_events::{BlobId, BlobStore, ChangeOrigin, FileState, Progress, git_dir_of};
@@ -16,6 +17,7 @@ use crate::system::atomic_file::mode_of;
 use crate::system::files::has_real_parent;
 use crate::workspace::coverage::has_cache_marker;
 use crate::workspace::review::PartialRevert;
+use crate::workspace::stored::metadata_at;
 use crate::workspace::stored::state_at;
 
 const NEW_FOLDER_MODE: u32 = 0o755;
@@ -70,6 +72,7 @@ impl Restorer<'_> {
             }
         }
         add_refused(wanted, &mut by_path, &mut plan.left);
+        spare_respelled(&by_path, &mut steps, &mut plan.left);
         // Each path that stays may force others to stay, so this repeats until no more are added.
         loop {
             let left = plan.left.len();
@@ -141,6 +144,38 @@ fn add_refused<'a>(
                 if is_within_any(path, &wanted.kept) { &Obstacle::Kept } else { reasons[path] };
             left.push(SkippedPath::new(path, why.clone(), &changes));
             all.entry(path).or_default().extend(changes);
+        }
+    }
+}
+
+/// Keeps a path from being removed if it is just another spelling of one that is to come back. After
+/// `mv a A` on a file system that ignores case, `a` seems to be back already, and removing `A` would delete both.
+fn spare_respelled(by_path: &ByPath, steps: &mut Steps, left: &mut Vec<SkippedPath>) {
+    let identity = |path: &Path| {
+        // Two hard links are two names, and one of them can go.
+        let found = metadata_at(path).ok()??;
+        (found.is_dir() || found.nlink() == 1).then(|| (found.dev(), found.ino()))
+    };
+    let mut seemingly_back = HashMap::new();
+    for (&path, changes) in by_path {
+        if changes.last().is_some_and(|last| last.after == FileState::Absent)
+            && let Some(identity) = identity(path)
+        {
+            seemingly_back.insert(identity, path);
+        }
+    }
+    if seemingly_back.is_empty() {
+        return;
+    }
+    let removed = steps.values().filter(|step| step.target == FileState::Absent);
+    let removed: Vec<_> = removed.map(|step| step.path.clone()).collect();
+    for path in removed {
+        if let Some(&earlier) = identity(&path).and_then(|it| seemingly_back.get(&it))
+            && earlier != path
+            && let Some(step) = steps.remove(&path)
+        {
+            let why = format!("it is the same file as {}. Rename it with mv", earlier.display());
+            left.push(step.leave(Obstacle::Failed(why)));
         }
     }
 }

@@ -110,7 +110,7 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
         temporary.as_file().set_permissions(old.permissions())?;
     }
     temporary.write_all(contents)?;
-    temporary.as_file().sync_data()?;
+    biu_events::plumbing::sync(temporary.as_file())?;
     temporary.persist(path)?;
     Ok(())
 }

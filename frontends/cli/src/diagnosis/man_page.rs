@@ -12,7 +12,7 @@ use crate::args::command_line;
 const USAGE: &str = "biu [OPTIONS] [TEXT]\nbiu [OPTIONS] <COMMAND>";
 const DESCRIPTION: &str = "With no command, biu opens its terminal interface in the current folder. \
     With -p or --headless it answers one prompt, or runs one slash command, and exits.\n\n\
-    Options go before or after a command, and a switch also takes =false.";
+    Options go before or after a command, except that --settings must go before it. A switch also takes =false.";
 const FILES: [(&str, &str); 5] = [
     (
         "~/.biu/config.toml",

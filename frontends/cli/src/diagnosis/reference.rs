@@ -8,7 +8,7 @@ use crate::args::command_line;
 
 const OPENING: &str = "# Commands
 
-`biu man --markdown` prints this page. The [README](../README.md#manual) lists the pages that explain them.
+`biu man --markdown` prints this page. The [index](README.md) lists the pages that explain them.
 
 ## Slash commands
 
@@ -18,7 +18,7 @@ and `/quit` need the screen. A wrong argument prints the command's usage, and ca
 const FLAGS: &str = "
 ## Flags
 
-They go before or after a subcommand. A switch also takes `=false`.
+They go before or after a subcommand, except that `--settings` must go before it. A switch also takes `=false`.
 ";
 
 pub(super) fn render() -> String {

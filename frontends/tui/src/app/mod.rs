@@ -24,6 +24,7 @@ use futures::stream::BoxStream;
 use replies::{Purpose, Requests};
 use rustix::process::Signal;
 pub(crate) use script::Script;
+pub use script::ScriptStep;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::completion::Completions;

@@ -168,7 +168,7 @@ impl ReviewScreen {
                 "There are no lines to show. y keeps this change, and r reverts it."
             }
             (None, Some(_)) if self.fates.iter().all(Option::is_some) => {
-                "That was the last one. q closes the review."
+                "That was the last one. a shows what you have reviewed, and q closes."
             }
             (None, Some(Fate::Reverted)) => "Reverted.",
             (None, Some(_)) => "Reviewed.",

@@ -2,11 +2,12 @@
 //! screen is.
 
 use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::AsRawFd;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use filedescriptor::{POLLIN, pollfd};
 use rustix::io::retry_on_intr;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
@@ -88,11 +89,20 @@ fn read_keys(stop: &PipeReader, batches: &mpsc::UnboundedSender<Batch>) -> io::R
 
 /// Waits for input. Returns false if none has come within `limit`, or the reader is to stop.
 fn has_input(stop: &PipeReader, limit: Option<Duration>) -> io::Result<bool> {
-    let stdin = io::stdin();
-    let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
-    let mut sources = [PollFd::new(&stdin, PollFlags::IN), PollFd::new(stop, PollFlags::IN)];
-    retry_on_intr(|| poll(&mut sources, limit.as_ref()))?;
-    Ok(!sources[0].revents().is_empty() && sources[1].revents().is_empty())
+    let mut sources = [io::stdin().as_raw_fd(), stop.as_raw_fd()].map(|fd| pollfd {
+        fd,
+        events: POLLIN,
+        revents: 0,
+    });
+    // This crate's `poll` uses `select` on macOS, whose own `poll` does not work on `/dev/tty`.
+    while let Err(error) = filedescriptor::poll(&mut sources, limit) {
+        match error {
+            filedescriptor::Error::Poll(cause) | filedescriptor::Error::Io(cause)
+                if cause.kind() == io::ErrorKind::Interrupted => {}
+            error => return Err(io::Error::other(error)),
+        }
+    }
+    Ok(sources[0].revents != 0 && sources[1].revents == 0)
 }
 
 /// Tells a paste from typing on a terminal that does not bracket it.

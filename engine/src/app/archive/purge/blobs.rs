@@ -105,7 +105,7 @@ impl BlobPlan {
     pub(super) fn store_replacements(&self, store: &BlobStore, finder: &Finder) -> io::Result<()> {
         for &old in self.replaced.keys() {
             let new = store.put(&finder.purged(&fs::read(store.path(old))?))?;
-            fs::File::open(store.path(new))?.sync_data()?;
+            biu_events::plumbing::sync(&fs::File::open(store.path(new))?)?;
         }
         Ok(())
     }

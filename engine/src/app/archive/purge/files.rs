@@ -71,9 +71,13 @@ fn files_in(folder: &Path, skipped: &Path) -> io::Result<Vec<PathBuf>> {
     }
     let skipped = skipped.to_owned();
     let mut walk = WalkBuilder::new(folder);
-    // People keep their memory in a repository, whose own files are git's business.
-    walk.standard_filters(false)
-        .filter_entry(move |it| it.path() != skipped && it.file_name() != ".git");
+    let caches = folder.join("caches");
+    walk.standard_filters(false).filter_entry(move |it| {
+        // The kernel keeps this empty folder for the sandbox's overlay of a cache, and lets nobody read it.
+        let is_kernels = it.path().starts_with(&caches) && it.path().ends_with("work/work");
+        // People keep their memory in a repository, whose own files are git's business.
+        it.path() != skipped && it.file_name() != ".git" && !is_kernels
+    });
     for entry in walk.build() {
         let path = entry.map_err(io::Error::other)?.into_path();
         if path.is_file() {

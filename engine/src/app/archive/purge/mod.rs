@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use biu_events::{CommandOutput, LogFile, Refusal, RefusalKind};
+use biu_events::{CommandOutput, Count, LogFile, Refusal, RefusalKind};
 use blobs::BlobPlan;
 use files::FilePlan;
 use finder::Finder;
@@ -170,8 +170,10 @@ impl Search {
     }
 
     fn extent(&self) -> String {
-        let (logs, blobs, files) = (self.all_logs.len(), self.blobs.searched, self.files.searched);
-        format!("{logs} logs, {blobs} blobs and {files} other files")
+        let logs = Count::new(self.all_logs.len(), "log", "logs");
+        let blobs = Count::new(self.blobs.searched, "blob", "blobs");
+        let files = Count::new(self.files.searched, "other file", "other files");
+        format!("{logs}, {blobs} and {files}")
     }
 
     fn places(&self, env: &Environment, finder: &Finder) -> Vec<Vec<String>> {

@@ -10,7 +10,8 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Installation, MANIFEST_WAIT, Release, is_release, parse_version, running_release, up_to_date,
+    Installation, MANIFEST_WAIT, Release, is_release, parse_version, running_release, signature,
+    up_to_date,
 };
 use crate::app::upkeep::state::StateFile;
 use crate::app::upkeep::{configured_url, failed};
@@ -156,7 +157,14 @@ pub(super) async fn look_up(
     env: &Environment,
     wait: Duration,
 ) -> Result<Release, Refusal> {
-    let release = Release::fetch(&manifest_url(config)?, wait).await;
+    if config.update.has_unknown_key && config.update.public_key.is_none() {
+        return Err(failed(
+            "[update] has an unknown key, which may be meant as public_key. Correct or remove it.",
+        ));
+    }
+    let key = config.update.public_key.as_deref().map(signature::parse_key);
+    let key = key.transpose().map_err(failed)?;
+    let release = Release::fetch(&manifest_url(config)?, key.as_ref(), wait).await;
     let latest = release.as_ref().ok().map(|release| release.version.to_string());
     let note = |known: &mut CheckRecord| {
         known.last_checked_at = Some(format!("{:.0}", Timestamp::now()));

@@ -1,8 +1,9 @@
-//! Finds this binary, and the package manager that is to update it, if any.
+//! Finds this binary, and how it was installed.
 
 use std::path::{Path, PathBuf};
 
-use biu_events::{CommandOutput, Refusal};
+use biu_events::Refusal;
+use reqwest::Url;
 
 use crate::app::upkeep::{failed, platform};
 use crate::system::Environment;
@@ -11,15 +12,24 @@ use crate::system::files::read_text;
 pub(crate) struct Installation {
     /// The path of the binary, with all symlinks resolved.
     pub(super) path: PathBuf,
-    /// The package manager that installed the binary, or `None` if it was installed by hand.
-    pub(super) manager: Option<Manager>,
+    pub(super) method: Method,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Manager {
-    Brew,
-    Snap,
-    Cargo,
+/// How the binary was installed.
+pub(super) enum Method {
+    /// A manager that fetches its updates by itself, with the command that makes it do so.
+    Managed([&'static str; 3]),
+    /// `cargo install`, with the arguments that name the source. Cargo is never run for the user,
+    /// because it builds for minutes.
+    Cargo {
+        source: Vec<String>,
+    },
+    /// The npm package. The prefix is that of a global installation by npm itself.
+    Npm {
+        prefix: Option<PathBuf>,
+    },
+    Deb,
+    Manual,
 }
 
 impl Installation {
@@ -32,15 +42,30 @@ impl Installation {
         let path = std::env::current_exe().and_then(real).map_err(|cause| {
             failed(format!("cannot find biu's own binary: {cause}. Start biu again."))
         })?;
-        Ok(Self { manager: Manager::of(&path, env), path })
+        Ok(Self { method: Method::of(&path, env), path })
     }
 
     pub(crate) fn method(&self) -> &'static str {
-        self.manager.map_or("manual", Manager::program)
+        match self.method {
+            Method::Managed([program, ..]) => program,
+            Method::Cargo { .. } => "cargo",
+            Method::Npm { .. } => "npm",
+            Method::Deb => "deb",
+            Method::Manual => "manual",
+        }
     }
 
     pub(super) fn command(&self) -> String {
-        self.manager.map_or("`biu upgrade`".to_owned(), Manager::command)
+        match &self.method {
+            Method::Managed(command) => quoted(command),
+            Method::Cargo { source } => {
+                let mut words = vec!["cargo", "install", "--locked"];
+                words.extend(source.iter().map(String::as_str));
+                let is_local = words.contains(&"--path");
+                quoted(&words) + if is_local { " in an up-to-date copy of the source" } else { "" }
+            }
+            Method::Npm { .. } | Method::Deb | Method::Manual => "`biu upgrade`".to_owned(),
+        }
     }
 
     pub(crate) fn facts(&self, env: &Environment) -> [(&'static str, String); 7] {
@@ -57,83 +82,83 @@ impl Installation {
     }
 }
 
-impl Manager {
-    fn of(binary: &Path, env: &Environment) -> Option<Self> {
-        let folder = binary.parent()?;
-        let is_below = |name: &str| folder.iter().any(|part| part == name);
-        if ["Cellar", "homebrew", "linuxbrew", ".linuxbrew"].into_iter().any(is_below) {
-            return Some(Self::Brew);
+impl Method {
+    fn of(binary: &Path, env: &Environment) -> Self {
+        let folder = binary.parent().unwrap_or(binary);
+        if folder.iter().any(|part| part == "node_modules") {
+            return Self::Npm { prefix: root_of(binary, "lib/node_modules/biu/bin/biu") };
         }
-        if is_below("snap") {
-            return Some(Self::Snap);
+        // A binary that was put near a manager's files by hand is not that manager's.
+        let is_package_in =
+            |name| folder.ancestors().any(|it| it.ends_with(Path::new(name).join("biu")));
+        if is_package_in("Cellar") {
+            return Self::Managed(["brew", "upgrade", "biu"]);
         }
-        if !folder.ends_with("bin") {
-            return None;
+        if is_package_in("snap") {
+            return Self::Managed(["snap", "refresh", "biu"]);
         }
-        let root = folder.parent()?;
+        let dpkg_root = root_of(binary, "usr/bin/biu");
+        if dpkg_root.is_some_and(|root| root.join("var/lib/dpkg/info/biu.list").exists()) {
+            return Self::Deb;
+        }
+        match folder.parent() {
+            Some(root) if folder.ends_with("bin") => Self::of_cargo(root, env),
+            _ => Self::Manual,
+        }
+    }
+
+    fn of_cargo(root: &Path, env: &Environment) -> Self {
         let is_root = |name| {
             env.var(name).and_then(|path| Path::new(path).canonicalize().ok()).as_deref()
                 == Some(root)
         };
-        // `cargo install --root` leaves this list beside the bin folder.
-        let is_listed =
-            || read_text(&root.join(".crates.toml")).is_ok_and(|list| list.contains("\"biu "));
+        // `cargo install` leaves this list beside the bin folder, with lines such as
+        // `"biu 0.2.0 (git+https://example.com/biu?branch=main#1a2b3c)" = ["biu"]`.
+        let list = read_text(&root.join(".crates.toml")).unwrap_or_default();
+        let listed = list.lines().find(|line| line.starts_with("\"biu "));
         let is_cargo = root.ends_with(".cargo")
             || ["CARGO_HOME", "CARGO_INSTALL_ROOT"].into_iter().any(is_root)
-            || is_listed();
-        is_cargo.then_some(Self::Cargo)
-    }
-
-    fn program(self) -> &'static str {
-        match self {
-            Self::Brew => "brew",
-            Self::Snap => "snap",
-            Self::Cargo => "cargo",
+            || listed.is_some();
+        if !is_cargo {
+            return Self::Manual;
         }
-    }
-
-    /// Returns the arguments that make the manager update biu. There are none for Cargo, which
-    /// needs the source: a registry's `biu` would be someone else's crate.
-    fn arguments(self) -> Option<[&'static str; 2]> {
-        match self {
-            Self::Brew => Some(["upgrade", "biu"]),
-            Self::Snap => Some(["refresh", "biu"]),
-            Self::Cargo => None,
+        let mut source =
+            listed.and_then(git_arguments).unwrap_or(vec!["--path".to_owned(), ".".to_owned()]);
+        if !root.ends_with(".cargo") {
+            source.extend(["--root".to_owned(), root.display().to_string()]);
         }
+        Self::Cargo { source }
     }
+}
 
-    fn command(self) -> String {
-        match self.arguments() {
-            Some(arguments) => format!("`{} {}`", self.program(), arguments.join(" ")),
-            None => "`cargo install --locked --path .` in an up-to-date copy of the source".into(),
-        }
+/// Returns the folder from which `ending` leads to `binary`.
+fn root_of(binary: &Path, ending: &str) -> Option<PathBuf> {
+    if !binary.ends_with(ending) {
+        return None;
     }
+    binary.ancestors().nth(Path::new(ending).iter().count()).map(Path::to_owned)
+}
 
-    pub(super) async fn upgrade(
-        self,
-        env: &Environment,
-        tell: impl Fn(String),
-    ) -> Result<CommandOutput, Refusal> {
-        let name = self.program();
-        let command = self.command();
-        let Some((arguments, program)) = self.arguments().zip(env.find_program(name)) else {
-            let advice = format!("This biu belongs to {name}. To update it, run {command}.");
-            return Ok(CommandOutput::text(advice));
-        };
-        tell(format!("this biu belongs to {name}; running {command}"));
-        // The manager is not killed if the user stops waiting, because that could leave the package
-        // half replaced.
-        let ended = env.command(&program).args(arguments).output().await.map_err(|cause| {
-            failed(format!("cannot run {command}: {cause}. Run it in a terminal."))
-        })?;
-        let said = [ended.stdout, ended.stderr].concat();
-        let said = anstream::adapter::strip_str(&String::from_utf8_lossy(&said)).to_string();
-        let mut output = CommandOutput::text(said.trim_end());
-        if !ended.status.success() {
-            let status = ended.status;
-            output.failure = Some(format!("{command} failed ({status}). Run it in a terminal."));
-            return Ok(output);
-        }
-        Ok(output.with_text(format!("{command} is done. A new version applies at the next start.")))
+/// Returns the arguments that install the newest commit of the repository in a line of Cargo's list.
+fn git_arguments(line: &str) -> Option<Vec<String>> {
+    let mut url = Url::parse(line.split_once("(git+")?.1.rsplit_once(")\"")?.0).ok()?;
+    let branch = url.query_pairs().find(|(key, _)| key == "branch").map(|(_, it)| it.into_owned());
+    url.set_query(None);
+    url.set_fragment(None);
+    // The command is printed, and may end up in a bug report.
+    let _ = url.set_password(None);
+    if url.scheme().starts_with("http") {
+        let _ = url.set_username("");
     }
+    let mut arguments = vec!["--git".to_owned(), url.to_string()];
+    if let Some(branch) = branch {
+        arguments.extend(["--branch".to_owned(), branch]);
+    }
+    arguments.push("biu".to_owned());
+    Some(arguments)
+}
+
+/// Writes a command so that the user can paste it into a shell.
+pub(super) fn quoted(words: &[&str]) -> String {
+    format!("`{}`", shlex::try_join(words.iter().copied()).unwrap_or_default())
 }

@@ -2,14 +2,18 @@
 
 mod check;
 mod installation;
+mod managers;
 mod release;
+mod signature;
 mod swap;
 
+use std::path::Path;
 use std::time::Duration;
 
 use biu_events::{CommandOutput, Refusal};
 pub(crate) use check::{UpdateState, announce_release, check, set_checking, skip, update_state};
 pub(crate) use installation::Installation;
+use installation::{Method, quoted};
 use release::Release;
 use semver::Version;
 
@@ -28,16 +32,46 @@ pub(crate) async fn upgrade(
     tell: impl Fn(String),
 ) -> Result<CommandOutput, Refusal> {
     let installation = Installation::find(env)?;
-    if let Some(manager) = &installation.manager {
-        return manager.upgrade(env, tell).await;
+    match &installation.method {
+        Method::Managed(command) => return managers::run(command, env, tell).await,
+        Method::Cargo { .. } => return Ok(managers::advice("cargo", &installation.command())),
+        Method::Npm { .. } | Method::Deb | Method::Manual => {}
     }
     let running = running_release(env)?;
     let release = check::look_up(config, env, MANIFEST_WAIT).await?;
     if !release.supersedes(&running) {
         return Ok(CommandOutput::text(up_to_date(&running, &release)));
     }
-    let path = installation.path.display();
-    let done = swap::install(&release, &installation.path, env, tell).await;
+    match &installation.method {
+        Method::Npm { prefix } => {
+            let package = managers::save_package(&release, "npm", "tgz", env, &tell).await?;
+            let Some(prefix) = prefix else {
+                let command = quoted(&["npm", "install", &package]);
+                let command = format!("{command}, or the like, as you did for this version");
+                return Ok(managers::advice("a project, or another package manager", &command));
+            };
+            let prefix = prefix.to_string_lossy();
+            let command = ["npm", "install", "--global", "--prefix", &prefix, &package];
+            managers::run(&command, env, tell).await
+        }
+        Method::Deb => {
+            let package = managers::save_package(&release, "deb", "deb", env, tell).await?;
+            // Only root can install it, and biu never asks for the user's password.
+            Ok(managers::advice("dpkg", &quoted(&["sudo", "dpkg", "--install", &package])))
+        }
+        _ => replace_binary(&release, &running, &installation.path, env, tell).await,
+    }
+}
+
+async fn replace_binary(
+    release: &Release,
+    running: &Version,
+    binary: &Path,
+    env: &Environment,
+    tell: impl Fn(String),
+) -> Result<CommandOutput, Refusal> {
+    let path = binary.display();
+    let done = swap::install(release, binary, env, tell).await;
     let done = done.map_err(|problem| failed(format!("{problem}. {path} is unchanged.")))?;
     let version = &release.version;
     Ok(CommandOutput::text(match done {

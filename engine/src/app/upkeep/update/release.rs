@@ -1,16 +1,18 @@
 //! Fetches the manifest and the archives from the release server.
 
+use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
 use std::time::Duration;
 
 use biu_replay::one_line;
+use minisign_verify::PublicKey;
 use reqwest::header::LOCATION;
 use reqwest::{Response, Url};
 use semver::Version;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{is_release, parse_version};
+use super::{is_release, parse_version, signature};
 use crate::app::upkeep::shown;
 use crate::system::browser::is_web_page;
 use crate::system::{blocking, http};
@@ -38,14 +40,39 @@ struct Manifest {
 #[serde(default)]
 struct Asset {
     platform: String,
-    url: String,
     filename: String,
+    #[serde(flatten)]
+    archive: Download,
+    /// The same release for package managers, by the kind of package: `npm` or `deb`.
+    packages: BTreeMap<String, Download>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Download {
+    url: String,
     sha256: String,
 }
 
 impl Release {
-    pub(super) async fn fetch(url: &Url, wait: Duration) -> Result<Self, String> {
+    /// Fetches the manifest. If there is a `key`, the manifest must be signed with it.
+    pub(super) async fn fetch(
+        url: &Url,
+        key: Option<&PublicKey>,
+        wait: Duration,
+    ) -> Result<Self, String> {
         let (body, base) = get(url, MAX_MANIFEST_MIB, wait).await?;
+        if let Some(key) = key {
+            let mut fetched = get(&signature::url_beside(url), MAX_MANIFEST_MIB, wait).await;
+            // A server may redirect only the manifest's own URL.
+            if fetched.is_err() && base != *url {
+                fetched =
+                    get(&signature::url_beside(&base), MAX_MANIFEST_MIB, wait).await.or(fetched);
+            }
+            fetched.and_then(|(found, _)| signature::verify(&body, &found, key)).map_err(
+                |why| format!("{} is not signed with update.public_key: {why}", shown(url)),
+            )?;
+        }
         let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
         let unfit = |problem: &str| {
             format!("{} is not a release manifest: {}", shown(url), one_line(problem, 200))
@@ -61,12 +88,18 @@ impl Release {
         is_release(&self.version) && self.version > *installed
     }
 
-    /// Downloads this platform's archive, and verifies its checksum.
-    pub(super) async fn download(&self) -> Result<Vec<u8>, String> {
+    /// Downloads this platform's package of that kind, or else its archive, and verifies the checksum.
+    pub(super) async fn download(&self, package: Option<&str>) -> Result<Vec<u8>, String> {
         let lacks = |what: &str| {
             format!("release {} has no {what} for {OS} {ARCH}. Tell its publisher", self.version)
         };
         let asset = asset_for(&self.assets, OS, ARCH).ok_or_else(|| lacks("archive"))?;
+        let asset = match package {
+            Some(kind) => {
+                asset.packages.get(kind).ok_or_else(|| lacks(&format!("{kind} package")))?
+            }
+            None => &asset.archive,
+        };
         let expected = asset.sha256.trim().to_lowercase();
         if expected.len() != 64 || !expected.bytes().all(|digit| digit.is_ascii_hexdigit()) {
             return Err(lacks("SHA-256 checksum"));

@@ -40,24 +40,35 @@ pub(super) async fn install(
     let _turn = wait_for_turn(folder, &tell).await.map_err(unwritable)?;
     // Another upgrade may have replaced the binary since this process started.
     let installed = reported_version(binary, env).await.ok();
-    let installed = installed.and_then(|line| line.split_whitespace().find_map(parse_version));
-    if installed.is_some_and(|installed| !release.supersedes(&installed)) {
+    let installed = installed.and_then(|line| version_in(&line));
+    if installed.as_ref().is_some_and(|installed| !release.supersedes(installed)) {
         return Ok(Done::AlreadyThere);
     }
     remove_leftovers(folder);
     // Only the kind of error is shown, because its text names a temporary file that was never made.
     let staged = staging().tempfile_in(folder).map_err(|cause| unwritable(cause.kind().into()))?;
     tell(format!("downloading biu {}", release.version));
-    let archive = release.download().await?;
+    let archive = release.download(None).await?;
     let old = binary.to_owned();
     let staged = blocking(move || unpack(&archive, staged, &old)).await.map_err(|cause| {
         format!("cannot unpack the release: {cause}. Check the free space, or tell its publisher")
     })?;
-    reported_version(&staged, env).await.map_err(|problem| {
+    let reported = reported_version(&staged, env).await.map_err(|problem| {
         format!("the new binary does not start here: {problem}. Tell the release's publisher")
     })?;
+    if let Some(found) = version_in(&reported)
+        && installed.is_some_and(|installed| found < installed)
+    {
+        return Err(format!(
+            "the archive holds biu {found}, which is older. Tell the release's publisher"
+        ));
+    }
     let binary = binary.to_owned();
     blocking(move || exchange(staged, &binary)).await.map_err(unwritable)
+}
+
+fn version_in(line: &str) -> Option<semver::Version> {
+    line.split_whitespace().find_map(parse_version)
 }
 
 /// Waits until no other upgrade is running. It locks the binary's folder, because an upgrade

@@ -4,24 +4,26 @@
 //!
 //! Tracing is a record and not a defence. A program that wants to mislead it can.
 
-#![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux reports calls"))]
+#![cfg_attr(not(native_linux), expect(dead_code, reason = "only Linux reports calls"))]
 
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 mod linux;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(native_linux))]
 mod unsupported;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-#[cfg(target_os = "linux")]
+#[cfg(native_linux)]
 use linux as system;
 pub(super) use system::Traces;
 pub use system::answer_orphans;
+#[cfg(any(test, fuzzing))]
+pub(crate) use system::fuzz_traced_path;
 pub(crate) use system::{
     FileEvents, HeldCall, ReleasedCall, file_clock, is_open_for_writing, needs_privileges, support,
 };
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(native_linux))]
 use unsupported as system;
 
 /// The argument that makes biu's binary run [`answer_orphans`] and nothing else.

@@ -26,6 +26,10 @@ pub(crate) fn file_clock() -> SystemTime {
     SystemTime::now()
 }
 
+/// No path is ever traced here.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_traced_path(_input: &[u8], _scratch: &Path) {}
+
 pub fn answer_orphans(_mailbox: std::os::fd::BorrowedFd) {}
 
 pub(in crate::system::process) struct Traces;

@@ -1,5 +1,7 @@
 //! Applies the hunks of a patch to a file. All other bytes stay as they were.
 
+use biu_replay::masking::KnownSecrets;
+
 use super::placement::{Misfit, Placer};
 use super::syntax::{Hunk, LineKind};
 use crate::tools::files::draft::OldFile;
@@ -10,6 +12,11 @@ use crate::tools::files::text::BOM;
 /// Returns the file's contents after the hunks. The error completes a sentence about the file.
 pub(super) fn apply(hunks: &[Hunk], file: &OldFile) -> Result<Vec<u8>, String> {
     let old = file.existing()?;
+    let hunks: Result<Vec<_>, _> = hunks.iter().map(|hunk| unmasked(hunk, file)).collect();
+    apply_unmasked(&hunks?, old, file.secrets)
+}
+
+fn apply_unmasked(hunks: &[Hunk], old: &[u8], secrets: &KnownSecrets) -> Result<Vec<u8>, String> {
     let (bom, text) = old.split_at(if old.starts_with(BOM) { BOM.len() } else { 0 });
     let ending = LineEnding::usual_in(text).apply("\n");
     let mut lines: Vec<_> =
@@ -24,7 +31,7 @@ pub(super) fn apply(hunks: &[Hunk], file: &OldFile) -> Result<Vec<u8>, String> {
     let mut cursor = is_repeated.then_some(0);
     let mut follows_context = false;
     for (index, hunk) in hunks.iter().enumerate() {
-        let mut hunk = unmasked(hunk, file)?;
+        let mut hunk = hunk.clone();
         if !is_utf8 && !hunk.new_lines().concat().is_ascii() {
             return Err("it is not UTF-8, so only ASCII can be put in it.".to_owned());
         }
@@ -33,7 +40,7 @@ pub(super) fn apply(hunks: &[Hunk], file: &OldFile) -> Result<Vec<u8>, String> {
             hunk.number.map(|it| it.saturating_add(lines.len()).saturating_sub(old_count));
         let placer = Placer { lines: &lines, cursor, follows_context };
         let start = placer.place_of(&hunk).map_err(|misfit| {
-            let remark = in_words(misfit, &hunk, text, file);
+            let remark = in_words(misfit, &hunk, text, secrets);
             format!("hunk {} of {} {remark}", index + 1, hunks.len())
         })?;
         cursor = Some(replace(&mut lines, start, &hunk, &ending));
@@ -54,7 +61,7 @@ fn unmasked(hunk: &Hunk, file: &OldFile) -> Result<Hunk, String> {
     Ok(hunk)
 }
 
-fn in_words(misfit: Misfit, hunk: &Hunk, text: &[u8], file: &OldFile) -> String {
+fn in_words(misfit: Misfit, hunk: &Hunk, text: &[u8], secrets: &KnownSecrets) -> String {
     let listed = |starts: Vec<usize>| {
         let numbers: Vec<_> = starts.iter().take(5).map(|it| (it + 1).to_string()).collect();
         numbers.join(", ")
@@ -62,7 +69,7 @@ fn in_words(misfit: Misfit, hunk: &Hunk, text: &[u8], file: &OldFile) -> String 
     match misfit {
         Misfit::Absent => {
             let wanted = hunk.old_lines().join("\n");
-            format!("was not found.{}", explain_miss(text, &wanted, file.secrets))
+            format!("was not found.{}", explain_miss(text, &wanted, secrets))
         }
         Misfit::NoAnchor => "names a line after @@ that was not found.".to_owned(),
         Misfit::BeforeAnchor(starts) => {
@@ -94,4 +101,23 @@ fn replace(lines: &mut Vec<Vec<u8>>, start: usize, hunk: &Hunk, ending: &str) ->
     let next = start + new.len() - if trailing < hunk.lines.len() { trailing } else { 0 };
     lines.splice(start..end, new);
     next
+}
+
+/// Applies the patch before the first NUL byte to the file after it. A patch that neither adds nor
+/// removes a line must leave the file as it is.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz_patch(input: &[u8]) {
+    use super::syntax::{Operation, parse};
+    let mut halves = input.splitn(2, |&byte| byte == 0);
+    let patch = String::from_utf8_lossy(halves.next().unwrap_or_default());
+    let old = halves.next().unwrap_or_default();
+    for file in parse(&patch).into_iter().flatten() {
+        if let Operation::Update { hunks, .. } = file.operation
+            && !hunks.is_empty()
+            && let Ok(new) = apply_unmasked(&hunks, old, &KnownSecrets::new(String::new()))
+            && hunks.iter().flat_map(|hunk| &hunk.lines).all(|(kind, _)| *kind == LineKind::Context)
+        {
+            assert_eq!(new, old);
+        }
+    }
 }

@@ -4,6 +4,9 @@ mod hunks;
 mod placement;
 mod syntax;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use hunks::fuzz_patch;
+
 use std::path::Path;
 
 use biu_events::{CallKind, JsonObject};

@@ -92,9 +92,13 @@ impl Caller {
     /// Follows `path` as the kernel will. A relative one starts at the descriptor `start`, and an
     /// empty one means that descriptor itself.
     pub(super) fn find(self, start: i32, path: &Path, last: LastLink) -> Result<Place, NoPath> {
+        // A slash after a link makes the kernel follow it, whatever the call asks for.
+        let bytes = path.as_os_str().as_bytes();
+        let keeps_link =
+            last == LastLink::Keep && !bytes.ends_with(b"/") && !bytes.ends_with(b"/.");
         let mut place = self.find_name(start, path)?;
         for _ in 0..MAX_LINKS {
-            if last == LastLink::Keep || place.kind() != Some(FileType::Symlink) {
+            if keeps_link || place.kind() != Some(FileType::Symlink) {
                 return Ok(place);
             }
             let target = link_target(&place.folder, place.name.as_ref())?;

@@ -7,6 +7,8 @@ mod caller;
 mod calls;
 mod file_events;
 mod filter;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod listener;
 mod orphans;
 mod peers;
@@ -22,6 +24,8 @@ use std::thread::JoinHandle;
 use calls::Decoder;
 pub(crate) use file_events::{FileEvents, file_clock, is_open_for_writing};
 use filter::Filter;
+#[cfg(any(test, fuzzing))]
+pub(crate) use fuzzing::fuzz_traced_path;
 use listener::Listener;
 pub(crate) use listener::{HeldCall, ReleasedCall};
 pub use orphans::answer_orphans;
