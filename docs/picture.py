@@ -15,9 +15,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-COLUMNS, ROWS = 92, 38
-# The picture is the first screen that has all of these.
-MOMENT = ("brought back", "allow once")
+COLUMNS, ROWS = 92, 60
+# The picture shows three moments, each with a caption. A moment is the lines from one that has
+# the first text to one that has the second, on the first screen that has both.
+MOMENTS = (
+    ("It works unasked", "Now tidy up", "I deleted"),
+    ("You review", "duration.sh", "y keep"),
+    ("Anything can be taken back", "› /undo", "brought back"),
+)
+CAPTION_LOOK = "\x1b[0;1;33;48;5;237m"
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 18, 14
 GROUND, TEXT = "#16181d", "#d7dae0"
 PALETTE = ("#16181d", "#f07178", "#98c379", "#e5c07b", "#61afef", "#c792ea", "#56c2d6", TEXT)
@@ -92,23 +98,37 @@ def picture(screen: str, columns: int) -> str:
     )
 
 
+def excerpt(screen: str, first: str, last: str) -> list[str]:
+    """Returns those lines, or none if the screen lacks them. Blank lines are left out."""
+    lines: list[str] = []
+    for line in screen.splitlines():
+        plain = re.sub(r"\x1b\[[\d;]*m", "", line)
+        if plain.strip(" │") and (lines or first in plain):
+            lines.append(line)
+        if lines and last in plain:
+            return lines
+    return []
+
+
 def capture(biu: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         tmux = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/socket"]
         size = ["-x", str(COLUMNS), "-y", str(ROWS)]
         demo = ["env", "-u", "NO_COLOR", f"HOME={folder}", str(biu), "demo"]
         subprocess.run([*tmux, "new-session", "-d", *size, *demo], check=True)
-        # This fails if the demo ends before the moment has come.
-        while True:
-            screen = subprocess.check_output([*tmux, "capture-pane", "-p", "-e"], encoding="utf-8")
-            if all(part in screen for part in MOMENT):
-                time.sleep(0.6)  # The keys light up.
+        parts = []
+        for caption, first, last in MOMENTS:
+            lines: list[str] = []
+            # This fails if the demo ends before the moment has come.
+            while not lines:
+                time.sleep(0.02)
                 screen = subprocess.check_output(
                     [*tmux, "capture-pane", "-p", "-e"], encoding="utf-8"
                 )
-                subprocess.run([*tmux, "send-keys", "q"], check=True)
-                return screen
-            time.sleep(0.02)
+                lines = excerpt(screen, first, last)
+            parts.append(f"{CAPTION_LOOK} {caption:<{COLUMNS - 1}}\x1b[0m\n" + "\n".join(lines))
+        subprocess.run([*tmux, "send-keys", "q"], check=True)
+        return "\x1b[0m\n\n".join(parts)
 
 
 if __name__ == "__main__":
