@@ -298,7 +298,7 @@ impl Context {
     }
 
     fn steps_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Step> {
-        // A message is passed over first, so that it stays shared.
+        // `make_mut` copies an item that is shared, so the user's messages are filtered out before it.
         let steps = self.items.iter_mut().filter(|item| item.as_step().is_some());
         steps.filter_map(|item| match Arc::make_mut(item) {
             Item::Step(step) => Some(step),

@@ -241,6 +241,23 @@ mod tests {
         }
     }
 
+    fn try_mutations_of_own_samples(name: &str) {
+        let parser = PARSERS.iter().find(|parser| parser.name == name).unwrap();
+        for input in biu_fuzz::inputs(&parser.samples()) {
+            (parser.run)(&input);
+        }
+    }
+
+    #[test]
+    fn fuzzed_frontmatter_leaves_the_body_as_it_was_written() {
+        try_mutations_of_own_samples("frontmatter");
+    }
+
+    #[test]
+    fn fuzzed_streams_give_a_reply_or_an_error_however_they_are_split() {
+        try_mutations_of_own_samples("stream");
+    }
+
     #[test]
     fn no_parser_fails_on_fuzzed_samples() {
         let samples: Vec<_> =

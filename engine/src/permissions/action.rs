@@ -207,7 +207,7 @@ impl ShellCall {
     }
 
     /// Returns whether the command's text shows that it copies or unpacks files, and moves none.
-    pub(crate) fn only_copies(&self) -> bool {
+    pub(crate) fn is_copier(&self) -> bool {
         const COPIERS: [&str; 10] =
             ["cp", "curl", "ditto", "gunzip", "gzip", "install", "rsync", "tar", "unzip", "wget"];
         let programs = self.programs();

@@ -24,7 +24,7 @@ impl Authority {
             call: call.cloned(),
             roots: self.directories(),
             named: Vec::new(),
-            only_copies: false,
+            is_copier: false,
             timeout,
             is_background: false,
             may_lose: None,

@@ -31,7 +31,7 @@ pub(crate) struct WatchedWork {
     /// The absolute paths that the command's text says it may change.
     pub(crate) named: Vec<PathBuf>,
     /// Whether the command's text shows that it copies or unpacks files, and moves none.
-    pub(crate) only_copies: bool,
+    pub(crate) is_copier: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) is_background: bool,
     pub(crate) cancel: CancellationToken,
@@ -264,8 +264,7 @@ impl Watched {
         let has_ended = self.has_ended.load(Ordering::Relaxed);
         let is_background =
             *is_background || has_ended || self.has_moved_to_background.load(Ordering::Relaxed);
-        let run =
-            Run::new(self.author.clone(), real, self.work.only_copies, is_background, *timeout);
+        let run = Run::new(self.author.clone(), real, self.work.is_copier, is_background, *timeout);
         // A background task outlives its turn, so an interrupt of that turn must not cancel its
         // scan.
         let cancel = if is_background { &CancellationToken::new() } else { cancel };

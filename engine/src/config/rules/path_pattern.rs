@@ -230,7 +230,8 @@ fn alternatives(content: &str) -> Vec<String> {
     all
 }
 
-/// Returns the one spelling of all that the file system takes for the same name.
+/// Returns the name in lower case and with its accents composed, where the file system ignores those
+/// differences. Elsewhere the name stays as it is.
 fn folded(name: &str) -> String {
     if NAMES_IGNORE_CASE { name.to_lowercase().nfc().collect() } else { name.to_owned() }
 }
@@ -290,13 +291,13 @@ impl Form {
     /// A file that exists is judged as it is spelt on the disk. But `GEN/a` can also create what will
     /// later be read as `gen/a`, so a rule that forbids ignores case where the file system does.
     fn matches_for(&self, path: &Path, effect: RuleEffect) -> bool {
-        match &self.folded {
-            _ if self.matches(path) => true,
-            Some(form) if effect == RuleEffect::Forbids => {
-                form.matches(folded(&path.to_string_lossy()).as_ref())
-            }
-            _ => false,
+        if effect == RuleEffect::Forbids
+            && let Some(form) = &self.folded
+            && form.matches(folded(&path.to_string_lossy()).as_ref())
+        {
+            return true;
         }
+        self.matches(path)
     }
 
     fn matches(&self, path: &Path) -> bool {

@@ -25,6 +25,11 @@ pub(crate) fn body(request: &ModelRequest) -> Rendered {
             with_cache_marks(messages, true, request)
         });
     }
+    if !request.has_cache_marks() {
+        let list = List { key: "messages", parts, settled_parts: parts };
+        return render(request, &head(request), list, |part| messages_of(request, part));
+    }
+    // The last message gets a mark that it loses in the next request, so its part is not settled.
     let last = (0..parts).rfind(|&part| !messages_of(request, part).is_empty()).unwrap_or(0);
     let list = List { key: "messages", parts, settled_parts: last };
     render(request, &head(request), list, |part| {

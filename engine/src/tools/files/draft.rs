@@ -99,7 +99,8 @@ fn apply(
             let departure = draft.path.clone();
             let index = open(destination, drafts, cx)?;
             let arrival = &mut drafts[index];
-            // Some models name the file itself, which is harmless. Another case of its name is a real move.
+            // On a file system that ignores case, a move from `a` to `A` opens the same draft and would
+            // rename nothing. A move to exactly the same name is harmless, and some models write one.
             if arrival.path == departure
                 && destination.named.file_name() != departure.file_name()
                 && !destination.named.is_symlink()

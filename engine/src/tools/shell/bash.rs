@@ -52,7 +52,7 @@ pub(super) struct Prepared {
     pub(super) method: Option<RecordingMethod>,
     /// The paths that it names and may change.
     named: Vec<PathBuf>,
-    only_copies: bool,
+    is_copier: bool,
     printed: PrintedFiles,
     temp_paths: Vec<String>,
 }
@@ -186,7 +186,7 @@ impl Prepared {
             limit,
             is_background: false,
             named: if method.is_some() { run.named_paths(env) } else { Vec::new() },
-            only_copies: run.only_copies(),
+            is_copier: run.is_copier(),
             method,
             printed: run.printed_files(env),
             temp_paths: run.temp_paths(),
@@ -213,7 +213,7 @@ impl Prepared {
             is_background,
             method,
             named,
-            only_copies,
+            is_copier,
             printed,
             temp_paths,
         } = self;
@@ -237,7 +237,7 @@ impl Prepared {
             };
             let may_lose = confined.as_ref().and_then(Confined::loss_consent);
             let work =
-                WatchedWork { named, only_copies, is_background, may_lose, ..cx.work(timeout) };
+                WatchedWork { named, is_copier, is_background, may_lose, ..cx.work(timeout) };
             watch = Some(cx.watch(work, method).await?);
         }
         let filter = OutputFilter::new(printed, &cx.tools.authority, &cx.tools.env);

@@ -22,7 +22,7 @@ pub(in crate::workspace) struct Run {
     /// The real paths that the command's text names.
     pub(super) named: BTreeSet<PathBuf>,
     /// Whether the command's text shows that it copies or unpacks files, and moves none.
-    only_copies: bool,
+    is_copier: bool,
     pub(super) is_background: bool,
     pub(super) timeout: Option<Duration>,
     /// When the command started, which is when the scan before it was done.
@@ -36,14 +36,14 @@ impl Run {
     pub(in crate::workspace) fn new(
         author: Arc<Author>,
         named: BTreeSet<PathBuf>,
-        only_copies: bool,
+        is_copier: bool,
         is_background: bool,
         timeout: Option<Duration>,
     ) -> Arc<Self> {
         Arc::new(Self {
             author,
             named,
-            only_copies,
+            is_copier,
             is_background,
             timeout,
             started: OnceLock::new(),
@@ -222,7 +222,7 @@ pub(super) fn uncapture_only_copies(
     turn_began: SystemTime,
     last_scan: SystemTime,
 ) {
-    let only_copies = runs.iter().all(|run| run.only_copies);
+    let is_copier = runs.iter().all(|run| run.is_copier);
     let mut only_copy: Option<PathBuf> = None;
     found.retain_mut(|difference| {
         if only_copy.as_ref().is_some_and(|folder| difference.path.starts_with(folder)) {
@@ -233,7 +233,7 @@ pub(super) fn uncapture_only_copies(
             None => {
                 difference.before == FileState::Absent
                     && !difference.is_cache
-                    && is_foreign(&difference.path, only_copies, turn_began, last_scan)
+                    && is_foreign(&difference.path, is_copier, turn_began, last_scan)
             }
         };
         if is_only_copy {
@@ -245,12 +245,7 @@ pub(super) fn uncapture_only_copies(
 }
 
 /// Whether something that has just arrived is older than the turn, and so was moved here.
-fn is_foreign(
-    path: &Path,
-    only_copies: bool,
-    turn_began: SystemTime,
-    last_scan: SystemTime,
-) -> bool {
+fn is_foreign(path: &Path, is_copier: bool, turn_began: SystemTime, last_scan: SystemTime) -> bool {
     use std::os::unix::fs::MetadataExt;
     let Ok(now) = path.symlink_metadata() else { return false };
     // The first scan of a turn may have been taken in an earlier one, for a background task.
@@ -262,7 +257,7 @@ fn is_foreign(
     // set. A file that was unpacked long ago looks the same, so the command has to tell them apart.
     let may_be_new = !crate::system::files::COPY_GETS_NEW_BIRTH_TIME
         && now.created().ok() == now.modified().ok()
-        && only_copies;
+        && is_copier;
     has_one_name && is_old && has_just_arrived && !may_be_new
 }
 

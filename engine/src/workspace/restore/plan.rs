@@ -17,8 +17,7 @@ use crate::system::atomic_file::mode_of;
 use crate::system::files::has_real_parent;
 use crate::workspace::coverage::has_cache_marker;
 use crate::workspace::review::PartialRevert;
-use crate::workspace::stored::metadata_at;
-use crate::workspace::stored::state_at;
+use crate::workspace::stored::{metadata_at, state_at};
 
 const NEW_FOLDER_MODE: u32 = 0o755;
 
