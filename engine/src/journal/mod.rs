@@ -542,6 +542,7 @@ impl Inner {
     fn write(&mut self, agent: Option<AgentId>, mut event: Event) -> Result<Record, LogError> {
         // Requests and screens are folds of the log, so what is masked here reaches neither.
         self.secrets.known().mask_event(&mut event);
+        self.secrets.write_fingerprints();
         if let Event::FileChanged { path, after: FileState::File { .. }, .. } = &event
             && is_env_file(path)
         {

@@ -53,6 +53,11 @@ impl KnownSecrets {
         self.secrets.is_empty()
     }
 
+    /// Returns each secret, in each of its spellings.
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().map(|secret| secret.value.as_str())
+    }
+
     /// Adds what is secret in a variable.
     pub fn add_variable(&mut self, name: &str, value: &str) {
         for (name, secret) in secrets_in(name, value) {

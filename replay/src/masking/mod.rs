@@ -18,7 +18,7 @@ pub use credentials::{has_token, mask_json, mask_text};
 pub use known::{KnownSecrets, PURGED, UnknownMask, first_mask_in};
 pub use parts::{secrets_in, secrets_in_json};
 pub use stream::MaskedStream;
-pub use variables::{is_secret_name, is_worth_masking};
+pub use variables::{MIN_SECRET_BYTES, is_secret_name, is_worth_masking};
 
 /// Returns `****`, followed by the last four bytes of a long secret so that it can be told from
 /// another. Nothing of a short secret is shown.

@@ -1,7 +1,7 @@
 //! Decides which names are those of secrets, and which values are too short or too common to mask.
 
 /// Masking a shorter value wherever it occurs would garble ordinary text.
-const MIN_SECRET_BYTES: usize = 8;
+pub const MIN_SECRET_BYTES: usize = 8;
 /// Under a doubtful name, a value of this length is a secret even if it has no digit.
 const MIN_GENERATED_BYTES: usize = 14;
 /// A name with one of these words is a secret's.

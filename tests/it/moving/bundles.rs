@@ -308,3 +308,64 @@ fn a_hook_and_an_edit_to_a_dependency_that_is_missing_are_skipped() {
     );
     assert_eq!([".hooks", "out", "b.txt"].map(|name| target.has(name)), [false, false, true]);
 }
+
+#[test]
+fn a_secret_that_only_an_earlier_session_knew_stays_behind() {
+    let mut source = with_commit(World::new());
+    source.env.insert("DEPLOY_TOKEN", SECRET.to_owned());
+    let in_large_file = "seq 400000 > large; echo $DEPLOY_TOKEN >> large";
+    source.turn("Edit.", [bash("echo \"key $DEPLOY_TOKEN\" > notes; echo new > b.txt")]);
+    source.turn("Again.", [bash(&format!("{in_large_file}; echo $DEPLOY_TOKEN >> a.txt"))]);
+    source.turn("Tidy.", [bash("git checkout -q a.txt")]);
+    source.env.remove("DEPLOY_TOKEN");
+    source.write("mine.txt", format!("{SECRET}\n"));
+    source.turn("Look.", [bash("cat notes")]);
+
+    let bundle = export(&source);
+    for (_, contents) in entries(&bundle) {
+        assert_lacks(&String::from_utf8_lossy(&contents), SECRET);
+    }
+    let target = clone_of(&source);
+    assert_has(&import(&target, &bundle).exits(0).stderr, &["a.txt", "large", "mine.txt", "notes"]);
+    assert_eq!(target.read("b.txt"), "new\n");
+    assert_lacks(&source.read(source.home.join(".biu/fingerprints")), &SECRET[4..]);
+}
+
+#[test]
+fn each_clone_keeps_its_own_line_endings() {
+    let source = with_commit(World::new());
+    let target = World::new();
+    target.sh(&format!("git clone -q -c core.autocrlf=true '{}' .", source.project.display()));
+    let committed = [&source, &target].map(World::tree);
+    source.turn("Edit.", [bash("sed -i 2s/2/first/ a.txt; rm gone/x")]);
+    target.sh("sed -i 19s/19/mine/ a.txt");
+    import(&target, &export(&source)).exits(0);
+    assert_has(&target.read("a.txt"), &["1\r\nfirst\r\n3\r\n", "mine\r\n"]);
+    assert!(!target.has("gone/x"));
+
+    target.sh("sed -i 19s/mine/19/ a.txt");
+    target.turn("Edit.", [bash("sed -i 5s/5/second/ a.txt; sed -i s/#/#!/ run.sh")]);
+    import(&source, &export(&target)).exits(0);
+    assert_has(&source.read("a.txt"), &["1\nfirst\n3\n4\nsecond\n"]);
+    assert_eq!(source.read("run.sh"), "#!\n");
+    for (world, committed) in [&source, &target].into_iter().zip(committed) {
+        world.go_on("/undo").exits(0);
+        world.go_on("/undo").exits(0);
+        assert_eq!(world.tree(), committed);
+    }
+}
+
+#[test]
+fn a_change_of_line_endings_travels_and_can_be_undone() {
+    let source = with_commit(World::new());
+    let target = clone_of(&source);
+    let committed = source.tree();
+    source.turn("Convert.", [bash("sed -i 's/$/\\r/' a.txt")]);
+    import(&target, &export(&source)).exits(0);
+    target.turn("Edit.", [bash("sed -i 2s/2/agent/ a.txt")]);
+    import(&source, &export(&target)).exits(0);
+    assert_has(&source.read("a.txt"), &["1\r\nagent\r\n"]);
+    source.go_on("/undo").exits(0);
+    source.go_on("/undo").exits(0);
+    assert_eq!(source.tree(), committed);
+}

@@ -1,10 +1,12 @@
 //! Knows the secrets that must reach neither the log nor the model.
 //!
 //! Start at [`Secrets`], which collects their values while a session runs. `files` says which files hold
-//! secrets, `dotenv` reads `.env` files, and `process_list` hides biu's own from other processes.
+//! secrets, `dotenv` reads `.env` files, `fingerprints` lets a later run recognise a secret, and
+//! `process_list` hides biu's own from other processes.
 
 mod dotenv;
 mod files;
+mod fingerprints;
 mod process_list;
 
 use std::collections::HashMap;
@@ -15,6 +17,8 @@ use std::sync::{Arc, Mutex};
 
 use biu_replay::masking::{KnownSecrets, is_secret_name, secrets_in_json};
 pub(crate) use files::{files_below, has_secret_name, is_env_file, is_secret_file};
+use fingerprints::FingerprintWriter;
+pub(crate) use fingerprints::Fingerprints;
 pub use process_list::hide_from_process_list;
 use serde_json::Value;
 
@@ -59,6 +63,7 @@ struct Shared {
     known: Mutex<Arc<KnownSecrets>>,
     /// The files and folders that secrets are read from, each with its state at the last reading.
     watched: Mutex<HashMap<PathBuf, Option<Stamp>>>,
+    fingerprints: Mutex<Option<FingerprintWriter>>,
 }
 
 /// A path's inode, size and time of change, which together show whether it must be read again.
@@ -74,11 +79,23 @@ impl Secrets {
         for name in project {
             known.add_common_word(&name.to_string_lossy());
         }
-        Self(Arc::new(Shared { known: Mutex::new(Arc::new(known)), watched: Mutex::default() }))
+        Self(Arc::new(Shared { known: Mutex::new(Arc::new(known)), ..Shared::default() }))
     }
 
     pub(crate) fn known(&self) -> Arc<KnownSecrets> {
         lock(&self.0.known).clone()
+    }
+
+    /// Lets [`Self::write_fingerprints`] write to biu's data folder. Until then it does nothing.
+    pub(crate) fn keep_fingerprints_in(&self, data_dir: &Path) {
+        *lock(&self.0.fingerprints) = Some(FingerprintWriter::new(data_dir));
+    }
+
+    /// Stores the fingerprints of the secrets that are new. If that fails, the next call tries again.
+    pub(crate) fn write_fingerprints(&self) {
+        if let Some(writer) = &mut *lock(&self.0.fingerprints) {
+            let _ = writer.write(self.known());
+        }
     }
 
     /// Adds a value that is secret whatever its name is.

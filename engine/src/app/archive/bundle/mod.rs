@@ -4,9 +4,11 @@
 //!
 //! Start at `pack` or `unpack`. Both pass every record through `portable`, which decides what may travel.
 
+mod line_endings;
 mod masking;
 mod pack;
 mod portable;
+mod secrets;
 mod unpack;
 
 use std::fs::File;

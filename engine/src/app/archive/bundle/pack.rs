@@ -4,31 +4,27 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use biu_events::{
     AgentId, BlobId, BlobStore, Chain, ChangeFlags, ChangeOrigin, Entry, Event, FileState, Record,
     Seq, copy_of, git_dir_of,
 };
-use biu_replay::masking::{KnownSecrets, has_token};
 use biu_replay::{FileHistory, Scope, SessionState};
 use tempfile::TempDir;
 
 use super::masking::{SecretCalls, mask_shapes};
 use super::portable::{images_of, limit_mode, objection_to_path, objection_to_state, strip};
+use super::secrets::SecretFinder;
 use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest, is_earlier_bundle};
 use crate::app::archive::moved::Origin;
 use crate::config::settings::Trust;
 use crate::git::Repository;
 use crate::journal::{file_history, state_of};
-use crate::session::SessionOptions;
-use crate::session::secrets::known_secrets;
 use crate::system::Environment;
 use crate::system::files::read_small;
 use crate::system::secrets::{files_below, has_secret_name, is_secret_file};
 use crate::workspace::{committed_states, present_state};
 
-const MAX_SEARCHED_BYTES: usize = 4 << 20;
 const SECRET: &str = "it holds a secret";
 
 /// All that a bundle will hold.
@@ -37,7 +33,7 @@ pub(super) struct Bundle {
     log: File,
     wanted_blobs: HashSet<BlobId>,
     blobs: BlobStore,
-    secrets: Arc<KnownSecrets>,
+    secrets: SecretFinder,
     /// The top of the project as it is now, and then the place that it has been renamed from. It is empty if the
     /// project cannot be found.
     tops: Vec<PathBuf>,
@@ -65,12 +61,13 @@ impl Bundle {
         };
         let scratch = tempfile::Builder::new().prefix("biu-bundle-").tempdir()?;
         let folder = origin.folder.display().to_string();
+        let blobs = env.blobs().overlay(scratch.path().join("blobs"));
         let mut bundle = Self {
             manifest: Manifest { format: FORMAT, folder, ..Manifest::default() },
             log: tempfile::tempfile()?,
             wanted_blobs: HashSet::new(),
-            blobs: env.blobs().overlay(scratch.path().join("blobs")),
-            secrets: known_secrets(&env, &SessionOptions::default()),
+            secrets: SecretFinder::new(chain, blobs.clone(), &env)?,
+            blobs,
             tops,
             left_out: BTreeMap::new(),
             logged: BTreeSet::new(),
@@ -171,7 +168,7 @@ impl Bundle {
         }
         for path in std::mem::take(&mut self.logged) {
             let mut state = present_state(&self.tops[0].join(&path), &self.blobs)?;
-            let is_secret = hash_of(&state).is_some_and(|hash| self.has_secret(hash));
+            let is_secret = hash_of(&state).is_some_and(|hash| self.secrets.has_secret(hash));
             if !is_secret && self.is_stored(&state) && objection_to_state(&state, &path).is_none() {
                 self.include(&mut state);
                 self.manifest.settled.push((path.into(), state));
@@ -231,12 +228,12 @@ impl Bundle {
         for (path, states) in &versions {
             // A token that was there from the start, as in a test, is no news.
             let has_token =
-                |state: &FileState| hash_of(state).is_some_and(|hash| self.has_token(hash));
+                |state: &FileState| hash_of(state).is_some_and(|hash| self.secrets.has_token(hash));
             if !has_token(&states[0]) && states[1..].iter().any(has_token) {
                 left_out.insert(path.clone(), SECRET);
             }
             let mut has_secret =
-                |hash| *verdicts.entry(hash).or_insert_with(|| self.has_secret(hash));
+                |hash| *verdicts.entry(hash).or_insert_with(|| self.secrets.has_secret(hash));
             let objection = objection_to_path(path)
                 .or(states.iter().find_map(|state| objection_to_state(state, path)));
             let is_folder = states
@@ -250,28 +247,6 @@ impl Bundle {
         }
         self.left_out.extend(left_out);
         Ok(())
-    }
-
-    fn has_token(&self, hash: BlobId) -> bool {
-        self.blobs
-            .get_up_to(hash, MAX_SEARCHED_BYTES)
-            .is_ok_and(|bytes| str::from_utf8(&bytes).is_ok_and(has_token))
-    }
-
-    fn has_secret(&self, hash: BlobId) -> bool {
-        let (mut is_first, mut has_secret) = (true, false);
-        // A blob that cannot be read does not travel anyway.
-        let _ = self.blobs.read_pieces(hash, |piece| {
-            let first_line =
-                piece.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-            has_secret |= is_first
-                && first_line.starts_with(b"-----BEGIN ")
-                && String::from_utf8_lossy(first_line).contains("PRIVATE KEY");
-            has_secret |= !self.secrets.places_in(piece).is_empty();
-            is_first = false;
-            Ok(())
-        });
-        has_secret
     }
 
     /// Adds the contents of `state` to the bundle, or makes it say that they are lost.
@@ -323,7 +298,7 @@ impl Bundle {
                 record.event = Event::RecordOmitted;
             }
             self.wanted_blobs.extend(images_of(&record.event).iter().map(|image| image.blob));
-            self.secrets.mask_event(&mut record.event);
+            self.secrets.mask(&mut record.event);
             let mut line = serde_json::to_value(&record)?;
             if !matches!(
                 record.event,
@@ -337,12 +312,12 @@ impl Bundle {
     }
 
     /// Returns a record for each path that a command was changing when the session crashed.
-    fn changes_left_open(&self, state: &SessionState) -> io::Result<Vec<Record>> {
+    fn changes_left_open(&mut self, state: &SessionState) -> io::Result<Vec<Record>> {
         let mut records = Vec::new();
         for (path, touch) in &state.touched {
             let Some(relative) = self.relative(path) else { continue };
             let after = present_state(&self.tops[0].join(&relative), &self.blobs)?;
-            if hash_of(&after).is_some_and(|hash| self.has_secret(hash))
+            if hash_of(&after).is_some_and(|hash| self.secrets.has_secret(hash))
                 || is_secret_file(&self.tops[0].join(&relative))
             {
                 continue;

@@ -1,0 +1,152 @@
+//! Lets a later run recognise the secrets of an earlier one, without storing them.
+//!
+//! A secret may be in the environment of only one session, whose commands write it to a file. Whoever makes a
+//! bundle of that file must still find it. So each session adds the fingerprints of its secrets to one file. A
+//! fingerprint has only 48 bits, which is enough to search by, and too few to work out a key from.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use biu_replay::masking::{KnownSecrets, MIN_SECRET_BYTES};
+
+use crate::system::files::append_lines;
+
+const FILE_NAME: &str = "fingerprints";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Fingerprint {
+    /// A quick hash of the first bytes, which rules out nearly every place in a text.
+    start: u16,
+    length: usize,
+    hash: u32,
+}
+
+impl Fingerprint {
+    fn of(secret: &[u8]) -> Option<Self> {
+        let hash = u32::from_le_bytes(*blake3::hash(secret).as_bytes().first_chunk()?);
+        Some(Self { start: hash_of_start(secret)?, length: secret.len(), hash })
+    }
+
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.split(' ');
+        Some(Self {
+            start: fields.next()?.parse().ok()?,
+            length: fields.next()?.parse().ok()?,
+            hash: fields.next()?.parse().ok()?,
+        })
+    }
+}
+
+/// Hashes the first bytes by Fibonacci hashing. Returns `None` if there are too few for a secret.
+fn hash_of_start(bytes: &[u8]) -> Option<u16> {
+    let start = u64::from_le_bytes(*bytes.first_chunk::<MIN_SECRET_BYTES>()?);
+    Some((start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16)
+}
+
+fn read(file: &Path) -> io::Result<HashSet<Fingerprint>> {
+    match fs::read(file) {
+        Ok(bytes) => {
+            Ok(String::from_utf8_lossy(&bytes).lines().filter_map(Fingerprint::parse).collect())
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
+        Err(cause) => Err(io::Error::other(format!("cannot read {}: {cause}", file.display()))),
+    }
+}
+
+/// Adds the fingerprints of one session's secrets to the file.
+pub(super) struct FingerprintWriter {
+    file: PathBuf,
+    /// The secrets whose fingerprints the file is known to have.
+    written: Arc<KnownSecrets>,
+}
+
+impl FingerprintWriter {
+    pub(super) fn new(data_dir: &Path) -> Self {
+        Self { file: data_dir.join(FILE_NAME), written: Arc::default() }
+    }
+
+    /// Costs nothing if the secrets are the same as at the last call.
+    pub(super) fn write(&mut self, known: Arc<KnownSecrets>) -> io::Result<()> {
+        if known.is_empty() || Arc::ptr_eq(&known, &self.written) {
+            return Ok(());
+        }
+        let stored = read(&self.file)?;
+        let mut lines = String::new();
+        for new in known.values().filter_map(|value| Fingerprint::of(value.as_bytes())) {
+            if !stored.contains(&new) {
+                lines += &format!("{} {} {}\n", new.start, new.length, new.hash);
+            }
+        }
+        if !lines.is_empty() {
+            append_lines(&self.file, lines.into_bytes())?;
+        }
+        self.written = known;
+        Ok(())
+    }
+}
+
+/// The fingerprints of all the secrets that the user's sessions have known.
+pub(crate) struct Fingerprints {
+    /// Has an entry for each value of [`Fingerprint::start`].
+    by_start: Vec<Vec<Fingerprint>>,
+}
+
+impl Fingerprints {
+    pub(crate) fn load(data_dir: &Path) -> io::Result<Self> {
+        let mut by_start = vec![Vec::new(); 1 << u16::BITS];
+        for fingerprint in read(&data_dir.join(FILE_NAME))? {
+            by_start[usize::from(fingerprint.start)].push(fingerprint);
+        }
+        Ok(Self { by_start })
+    }
+
+    /// Adds to `known` each secret in `bytes` that has one of the fingerprints.
+    pub(crate) fn recognise(&self, bytes: &[u8], known: &mut KnownSecrets) {
+        let mut found = HashSet::new();
+        for place in 0..bytes.len() {
+            let rest = &bytes[place..];
+            let Some(start) = hash_of_start(rest) else { break };
+            for &fingerprint in &self.by_start[usize::from(start)] {
+                if let Some(candidate) = rest.get(..fingerprint.length)
+                    && Fingerprint::of(candidate) == Some(fingerprint)
+                {
+                    found.insert(candidate);
+                }
+            }
+        }
+        for secret in found {
+            known.add("earlier", &String::from_utf8_lossy(secret));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_recognised_although_the_file_lacks_it_and_was_cut_short() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join(FILE_NAME);
+        fs::write(&file, "123 4").unwrap();
+        let mut known = KnownSecrets::default();
+        known.add("A_TOKEN", "made/up-1x");
+        for _ in 0..2 {
+            FingerprintWriter::new(folder.path()).write(Arc::new(known.clone())).unwrap();
+        }
+        let stored = fs::read_to_string(&file).unwrap();
+        assert_eq!((stored.lines().count(), stored.contains("made")), (3, false));
+
+        let fingerprints = Fingerprints::load(folder.path()).unwrap();
+        let is_recognised = |text: &str| {
+            let mut later = KnownSecrets::default();
+            fingerprints.recognise(text.as_bytes(), &mut later);
+            later.is_in(text)
+        };
+        assert!(is_recognised("made/up-1x") && is_recognised("?key=made%2Fup-1x&b"));
+        assert!(!is_recognised("made/up-1y") && !is_recognised("made/up-1"));
+    }
+}
