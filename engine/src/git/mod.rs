@@ -10,6 +10,7 @@ mod confined;
 mod excerpt;
 mod github;
 mod head;
+mod line_endings;
 mod partial;
 mod repository;
 mod runner;

@@ -139,6 +139,23 @@ impl Repository {
         git.arguments(arguments).blocking_output(env).ok()
     }
 
+    /// Works like [`Self::read`], for a command that takes `input` on its stdin.
+    pub(super) fn read_for(
+        &self,
+        arguments: &[&str],
+        input: &[u8],
+        env: &Environment,
+    ) -> Option<Vec<u8>> {
+        let git = self.git(env)?.variable("GIT_ALLOW_PROTOCOL", "none");
+        git.arguments(arguments).blocking_output_for(input, env).ok()
+    }
+
+    /// Returns whether a file in HEAD has `word`.
+    pub(crate) fn has_committed(&self, word: &str, env: &Environment) -> bool {
+        let grep = ["grep", "--quiet", "--fixed-strings", "-f", "-", "HEAD", "--"];
+        self.read_for(&grep, word.as_bytes(), env).is_some()
+    }
+
     /// Returns the files at or below `paths` whose present contents git has a copy of. Hiding one of those
     /// protects nothing. That git tracks a file is not enough, since a command can put any name in the index.
     pub(crate) fn copied_files(&self, paths: &[PathBuf], env: &Environment) -> Vec<PathBuf> {

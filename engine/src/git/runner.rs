@@ -130,6 +130,19 @@ impl Invocation {
         stdout_of(self.command(env).into_std().output()?)
     }
 
+    /// Works like [`Self::blocking_output`], with `input` on the program's stdin.
+    pub(super) fn blocking_output_for(
+        self,
+        input: &[u8],
+        env: &Environment,
+    ) -> Result<Vec<u8>, RunError> {
+        // Unlike a pipe, a file cannot fill up while nobody reads the output.
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input)?;
+        file.rewind()?;
+        stdout_of(self.command(env).into_std().stdin(file).output()?)
+    }
+
     /// Returns the first `limit` bytes of the program's stdout, and kills it if there are more.
     pub(super) async fn start_of_output(self, limit: u64, env: &Environment) -> Option<Vec<u8>> {
         let mut child =

@@ -37,5 +37,5 @@ pub(crate) use record::{LARGE_STORE_BYTES, RecordError, forget_store_size};
 pub(crate) use scan::{blobs_below, forget_scans};
 pub(crate) use scratch::ScratchCopy;
 pub(crate) use session_files::{FileEditor, Workspace};
-pub(crate) use uncommitted::{committed_states, has_contents_of, hash_of_file, present_state};
+pub(crate) use uncommitted::{committed_states, has_contents_of, present_state};
 pub(crate) use watch::{LossConsent, Watch, WatchedWork};

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use biu_events::{BlobId, BlobStore, FileState};
+use biu_events::{BlobStore, FileState};
 use biu_replay::{FileChange, shown};
 
 use super::Workspace;
@@ -74,14 +74,6 @@ fn state_of(
 /// Returns the present state of `path`, and stores its contents.
 pub(crate) fn present_state(path: &Path, blobs: &BlobStore) -> io::Result<FileState> {
     state_at(path, blobs).map_err(|cause| io::Error::other(format!("{}: {cause}", path.display())))
-}
-
-/// Returns the hash of the contents at `path`, if that is a regular file.
-pub(crate) fn hash_of_file(path: &Path) -> Option<BlobId> {
-    match peek_at(path) {
-        Ok(FileState::File { hash, .. }) => Some(hash),
-        _ => None,
-    }
 }
 
 /// Returns whether `path` is as `state` says, whatever its mode.

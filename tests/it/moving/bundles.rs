@@ -356,6 +356,63 @@ fn each_clone_keeps_its_own_line_endings() {
 }
 
 #[test]
+fn endings_that_git_would_not_commit_do_not_travel() {
+    let source = with_commit(World::new());
+    let target = clone_of(&source);
+    source.sh("git config core.autocrlf input; sed -i 's/$/\\r/' a.txt run.sh");
+    source.turn(
+        "Edit.",
+        [bash("sed -i 2s/2/agent/ a.txt; echo 21 >> a.txt; git mv run.sh moved.sh")],
+    );
+    target.sh("sed -i 10s/10/mine/ a.txt");
+    import(&target, &export(&source)).exits(0);
+    assert_has(&target.read("a.txt"), &["1\nagent\n", "\nmine\n", "20\n21\n"]);
+    assert_eq!(target.read("moved.sh"), "#\n");
+
+    target.turn("Edit.", [bash("sed -i 20s/20/second/ a.txt")]);
+    target.sh("sed -i 10s/mine/10/ a.txt");
+    source.sh("git reset -q");
+    import(&source, &export(&target)).exits(0);
+    assert_has(&source.read("a.txt"), &["agent\r\n", "second\r\n"]);
+}
+
+#[test]
+fn normalising_a_file_that_was_committed_with_crlf_is_a_change() {
+    let source = World::new();
+    source.write("dos.txt", "a\r\nb\r\n");
+    source.commit_all();
+    let target = clone_of(&source);
+    source
+        .turn("Convert.", [bash("echo '* text=auto' > .gitattributes; sed -i 's/\\r//' dos.txt")]);
+    import(&target, &export(&source)).exits(0);
+    assert_eq!(target.read("dos.txt"), "a\nb\n");
+    target.go_on("/undo").exits(0);
+    assert_eq!(target.read("dos.txt"), "a\r\nb\r\n");
+}
+
+#[test]
+fn an_earlier_secret_is_found_in_names_and_output_but_a_committed_word_is_none() {
+    let mut source = World::new();
+    source.write("app.py", "import inventory\n");
+    source.write(".gitignore", "out\n");
+    source.commit_all();
+    let secrets =
+        [("A_TOKEN", SECRET), ("B_TOKEN", "Zq81\"Lmv04Xw7"), ("DB_PASSWORD", "inventory")];
+    source.env.extend(secrets.map(|(name, value)| (name, value.to_owned())));
+    source.turn("Edit.", [bash("touch cache-$A_TOKEN; echo \"$B_TOKEN\" > out")]);
+    source.env.retain(|name, _| secrets.iter().all(|(secret, _)| secret != name));
+    source.turn("Again.", [bash("cat out; echo more >> app.py")]);
+    let bundle = export(&source);
+    for (_, contents) in entries(&bundle) {
+        assert_lacks(&String::from_utf8_lossy(&contents), SECRET);
+        assert_lacks(&String::from_utf8_lossy(&contents), "Lmv04Xw7");
+    }
+    let target = clone_of(&source);
+    assert_has(&import(&target, &bundle).exits(0).stderr, &["cache-[biu-secret:"]);
+    assert_eq!(target.read("app.py"), "import inventory\nmore\n");
+}
+
+#[test]
 fn a_change_of_line_endings_travels_and_can_be_undone() {
     let source = with_commit(World::new());
     let target = clone_of(&source);

@@ -103,8 +103,8 @@ impl Fingerprints {
         Ok(Self { by_start })
     }
 
-    /// Adds to `known` each secret in `bytes` that has one of the fingerprints.
-    pub(crate) fn recognise(&self, bytes: &[u8], known: &mut KnownSecrets) {
+    /// Returns the secrets in `bytes` that have one of the fingerprints.
+    pub(crate) fn secrets_in<'a>(&self, bytes: &'a [u8]) -> HashSet<&'a [u8]> {
         let mut found = HashSet::new();
         for place in 0..bytes.len() {
             let rest = &bytes[place..];
@@ -117,9 +117,7 @@ impl Fingerprints {
                 }
             }
         }
-        for secret in found {
-            known.add("earlier", &String::from_utf8_lossy(secret));
-        }
+        found
     }
 }
 
@@ -141,11 +139,7 @@ mod tests {
         assert_eq!((stored.lines().count(), stored.contains("made")), (3, false));
 
         let fingerprints = Fingerprints::load(folder.path()).unwrap();
-        let is_recognised = |text: &str| {
-            let mut later = KnownSecrets::default();
-            fingerprints.recognise(text.as_bytes(), &mut later);
-            later.is_in(text)
-        };
+        let is_recognised = |text: &str| !fingerprints.secrets_in(text.as_bytes()).is_empty();
         assert!(is_recognised("made/up-1x") && is_recognised("?key=made%2Fup-1x&b"));
         assert!(!is_recognised("made/up-1y") && !is_recognised("made/up-1"));
     }

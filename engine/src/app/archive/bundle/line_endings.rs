@@ -1,115 +1,109 @@
 //! Gives a bundle's files the line endings that they have in this clone.
 //!
 //! Git can check the same commit out with LF in one clone, and with CRLF in another. That is no conflict. Every
-//! version of such a file is converted, so that undo also keeps to this clone's endings.
+//! version of such a file is converted, so that undo also keeps to this clone's endings. Where neither clone's git
+//! converts a file, its endings are a part of its contents, and stay.
 
-use std::collections::HashMap;
-use std::fs;
-use std::io;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use biu_events::{BlobId, BlobStore, FilePath, FileState};
+use biu_events::{BlobStore, FileState};
+
+use super::Manifest;
+use crate::git::Repository;
+use crate::system::Environment;
 
 /// A larger file is not converted, because that is done in memory.
 const MAX_BYTES: usize = 16 << 20;
+const LF: &[u8] = b"\n";
+const CRLF: &[u8] = b"\r\n";
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum LineEnding {
-    Lf,
-    CrLf,
-}
-
-impl LineEnding {
-    /// Returns the ending that all lines of a text have. Returns `None` if they differ, or if it is binary.
-    fn of(contents: &[u8]) -> Option<Self> {
-        let lines = memchr::memchr_iter(b'\n', contents).count();
-        let with_return = memchr::memmem::find_iter(contents, b"\r\n").count();
-        if lines == 0 || is_binary(contents) {
-            None
-        } else if with_return == 0 {
-            Some(Self::Lf)
-        } else if with_return == lines {
-            Some(Self::CrLf)
-        } else {
-            None
-        }
-    }
-
-    fn apply(self, text: &[u8]) -> Vec<u8> {
-        let mut converted = Vec::with_capacity(text.len());
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            let Some(line) = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")) else {
-                converted.extend_from_slice(line);
-                break;
-            };
-            converted.extend_from_slice(line);
-            converted.extend_from_slice(match self {
-                Self::Lf => b"\n",
-                Self::CrLf => b"\r\n",
-            });
-        }
-        converted
-    }
-}
-
-fn is_binary(contents: &[u8]) -> bool {
-    memchr::memchr(0, contents).is_some()
-}
-
-pub(super) struct LineEndings {
+pub(super) struct LineEndings<'a> {
+    env: &'a Environment,
+    repository: Option<&'a Repository>,
     /// Holds the bundle's contents, and takes the converted ones.
     blobs: BlobStore,
-    /// The ending in this clone of each file that has another in the bundle.
-    local: HashMap<FilePath, LineEnding>,
-    converted: HashMap<(BlobId, LineEnding), BlobId>,
+    /// The paths whose endings git normalises in the bundle's clone, and in this one.
+    normalised_there: BTreeSet<PathBuf>,
+    normalised_here: BTreeSet<PathBuf>,
 }
 
-impl LineEndings {
-    pub(super) fn new(blobs: BlobStore) -> Self {
-        Self { blobs, local: HashMap::new(), converted: HashMap::new() }
+impl<'a> LineEndings<'a> {
+    pub(super) fn new(
+        blobs: BlobStore,
+        repository: Option<&'a Repository>,
+        env: &'a Environment,
+    ) -> Self {
+        let (normalised_there, normalised_here) = Default::default();
+        Self { env, repository, blobs, normalised_there, normalised_here }
     }
 
-    /// Compares the file at `path` with the version that the bundle's change starts from. If there is no such
-    /// file, it takes what `checked_out` says that git would write there.
-    pub(super) fn compare(
-        &mut self,
-        path: &FilePath,
-        start: &FileState,
-        checked_out: impl FnOnce() -> Option<Vec<u8>>,
-    ) {
-        let FileState::File { hash, .. } = start else { return };
-        let bundled = self.blobs.get_up_to(*hash, MAX_BYTES).ok();
-        if let Some(there) = bundled.as_deref().and_then(LineEnding::of)
-            && let Some(here) =
-                read_file(path).or_else(checked_out).as_deref().and_then(LineEnding::of)
-            && here != there
-        {
-            self.local.insert(path.clone(), here);
+    /// Finds out which of the bundle's paths git converts.
+    pub(super) fn learn_paths(&mut self, manifest: &Manifest) {
+        self.normalised_there = manifest.normalised.iter().map(|it| it.to_path_buf()).collect();
+        if let Some(repository) = self.repository {
+            self.normalised_here = repository.normalised(manifest.paths_for_git(), self.env);
         }
     }
 
-    /// Converts a version of the file at `path`, if [`Self::compare`] has found other endings there.
-    pub(super) fn convert(&mut self, path: &FilePath, state: &mut FileState) -> io::Result<()> {
-        let (Some(&ending), FileState::File { hash, .. }) = (self.local.get(path), state) else {
+    /// Converts a version of the file at `path`, if this clone has other endings for it.
+    pub(super) fn convert(&self, path: &Path, state: &mut FileState) -> io::Result<()> {
+        let FileState::File { hash, .. } = state else { return Ok(()) };
+        let relative = path.strip_prefix(self.env.root()).unwrap_or(path);
+        let is_normalised_here = self.normalised_here.contains(relative);
+        if !is_normalised_here && !self.normalised_there.contains(relative) {
+            return Ok(());
+        }
+        let Some(text) = self.blobs.get_up_to(*hash, MAX_BYTES).ok().filter(|it| is_text(it))
+        else {
             return Ok(());
         };
-        if let Some(converted) = self.converted.get(&(*hash, ending)) {
-            *hash = *converted;
-        } else if let Ok(text) = self.blobs.get_up_to(*hash, MAX_BYTES)
-            && !is_binary(&text)
+        let converted = match read_lines(path) {
+            // The file here may have mixed endings, and still be this very version.
+            Some(local) if with_ending(&local, LF) == with_ending(&text, LF) => local,
+            Some(local) => with_ending(&text, usual_ending(&local)),
+            None if is_normalised_here => return Ok(()),
+            None => with_ending(&text, LF),
+        };
+        if converted != text
+            && !self.repository.is_some_and(|it| it.has_committed_crlf(relative, self.env))
         {
-            let converted = self.blobs.pack(&ending.apply(&text))?;
-            self.converted.insert((*hash, ending), converted);
-            *hash = converted;
+            *hash = self.blobs.pack(&converted)?;
         }
         Ok(())
     }
 }
 
-fn read_file(path: &Path) -> Option<Vec<u8>> {
+fn is_text(contents: &[u8]) -> bool {
+    memchr::memchr(0, contents).is_none()
+}
+
+/// Reads a text file that has at least one line ending.
+fn read_lines(path: &Path) -> Option<Vec<u8>> {
     let found = path.symlink_metadata().ok()?;
     if !found.is_file() || found.len() > MAX_BYTES as u64 {
         return None;
     }
-    fs::read(path).ok()
+    fs::read(path).ok().filter(|contents| is_text(contents) && contents.contains(&b'\n'))
+}
+
+/// Returns the ending that most lines have.
+fn usual_ending(text: &[u8]) -> &'static [u8] {
+    let count = |ending| memchr::memmem::find_iter(text, ending).count();
+    if 2 * count(CRLF) > count(LF) { CRLF } else { LF }
+}
+
+fn with_ending(text: &[u8], ending: &[u8]) -> Vec<u8> {
+    let mut converted = Vec::with_capacity(text.len());
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        match line.strip_suffix(CRLF).or(line.strip_suffix(LF)) {
+            Some(bare) => {
+                converted.extend_from_slice(bare);
+                converted.extend_from_slice(ending);
+            }
+            None => converted.extend_from_slice(line),
+        }
+    }
+    converted
 }

@@ -39,6 +39,8 @@ struct Manifest {
     changes: Vec<Change>,
     /// The present state of each other path that the log changes.
     settled: Vec<(FilePath, FileState)>,
+    /// The paths whose line endings git normalises in the bundle's clone.
+    normalised: Vec<FilePath>,
     /// The paths that were left out, each with the reason.
     left_out: Vec<(FilePath, String)>,
 }
@@ -75,6 +77,12 @@ fn is_earlier_bundle(path: &Path) -> bool {
 }
 
 impl Manifest {
+    /// Returns the changed and the settled paths, apart from those that git does not see.
+    fn paths_for_git(&self) -> impl Iterator<Item = &Path> {
+        let changed = self.changes.iter().filter(|change| !change.unseen).map(|it| &*it.path);
+        changed.chain(self.settled.iter().map(|(path, _)| &**path))
+    }
+
     fn notices(&self) -> Vec<String> {
         let notice = |(path, why): &(FilePath, String)| {
             biu_replay::one_line(&format!("{} is not in the bundle: {why}", path.display()), 1000)

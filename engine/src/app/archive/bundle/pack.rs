@@ -90,8 +90,16 @@ impl Bundle {
         }
         bundle.copy_log(chain, &state)?;
         bundle.add_settled_paths()?;
-        bundle.manifest.left_out =
-            bundle.left_out.iter().map(|(path, why)| (path.into(), (*why).to_owned())).collect();
+        if let Some(repository) = Repository::around(env.root()) {
+            let normalised = repository.normalised(bundle.manifest.paths_for_git(), &env);
+            bundle.manifest.normalised = normalised.into_iter().map(Into::into).collect();
+        }
+        for (path, why) in &bundle.left_out {
+            bundle
+                .manifest
+                .left_out
+                .push((bundle.secrets.masked_path(path).into(), (*why).to_owned()));
+        }
         notices.extend(bundle.manifest.notices());
         Ok(bundle)
     }
@@ -231,6 +239,9 @@ impl Bundle {
                 |state: &FileState| hash_of(state).is_some_and(|hash| self.secrets.has_token(hash));
             if !has_token(&states[0]) && states[1..].iter().any(has_token) {
                 left_out.insert(path.clone(), SECRET);
+            }
+            if self.secrets.is_in_names(path, states) {
+                left_out.insert(path.clone(), "its name holds a secret");
             }
             let mut has_secret =
                 |hash| *verdicts.entry(hash).or_insert_with(|| self.secrets.has_secret(hash));

@@ -1,10 +1,13 @@
 //! Finds the secrets in a bundle's files: those that biu knows now, and those that an earlier session knew.
 
+use std::collections::HashSet;
 use std::io;
+use std::path::{Path, PathBuf};
 
-use biu_events::{BlobId, BlobStore, Chain, Event, LogError};
+use biu_events::{BlobId, BlobStore, Chain, Event, FileState, LogError};
 use biu_replay::masking::{KnownSecrets, has_token};
 
+use crate::git::Repository;
 use crate::session::SessionOptions;
 use crate::session::secrets::known_secrets;
 use crate::system::Environment;
@@ -13,24 +16,70 @@ use crate::system::secrets::Fingerprints;
 const MAX_BYTES_SEARCHED_FOR_TOKENS: usize = 4 << 20;
 /// A large file is read in pieces. This much of each is searched again with the next, in case a secret is cut.
 const OVERLAP_BYTES: usize = 16 << 10;
+const NAME_IN_MASKS: &str = "earlier";
 
 pub(super) struct SecretFinder {
     known: KnownSecrets,
     fingerprints: Fingerprints,
+    /// What has matched a fingerprint so far.
+    recognised: HashSet<Vec<u8>>,
     blobs: BlobStore,
+    env: Environment,
 }
 
 impl SecretFinder {
     pub(super) fn new(chain: &Chain, blobs: BlobStore, env: &Environment) -> io::Result<Self> {
-        let mut known = KnownSecrets::clone(&known_secrets(env, &SessionOptions::default()));
-        let fingerprints = Fingerprints::load(&env.data_dir())?;
+        let mut finder = Self {
+            known: KnownSecrets::clone(&known_secrets(env, &SessionOptions::default())),
+            fingerprints: Fingerprints::load(&env.data_dir())?,
+            recognised: HashSet::new(),
+            blobs,
+            env: env.clone(),
+        };
         // This conversation may show a secret that only another one knew.
-        let recognise = |_: &str, line: &[u8]| {
-            fingerprints.recognise(line, &mut known);
+        let learn = |_: &str, line: &[u8]| {
+            finder.learn_from(line);
             Ok::<_, LogError>(())
         };
-        chain.each_line(recognise).map_err(io::Error::other)?;
-        Ok(Self { known, fingerprints, blobs })
+        chain.each_line(learn).map_err(io::Error::other)?;
+        Ok(finder)
+    }
+
+    /// Comes to know the secrets of earlier sessions that are in `bytes`.
+    fn learn_from(&mut self, bytes: &[u8]) {
+        for found in self.fingerprints.secrets_in(bytes) {
+            let secret = String::from_utf8_lossy(found);
+            if !self.recognised.insert(found.to_vec()) || self.known.is_in(&secret) {
+                continue;
+            }
+            // Another project's password may be an ordinary word in this one.
+            if Repository::around(self.env.root())
+                .is_some_and(|it| it.has_committed(&secret, &self.env))
+            {
+                self.known.add_common_word(&secret);
+            }
+            // In a log, a secret is spelled as in JSON.
+            if let Ok(plain) = serde_json::from_str::<String>(&format!("\"{secret}\"")) {
+                self.known.add(NAME_IN_MASKS, &plain);
+            }
+            self.known.add(NAME_IN_MASKS, &secret);
+        }
+    }
+
+    /// Returns whether a secret is in the path, or in the target of a link there.
+    pub(super) fn is_in_names(&mut self, path: &Path, states: &[FileState]) -> bool {
+        let mut names = path.display().to_string();
+        for state in states {
+            if let FileState::Symlink { target } = state {
+                names += &format!("\n{}", target.display());
+            }
+        }
+        self.learn_from(names.as_bytes());
+        self.known.is_in(&names)
+    }
+
+    pub(super) fn masked_path(&self, path: &Path) -> PathBuf {
+        self.known.masked(&path.to_string_lossy()).into_owned().into()
     }
 
     pub(super) fn mask(&self, event: &mut Event) {
@@ -49,11 +98,11 @@ impl SecretFinder {
         let mut has_secret = false;
         let mut window = Vec::new();
         // A blob that cannot be read does not travel anyway.
-        let _ = self.blobs.read_pieces(hash, |piece| {
+        let _ = self.blobs.clone().read_pieces(hash, |piece| {
             has_secret |= window.is_empty() && starts_like_a_private_key(piece);
             window.drain(..window.len().saturating_sub(OVERLAP_BYTES));
             window.extend_from_slice(piece);
-            self.fingerprints.recognise(&window, &mut self.known);
+            self.learn_from(&window);
             has_secret |= !self.known.places_in(&window).is_empty();
             Ok(())
         });

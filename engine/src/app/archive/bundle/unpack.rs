@@ -18,10 +18,10 @@ use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest};
 use crate::app::archive::Archive;
 use crate::app::archive::import::{Staging, header};
 use crate::config::settings::{GUARDED_NAMES, Trust};
-use crate::git::{Committed, Repository};
+use crate::git::Repository;
 use crate::journal::{Journal, Resumed, Storage};
 use crate::system::Environment;
-use crate::workspace::{Workspace, has_contents_of, hash_of_file};
+use crate::workspace::{Workspace, has_contents_of};
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 /// The most that a bundle may hold once it is unpacked.
@@ -37,13 +37,8 @@ struct Unpacker<'a> {
     skipped: BTreeMap<FilePath, &'static str>,
     /// The states that the log has for each path.
     known_states: HashMap<FilePath, Vec<FileState>>,
-    /// The contents that the bundle's changes and records refer to, and those that it has brought along.
     named_blobs: HashSet<BlobId>,
-    held_blobs: HashSet<BlobId>,
-    repository: Option<&'a Repository>,
-    /// The paths that differ from HEAD in this clone, from the top of the project.
-    uncommitted: BTreeMap<PathBuf, Option<Committed>>,
-    line_endings: LineEndings,
+    line_endings: LineEndings<'a>,
     last: Seq,
 }
 
@@ -60,8 +55,6 @@ impl Archive {
             ));
         }
         let repository = Repository::around(env.root()).filter(|it| it.work_tree() == env.root());
-        let may_run_git =
-            |it: &&Repository| it.is_inert() || Trust::new(env).of_project().is_some();
         let mut staging = Staging::new(env)?;
         let mut unpacker = Unpacker {
             env,
@@ -71,21 +64,14 @@ impl Archive {
             skipped: BTreeMap::new(),
             known_states: HashMap::new(),
             named_blobs: HashSet::new(),
-            held_blobs: HashSet::new(),
-            repository: repository.as_ref(),
-            uncommitted: repository
-                .as_ref()
-                .filter(may_run_git)
-                .and_then(|it| it.uncommitted(env))
-                .unwrap_or_default(),
-            line_endings: LineEndings::new(staging.own_blobs()),
+            line_endings: LineEndings::new(staging.own_blobs(), repository.as_ref(), env),
             last: Seq::default(),
         };
         let (mut manifest, mut changes) = unpacker.read(path, &mut staging, &mut self.notices)?;
         if !force {
             check_commit(&manifest, repository.as_ref(), env)?;
         }
-        unpacker.start_from_earlier_work(&mut changes);
+        unpacker.start_from_earlier_work(&mut changes, repository.as_ref());
         for (path, why) in &unpacker.skipped {
             self.notices
                 .push(one_line(&format!("{} is not imported: {why}", path.display()), 1000));
@@ -131,6 +117,7 @@ impl Unpacker<'_> {
         let mut archive = tar::Archive::new(zstd::Decoder::new(File::open(path)?)?);
         let mut manifest = None;
         let mut changes = Vec::new();
+        let mut held = HashSet::new();
         // The log's records can be placed only once the contents that follow it are known.
         let mut log = None;
         let mut total = 0u64;
@@ -153,6 +140,7 @@ impl Unpacker<'_> {
             let read = match (name.as_str(), name.strip_prefix(BLOBS)) {
                 (MANIFEST, _) if manifest.is_none() => {
                     read_manifest(&mut entry, size).and_then(|read| {
+                        self.line_endings.learn_paths(&read);
                         changes = self.changes_of(manifest.insert(read))?;
                         Ok(())
                     })
@@ -163,7 +151,7 @@ impl Unpacker<'_> {
                     io::copy(&mut entry, spool).and_then(|_| spool.rewind())
                 }
                 (_, Some(hash)) => staging.own_blobs().pack_file(&mut entry, size).and_then(|id| {
-                    self.held_blobs.insert(id);
+                    held.insert(id);
                     if id.to_string() == hash {
                         Ok(())
                     } else {
@@ -177,7 +165,10 @@ impl Unpacker<'_> {
         // The checksum is at the very end.
         io::copy(&mut archive.into_inner().take(1 << 20), &mut io::sink())
             .map_err(|cause| damaged("its end is damaged", cause))?;
-        self.adopt_line_endings(&mut changes)?;
+        for FileChange { path, before, after, .. } in &mut changes {
+            self.line_endings.convert(path, before)?;
+            self.line_endings.convert(path, after)?;
+        }
         if let Some(log) = log {
             self.read_log(log, staging, notices).map_err(|cause| damaged(LOG, cause))?;
         }
@@ -185,7 +176,7 @@ impl Unpacker<'_> {
             .filter(|_| self.last >= Seq::FIRST)
             .ok_or_else(|| io::Error::other("it holds no conversation"))?;
         // A bundle must not be able to name contents that only this store has.
-        match self.named_blobs.difference(&self.held_blobs).next() {
+        match self.named_blobs.difference(&held).next() {
             Some(missing) => Err(io::Error::other(format!("{BLOBS}{missing} is missing"))),
             None => Ok((manifest, changes)),
         }
@@ -216,35 +207,22 @@ impl Unpacker<'_> {
         Ok(changes)
     }
 
-    fn may_be_uncommitted(&self, path: &Path) -> bool {
-        let relative = path.strip_prefix(self.env.root()).unwrap_or(path);
-        self.repository.is_none() || self.uncommitted.contains_key(relative)
-    }
-
-    fn adopt_line_endings(&mut self, changes: &mut [FileChange]) -> io::Result<()> {
-        for change in changes {
-            // If the file here is an earlier stage of this work, then the work itself has changed its endings.
-            let is_earlier_work = self.may_be_uncommitted(&change.path)
-                && hash_of_file(&change.path).is_some_and(|hash| self.held_blobs.contains(&hash));
-            if !is_earlier_work {
-                let checked_out = || {
-                    let relative = change.path.strip_prefix(self.env.root()).ok()?;
-                    let committed = self.uncommitted.get(relative)?.as_ref()?;
-                    self.repository?.contents(committed, relative, self.env)
-                };
-                self.line_endings.compare(&change.path, &change.before, checked_out);
-                self.line_endings.convert(&change.path, &mut change.before)?;
-                self.line_endings.convert(&change.path, &mut change.after)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Lets each change start from the uncommitted file here, if that is a version which the bundle holds. This is
     /// the case when a session comes back to the clone that it has left.
-    fn start_from_earlier_work(&self, changes: &mut Vec<FileChange>) {
+    fn start_from_earlier_work(
+        &self,
+        changes: &mut Vec<FileChange>,
+        repository: Option<&Repository>,
+    ) {
+        let may_run_git =
+            |it: &&Repository| it.is_inert() || Trust::new(self.env).of_project().is_some();
+        let uncommitted = repository
+            .filter(may_run_git)
+            .and_then(|it| it.uncommitted(self.env))
+            .unwrap_or_default();
         for change in changes.iter_mut() {
-            if self.may_be_uncommitted(&change.path) {
+            let relative = change.path.strip_prefix(self.env.root()).unwrap_or(&change.path);
+            if repository.is_none() || uncommitted.contains_key(relative) {
                 let mut known = self.known_states.get(&change.path).into_iter().flatten();
                 if let Some(state) = known.find(|state| has_contents_of(&change.path, state)) {
                     change.before = state.clone();
