@@ -99,8 +99,7 @@ fn a_folder_whose_old_name_still_leads_to_it_is_not_removed() {
     let [new, old] = ["Src", "src"].map(|name| world.project.join(name).display().to_string());
     world.wrapper =
         ["bwrap", "--dev-bind", "/", "/", "--bind", &new, &old].map(str::to_owned).into();
-    if !world.command(&["--version"]).output().is_ok_and(|trial| trial.status.success()) {
-        assert!(std::env::var_os("BIU_TEST_SANDBOX").is_none(), "bubblewrap does not work");
+    if !wrapper_works(&world) {
         return;
     }
     assert_has(&world.go_on("/undo").exits(1).stdout, &["the same file as"]);
@@ -113,8 +112,7 @@ fn a_folder_whose_old_name_still_leads_to_it_is_not_removed() {
 fn without_proc_commands_run_end_and_are_undone() {
     let mut world = World::new();
     world.wrapper = "bwrap --dev-bind / / --tmpfs /proc".split(' ').map(str::to_owned).collect();
-    if !world.command(&["--version"]).output().is_ok_and(|trial| trial.status.success()) {
-        assert!(std::env::var_os("BIU_TEST_SANDBOX").is_none(), "bubblewrap does not work");
+    if !wrapper_works(&world) {
         return;
     }
     world.write("old", "kept\n");
@@ -165,4 +163,12 @@ fn a_command_is_not_run_when_the_files_cannot_be_saved() {
     assert_has(&done.stderr, &["cannot be saved for undo"]);
     assert_eq!(world.model.last().results()[1].0, "big\n");
     world.sh(r#"left=$(find ~/.biu/blobs -type f); test -z "$left""#);
+}
+
+/// Returns whether biu starts inside bubblewrap. Where the sandbox must be tested, it fails the test if not.
+#[cfg(target_os = "linux")]
+fn wrapper_works(world: &World) -> bool {
+    let works = world.command(&["--version"]).output().is_ok_and(|trial| trial.status.success());
+    assert!(works || std::env::var_os("BIU_TEST_SANDBOX").is_none(), "bubblewrap does not work");
+    works
 }
