@@ -1,7 +1,7 @@
 //! What the model is sent. Any sequence of events folds to a conversation that providers accept.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use biu_events::{
     Api, Attachment, BlobId, Block, CallId, CallOutcome, Event, Image, Record, Seq, ToolCall,
@@ -29,6 +29,8 @@ pub struct Context {
     omissions: Vec<Omission>,
     /// The tools added since the prompt was rendered, each with the record that added it.
     added_tools: Vec<(Seq, ToolSpec)>,
+    /// The size of all the tools as JSON. It is worked out on first use, and asked for before each request.
+    tools_weight: OnceLock<usize>,
     /// The model of the last request, until its reply arrives.
     pending_origin: Option<Origin>,
     call_ids: Arc<HashSet<CallId>>,
@@ -96,7 +98,9 @@ impl Prompt {
 
 impl Context {
     pub(crate) fn tools_weight(&self) -> usize {
-        serde_json::to_string(&self.tools().collect::<Vec<_>>()).map_or(0, |json| json.len())
+        *self.tools_weight.get_or_init(|| {
+            serde_json::to_string(&self.tools().collect::<Vec<_>>()).map_or(0, |json| json.len())
+        })
     }
 
     /// Applies a record. All records must come from the same agent.
@@ -109,10 +113,12 @@ impl Context {
                     tools: tools.clone(),
                 }));
                 self.added_tools.clear();
+                self.tools_weight.take();
                 self.forget_origins();
             }
             Event::ToolsAdded { tools } => {
                 self.added_tools.extend(tools.iter().map(|tool| (record.seq, tool.clone())));
+                self.tools_weight.take();
             }
             Event::ContextCompacted { summary, kept_from, pinned, .. } => {
                 self.retain(|seq| seq >= *kept_from || pinned.contains(&seq));

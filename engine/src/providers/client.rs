@@ -9,6 +9,7 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 use tokio::time::{Instant, Sleep, sleep, timeout};
 use tokio_util::bytes::Bytes;
 
+use super::body_reader::BodyReader;
 use super::credentials::{Bearer, Credentials, KeyCommand, NotRenewed};
 use super::decode::ReplyDecoder;
 use super::{FailureKind, ModelReply, ProviderError, Route, StreamProgress, Timeouts, Wire};
@@ -45,7 +46,7 @@ impl ProviderClient {
         }
         let timeouts = self.route.timeouts;
         Ok(ReplyStream {
-            response: self.successful(request, timeouts.first_token).await?,
+            body: BodyReader::new(self.successful(request, timeouts.first_token).await?),
             decoder: ReplyDecoder::new(wire),
             timeouts,
             deadline: Box::pin(sleep(timeouts.first_token)),
@@ -180,7 +181,7 @@ impl From<NotRenewed> for ProviderError {
 }
 
 pub(crate) struct ReplyStream {
-    response: Response,
+    body: BodyReader,
     decoder: ReplyDecoder,
     timeouts: Timeouts,
     /// One timer serves the whole stream: setting one up takes as long as decoding a piece.
@@ -198,7 +199,7 @@ impl ReplyStream {
     ) -> Result<Option<ModelReply>, ProviderError> {
         let chunk = tokio::select! {
             biased;
-            chunk = self.response.chunk() => Some(chunk),
+            chunk = self.body.next() => Some(chunk),
             () = &mut self.deadline => None,
         };
         if self.has_ended {

@@ -10,6 +10,7 @@ mod adapt;
 mod anthropic;
 mod apis;
 mod body;
+mod body_reader;
 mod catalogue;
 mod chat;
 mod client;

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use serde::Deserialize;
 
@@ -12,23 +12,25 @@ use super::{Vendor, catalogue};
 use crate::config::ModelFacts;
 use crate::system::lock;
 
-const BUILT_IN: &str = include_str!("models.toml");
+static BUILT_IN: LazyLock<BuiltIn> = LazyLock::new(|| {
+    toml::from_str(include_str!("models.toml")).expect("the built-in table is valid")
+});
 /// The vendors that make the models which they serve.
 const MAKERS: [&str; 6] = ["anthropic", "openai", "gemini", "deepseek", "mistral", "xai"];
 
-#[derive(Debug, Deserialize)]
-pub(crate) struct ModelTable {
+#[derive(Deserialize)]
+struct BuiltIn {
     models: BTreeMap<String, ModelFacts>,
     tiers: BTreeMap<String, BTreeMap<Tier, TierChoice>>,
-    #[serde(skip)]
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct ModelTable {
     overrides: BTreeMap<String, ModelFacts>,
     /// The vendor that serves the models, once it is known.
-    #[serde(skip)]
     vendor: OnceLock<&'static Vendor>,
     /// Whether the models run on the user's own machine, where no maker's price holds.
-    #[serde(skip)]
     is_local: AtomicBool,
-    #[serde(skip)]
     from_server: Mutex<BTreeMap<String, ModelFacts>>,
 }
 
@@ -60,8 +62,7 @@ pub(crate) struct TierChoice {
 
 impl ModelTable {
     pub(crate) fn new(overrides: &BTreeMap<String, ModelFacts>) -> Self {
-        let table: Self = toml::from_str(BUILT_IN).expect("the built-in table is valid");
-        Self { overrides: overrides.clone(), ..table }
+        Self { overrides: overrides.clone(), ..Self::default() }
     }
 
     pub(crate) fn set_vendor(&self, vendor: &'static Vendor) {
@@ -99,7 +100,7 @@ impl ModelTable {
             return None;
         }
         let vendor = self.vendor.get().map_or("", |vendor| &vendor.name);
-        let own = self.models.get(id).or(self.models.get(without_date(id))).copied();
+        let own = BUILT_IN.models.get(id).or(BUILT_IN.models.get(without_date(id))).copied();
         if own.is_some() && (vendor.is_empty() || MAKERS.contains(&vendor)) {
             return own;
         }
@@ -111,7 +112,7 @@ impl ModelTable {
     /// Returns the limits and abilities of the same model at its maker, or else of its nearest forerunner.
     fn of_relatives(&self, id: &str) -> ModelFacts {
         let name = ModelName::of(id);
-        let same = self.models.get(&name.plain).copied();
+        let same = BUILT_IN.models.get(&name.plain).copied();
         let listed = || MAKERS.iter().find_map(|maker| catalogue::facts(maker, &name.plain));
         let facts = same.or_else(listed).or_else(|| self.of_forerunner(id, &name));
         facts.unwrap_or_default().limits_and_abilities()
@@ -120,7 +121,7 @@ impl ModelTable {
     fn of_forerunner(&self, id: &str, name: &ModelName) -> Option<ModelFacts> {
         let is_latest = name.version.is_empty() && id.ends_with("latest");
         let mut relatives = Vec::new();
-        for (other, facts) in &self.models {
+        for (other, facts) in &BUILT_IN.models {
             let other = ModelName::of(other);
             let is_earlier =
                 is_latest || (!other.version.is_empty() && other.version <= name.version);
@@ -136,14 +137,14 @@ impl ModelTable {
         let family = self.tier(vendor, Tier::Medium).and_then(|tier| tier.model.split('-').next());
         match family {
             Some(family) => {
-                self.models.keys().rev().filter(|id| id.starts_with(family)).cloned().collect()
+                BUILT_IN.models.keys().rev().filter(|id| id.starts_with(family)).cloned().collect()
             }
             None => catalogue::ids(vendor).map(str::to_owned).collect(),
         }
     }
 
     pub(crate) fn tier(&self, vendor: &str, tier: Tier) -> Option<&TierChoice> {
-        self.tiers.get(vendor)?.get(&tier)
+        BUILT_IN.tiers.get(vendor)?.get(&tier)
     }
 }
 

@@ -267,7 +267,8 @@ impl Actor {
         let work_cancel = cancel.clone();
         let (shell_commands, commands) = mpsc::unbounded_channel();
         let task = tokio::spawn(async move {
-            let work = work::run(session.clone(), work, work_cancel.clone());
+            // A future that is passed to another takes its room twice, unless it is boxed.
+            let work = Box::pin(work::run(session.clone(), work, work_cancel.clone()));
             let ended = user_shell::beside(work, commands, &session, &work_cancel).await;
             if let Some(bill) = bill {
                 blocking(move || settle(bill, &session.journal)).await;

@@ -22,7 +22,6 @@ impl Turn {
     /// compaction.
     pub(super) async fn bring_context_up_to_date(&self) -> Result<(), LogError> {
         self.wait_for_servers().await;
-        self.fit_tools_to_model().await;
         let journal = self.journal();
         let system_prompt = &self.session.system_prompt;
         let outdated_by = journal.conversation(|own| own.outdated_by);
@@ -33,7 +32,10 @@ impl Turn {
             journal
                 .commit_from(|state| open_work(state.conversation.of(journal.agent()), state))?;
         }
-        let cause = outdated_by.or_else(|| self.cause_to_rebuild());
+        let cause = match outdated_by {
+            Some(cause) => Some(cause),
+            None => self.cause_to_rebuild().await,
+        };
         match cause {
             Some(cause) => self.rebuild_context(cause).await?,
             None => self.bring_tools_up_to_date().await?,
@@ -45,11 +47,12 @@ impl Turn {
     }
 
     /// Returns why the prompt has to be rendered anew, or `None` if the log's is still right.
-    fn cause_to_rebuild(&self) -> Option<RebuildCause> {
+    async fn cause_to_rebuild(&self) -> Option<RebuildCause> {
         let journal = self.journal();
         if journal.conversation(|own| own.context.prompt().is_none()) {
             return Some(RebuildCause::Start);
         }
+        self.fit_tools_to_model().await;
         // They are compared with the log's, which are masked.
         let mut instructions = self.session.system_prompt.render(&self.tools);
         journal.secrets().mask(&mut instructions);
@@ -122,8 +125,11 @@ impl Turn {
     }
 
     pub(super) async fn rebuild_context(&self, cause: RebuildCause) -> Result<(), LogError> {
-        // The prompt and the tools are rendered while git is at work on the status.
-        let render = async { (self.session.system_prompt.render(&self.tools), self.tools.specs()) };
+        // The model is looked up, and the prompt and the tools are rendered, while git is at work on the status.
+        let render = async {
+            self.fit_tools_to_model().await;
+            (self.session.system_prompt.render(&self.tools), self.tools.specs())
+        };
         let (surroundings, (instructions, tools)) =
             tokio::join!(biased; surroundings::describe(&self.tools.env), render);
         self.commit(Event::ContextRebuilt {

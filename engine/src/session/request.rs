@@ -58,7 +58,7 @@ impl Turn {
             }
             let choice = models.available(choice).await?;
             let model = choice.model.clone();
-            self.cancel.run_until_cancelled(models.study(&model)).await;
+            self.cancel.run_until_cancelled(Box::pin(models.study(&model))).await;
             let lesson = lessons.entry(model.clone()).or_insert(models.lesson(&model).await?);
             let settings = models.next_request(journal, choice, lesson).await?;
             if self.session.budget.has_limit() {
@@ -77,7 +77,7 @@ impl Turn {
                 Err(error) => error,
             };
             let refused = Refused { error: &error, settings: &settings, journal, models };
-            self.recover(refused, lesson, &mut retries).await?;
+            Box::pin(self.recover(refused, lesson, &mut retries)).await?;
         }
     }
 

@@ -175,9 +175,9 @@ impl Turn {
     pub(super) async fn model_choice(&self, models: &Models) -> Result<ModelChoice, Refusal> {
         let choice = match &self.model {
             Some(own) => own.clone(),
-            None => models.current(self.journal()).await?,
+            None => Box::pin(models.current(self.journal())).await?,
         };
-        self.cancel.run_until_cancelled(models.study(&choice.model)).await;
+        self.cancel.run_until_cancelled(Box::pin(models.study(&choice.model))).await;
         Ok(choice)
     }
 

@@ -2,7 +2,7 @@
 
 /// Whether `word` is one of the words in `list`, which white space separates.
 pub(crate) fn is_listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// Reads a variable that turns something on or off. Returns `None` if it is unset or says neither.

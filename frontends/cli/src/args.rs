@@ -23,7 +23,8 @@ use crate::{account, diagnosis, remote, upkeep};
 #[derive(Parser)]
 #[command(name = "biu", version, args_override_self = true)]
 pub(crate) struct Args {
-    #[command(subcommand)]
+    /// Only [`command_line`] adds the subcommands to the parser.
+    #[arg(skip)]
     pub(crate) command: Option<Command>,
     /// The subcommand's name as the parser knows it, so it never holds text that the user made up.
     #[arg(skip)]
@@ -236,18 +237,30 @@ enum ModeName {
 
 /// Returns the definition of every subcommand and flag, for parsing, completions and the manuals.
 pub(crate) fn command_line() -> clap::Command {
-    Args::command()
+    <Args as clap::Args>::augment_args(Command::augment_subcommands(clap::Command::new("biu")))
 }
 
 impl Args {
     /// Parses this process's arguments.
     pub(crate) fn of_this_process() -> Result<Self, clap::Error> {
+        // Defining every subcommand would be a quarter of the work of starting, so the flags are tried by
+        // themselves first. A subcommand then looks like a prompt, and is left to the whole parser, as are
+        // help and errors.
+        if let Ok(matches) = with_valued_switches(Self::command()).try_get_matches()
+            && !matches.contains_id("text")
+        {
+            return Self::from_arg_matches(&matches);
+        }
         let mut parser = with_valued_switches(command_line());
         let parsed = parser.try_get_matches_from_mut(std::env::args_os());
         refuse_misspelt_command(&mut parser)?;
         let matches = parsed?;
-        let args = Self::from_arg_matches(&matches)?;
-        Ok(Self { command_name: matches.subcommand_name().map(str::to_owned), ..args })
+        let mut args = Self::from_arg_matches(&matches)?;
+        if let Some(name) = matches.subcommand_name() {
+            args.command_name = Some(name.to_owned());
+            args.command = Some(Command::from_arg_matches(&matches)?);
+        }
+        Ok(args)
     }
 
     /// Returns how a prompt's run is printed.

@@ -28,7 +28,7 @@ const COMMON_WORDS: &str = "a access add admin anthropic api app auth bearer cha
     the this to todo token true undefined unset unused user value with xxx your";
 
 pub(super) fn is_listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 /// Returns whether a variable, field or header of this name holds a secret.
@@ -45,7 +45,7 @@ pub fn is_secret_name(name: &str) -> bool {
     }
     let is_secret_word = |word: &String| {
         is_listed(SECRET_WORDS, word)
-            || SECRET_WORD_ENDINGS.split_whitespace().any(|ending| word.ends_with(ending))
+            || SECRET_WORD_ENDINGS.split_ascii_whitespace().any(|ending| word.ends_with(ending))
     };
     words.iter().any(is_secret_word) || is_listed(SECRET_LAST_WORDS, last)
 }

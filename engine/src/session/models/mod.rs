@@ -310,9 +310,9 @@ impl Models {
     /// Refuses a switch to a model that the conversation is too long for.
     pub(super) fn check_fit(&self, choice: &ModelChoice, journal: &Journal) -> Result<(), Refusal> {
         let used = journal.read(|state| state.conversation.measured.clone());
-        if let (Some(Measurement { model: last_model, total: used, .. }), Some(window)) =
-            (used, self.facts(&choice.model).context)
+        if let Some(Measurement { model: last_model, total: used, .. }) = used
             && last_model != choice.model
+            && let Some(window) = self.facts(&choice.model).context
             && used > window
         {
             let message = format!(

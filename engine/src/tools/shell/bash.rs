@@ -256,7 +256,7 @@ impl Prepared {
                 };
                 return Ok(format!("Started {task}. BashOutput shows its output.{remark}").into());
             }
-            Ok(started) => wait(started, limit, cx).await,
+            Ok(started) => Box::pin(wait(started, limit, cx)).await,
             Err(error) => Err(error),
         };
         let result = match waited {
