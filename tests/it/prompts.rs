@@ -19,7 +19,7 @@ fn a_command_is_sent_expanded_and_shown_as_typed() {
     assert_has(&done.stderr, &["broken.md"]);
     assert_has(&world.sessions(&["list"]), &["/tmp $CWD"]);
     assert_has(&world.ask("/help", &[]).stdout, &["/tmp", "[user] Note: tidy"]);
-    assert_lacks(&world.ask("/help", &[]).stdout, "Shadowed");
+    assert_has(&world.ask("/help", &[]).stdout, &["/user:cost", "Shadowed"]);
     assert_has(&world.biu(&["-p", "/tmpp"]).exits(2).stderr, &["Did you mean /tmp?"]);
 }
 
@@ -155,5 +155,5 @@ fn a_file_counts_its_arguments_as_it_was_written_and_attaches_only_what_needs_no
     world.write(".claude/commands/cost.md", "Hidden.");
     assert_has(&world.ask("/fix 12 high", &[]).stderr, &["@~/key is not attached"]);
     assert_eq!(world.model.last().first_message(), "PR 12, priority high, with @~/key");
-    assert_has(&world.ask("/cost", &[]).stderr, &["cost.md does not run"]);
+    assert_has(&world.ask("/cost", &[]).stderr, &["cost.md, type /project:cost"]);
 }

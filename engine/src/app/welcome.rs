@@ -4,6 +4,7 @@ use biu_events::Count;
 use biu_replay::some_of;
 
 use super::archive::import::count_transcripts;
+use super::commands::dispatch::built_in_commands;
 use super::diagnosis::ignored::ignored;
 use crate::config::FileDialect;
 use crate::config::settings::SettingsFile;
@@ -21,7 +22,8 @@ pub(super) fn summary(session: &Session) -> Vec<String> {
     let servers = extensions.mcp.configs();
     let transcripts = count_transcripts(env);
     let current = session.settings.current();
-    let ignored = ignored(env, &current, &instructions, &catalog, &servers).len();
+    let ignored =
+        ignored(env, &current, &instructions, &catalog, &servers, &built_in_commands()).len();
 
     let mut paths: Vec<_> = instructions.files.iter().map(|file| &*file.path).collect();
     let settings = SettingsFile::all(env);

@@ -38,6 +38,7 @@ struct Root {
     kinds: &'static [ExtensionKind],
     source: Source,
     dialect: FileDialect,
+    is_codexs: bool,
 }
 
 impl ExtensionCatalog {
@@ -52,6 +53,7 @@ impl ExtensionCatalog {
             path: scope.env.codex_dir().join("prompts"),
             source: Source::User,
             dialect: FileDialect::ClaudeCode,
+            is_codexs: true,
             plugin_variables: Vec::new(),
         };
         catalog.add(&prompts, scope.env, scope.is_trusted);
@@ -87,7 +89,9 @@ impl ExtensionCatalog {
 
     pub(crate) fn command(&self, name: &str) -> Option<&Template> {
         let of_plugin = self.commands.iter().find(|command| command.is_alias(name));
-        of_plugin.or_else(|| self.commands.iter().find(|command| command.name == name))
+        of_plugin
+            .or_else(|| self.commands.iter().find(|command| command.name == name))
+            .or_else(|| self.commands.iter().find(|command| command.long_name() == name))
     }
 
     pub(crate) fn workflow(&self, name: &str) -> Option<&Workflow> {
@@ -102,6 +106,7 @@ impl ExtensionCatalog {
         of_plugin
             .or_else(|| self.skills.iter().find(|skill| skill.template.name == name))
             .or_else(|| self.skills.iter().find(is_its_folder))
+            .or_else(|| self.skills.iter().find(|skill| skill.template.long_name() == name))
     }
 
     pub(crate) fn agent(&self, name: &str) -> Option<&AgentType> {
@@ -240,6 +245,11 @@ fn roots(scope: &SearchScope) -> Vec<Root> {
         kinds,
         source,
         dialect,
+        is_codexs: false,
+    };
+    let of_codex = |folder, kinds, source| Root {
+        is_codexs: true,
+        ..root(folder, kinds, source, FileDialect::Biu)
     };
     use ExtensionKind::{Agent, Command, Skill, Style};
     let env = scope.env;
@@ -258,8 +268,8 @@ fn roots(scope: &SearchScope) -> Vec<Root> {
     let mut roots = Vec::new();
     for (shared, codex, claude, owner) in owners {
         roots.extend([
-            root(codex, &[Skill, Agent], owner.clone(), FileDialect::Biu),
-            root(shared, &[Skill], owner.clone(), FileDialect::Biu),
+            of_codex(codex, &[Skill, Agent], owner.clone()),
+            of_codex(shared, &[Skill], owner.clone()),
             root(claude, &[Command, Skill, Agent, Style], owner, FileDialect::ClaudeCode),
         ]);
     }
@@ -290,6 +300,7 @@ impl Root {
             path: self.folder.join(kind.folder()),
             source: self.source.clone(),
             dialect: self.dialect,
+            is_codexs: self.is_codexs,
             plugin_variables: Vec::new(),
         })
     }

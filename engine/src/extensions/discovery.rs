@@ -39,6 +39,8 @@ pub(super) struct Place {
     pub(super) path: PathBuf,
     pub(super) source: Source,
     pub(super) dialect: FileDialect,
+    /// Whether Codex reads this place too, so that its files may have Codex's placeholders.
+    pub(super) is_codexs: bool,
     /// The variables that name the folders of the plugin that this is a part of, if any.
     pub(super) plugin_variables: Vec<(&'static str, PathBuf)>,
 }

@@ -41,6 +41,8 @@ pub(super) struct Placeholders<'a> {
     pub(super) constants: Vec<(String, String)>,
     /// The names that the file gives to its arguments, in the order of their positions.
     pub(super) argument_names: &'a [String],
+    /// In one of Codex's prompts, `$$` is a dollar sign, and the argument `KEY=value` fills in `$KEY`.
+    pub(super) is_codex_prompt: bool,
 }
 
 /// A stretch of filled-in text, by where it came from. In a shell command, only the template's own
@@ -164,7 +166,13 @@ impl Filler<'_> {
 
     /// Returns what the placeholder at the start of `text` stands for, and the text after it.
     fn placeholder<'a>(&'a self, text: &'a str) -> Option<(Segment<'a>, &'a str)> {
-        let Placeholders { dialect, all_arguments, constants, argument_names } = self.placeholders;
+        let Placeholders { dialect, all_arguments, constants, argument_names, .. } =
+            self.placeholders;
+        if self.placeholders.is_codex_prompt
+            && let Some(found) = self.placeholder_of_codex(text)
+        {
+            return Some(found);
+        }
         if *dialect == FileDialect::ClaudeCode
             && let Some((index, after)) = position(text)
         {
@@ -189,6 +197,20 @@ impl Filler<'_> {
             if let Some(after) = strip_name(&text[1..], name) {
                 let word = self.words.get(index).map_or("", String::as_str);
                 return Some((Segment::Argument(word), after));
+            }
+        }
+        None
+    }
+
+    fn placeholder_of_codex<'a>(&'a self, text: &'a str) -> Option<(Segment<'a>, &'a str)> {
+        if let Some(after) = text.strip_prefix("$$") {
+            return Some((Segment::Written("$"), after));
+        }
+        for (name, value) in self.words.iter().filter_map(|word| word.split_once('=')) {
+            if name.starts_with(|c: char| c.is_ascii_uppercase())
+                && let Some(after) = strip_name(&text[1..], name)
+            {
+                return Some((Segment::Argument(value), after));
             }
         }
         None
@@ -305,10 +327,13 @@ mod tests {
     fn each_kind_of_file_has_its_own_placeholders() {
         let (command, skill) = (".biumind/commands/it.md", ".biumind/skills/it/SKILL.md");
         let claude = ".claude/commands/it.md";
+        let codex = "../home/.codex/prompts/it.md";
         for (file, contents, arguments, expected) in [
             (command, "$ARGUMENTS in $CWD", " the $CWD ", "the $CWD in /p"),
             (command, "$1 $DATES !`ls`", "a", "$1 $DATES !`ls`\n\na"),
             (skill, "$ARGS|$1|$ARGUMENTS|$10", "a b", "a b|a b|a b|$10"),
+            (".agents/skills/it/SKILL.md", "awk '{print $1}' $ARGS", "", "awk '{print $1}' $ARGS"),
+            (codex, "$FILE|$FILES|$$5|$HOME", "FILE='a b' FILES=c", "a b|c|$5|$HOME"),
             (claude, "$1|$0|$ARGUMENTS[1]|$2|$CWD", "#7 'b c'", "b c|#7|b c|$2|$CWD"),
             (claude, r"\$1.00 \\$0 \$x", "a", r"$1.00 \\a \$x"),
             (claude, "---\narguments: [to, tone]\n---\n$tone|$to|$top", "a", "|a|$top"),

@@ -123,7 +123,7 @@ impl Document {
                 "developer_instructions" => document.body = text.trim().to_owned(),
                 "sandbox_mode" if text == "read-only" => document.push("permissionMode", "plan"),
                 // Its model is one of OpenAI's, which the user's provider may not have.
-                "model" => document.push("model of Codex's", text),
+                "model" => document.push("Codex model", text),
                 _ => document.push(key, &written(text)),
             }
         }

@@ -38,6 +38,7 @@ pub(crate) struct Template {
     body: String,
     kind: ExtensionKind,
     dialect: FileDialect,
+    is_codexs: bool,
     plugin_variables: Vec<(&'static str, PathBuf)>,
     allowed: Vec<RuleText>,
     denied: Vec<RuleText>,
@@ -81,6 +82,7 @@ impl Template {
             body: document.body.clone(),
             kind: place.kind,
             dialect: place.dialect,
+            is_codexs: place.is_codexs,
             plugin_variables: place.plugin_variables.clone(),
             allowed: Vec::new(),
             denied: Vec::new(),
@@ -141,6 +143,26 @@ impl Template {
         self.source.is_qualified_name(asked, &self.name)
     }
 
+    /// Returns a name with the template's origin in front, which no built-in command has.
+    pub(crate) fn long_name(&self) -> String {
+        let name = &self.name;
+        match &self.source {
+            _ if self.is_codex_prompt() => format!("prompts:{name}"),
+            Source::Plugin(_) => self.source.names_of(name).swap_remove(1),
+            source => format!("{source}:{name}"),
+        }
+    }
+
+    /// Returns the sentence that a built-in command has this template's name.
+    pub(crate) fn notice_of_built_in(&self) -> String {
+        let Self { name, path, .. } = self;
+        format!("/{name} is built in. To run {}, type /{}", path.display(), self.long_name())
+    }
+
+    fn is_codex_prompt(&self) -> bool {
+        self.is_codexs && self.kind == ExtensionKind::Command
+    }
+
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
@@ -156,6 +178,10 @@ impl Template {
                     ("${CLAUDE_PROJECT_DIR}", shown(env.project())),
                 ],
             ),
+            // Codex fills nothing into a skill, so a `$1` there belongs to some script.
+            (FileDialect::Biu, ExtensionKind::Skill) if self.is_codexs => {
+                (&["$ARGUMENTS"], Vec::new())
+            }
             (FileDialect::Biu, ExtensionKind::Skill) => {
                 (&["$ARGUMENTS", "$ARGS", "$1"], Vec::new())
             }
@@ -170,6 +196,12 @@ impl Template {
             constants.push((format!("${{{name}}}"), shown(folder)));
         }
         let argument_names = &self.argument_names;
-        Placeholders { dialect: self.dialect, all_arguments, constants, argument_names }
+        Placeholders {
+            dialect: self.dialect,
+            all_arguments,
+            constants,
+            argument_names,
+            is_codex_prompt: self.is_codex_prompt(),
+        }
     }
 }

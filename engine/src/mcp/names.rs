@@ -13,6 +13,17 @@ pub(super) fn full_name(server: &str, tool: &str) -> String {
     format!("{}__{}", prefix(server), normalised(tool))
 }
 
+/// Returns Claude Code's name for a tool. It keeps the letter case, and replaces each odd character by itself.
+pub(super) fn in_claude_code(plugin: Option<&str>, server: &str, tool: &str) -> String {
+    let server = match plugin {
+        Some(plugin) => {
+            format!("plugin_{}", server.replacen(&format!("{plugin}__"), &format!("{plugin}_"), 1))
+        }
+        None => server.to_owned(),
+    };
+    format!("mcp__{server}__{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
 /// Returns the name under which the model sees a tool. `is_shared` says that another tool has the
 /// same full name. Only a tool whose own name needed no change then keeps it, so the order of a
 /// listing does not matter.
@@ -63,6 +74,12 @@ mod tests {
         assert_eq!(alias("My Docs", "page.get", false), "mcp__my_docs__page_get");
         assert_eq!(alias("-a__b-", "_Get--It_", false), "mcp__a_b__Get--It");
         assert_ne!(prefix("文档"), prefix("数据"));
+    }
+
+    #[test]
+    fn claude_codes_names_are_spelled_as_there() {
+        assert_eq!(in_claude_code(None, "My  Docs", "get.Page"), "mcp__My__Docs__get_Page");
+        assert_eq!(in_claude_code(Some("my-kit"), "my-kit__Db", "a"), "mcp__plugin_my-kit_Db__a");
     }
 
     #[test]

@@ -210,7 +210,8 @@ impl Server {
         listing
             .items
             .retain(|tool| self.config.may_offer(tool["name"].as_str().unwrap_or_default()));
-        let (tools, left_out) = tool::from_listing(&self.config.name, &listing.items);
+        let (tools, left_out) =
+            tool::from_listing(&self.config.name, self.config.plugin.as_deref(), &listing.items);
         let cut = listing.failure.map(|failure| format!("some tools are missing, as it {failure}"));
         let found = cut.into_iter().chain(left_out).take(MAX_WARNINGS).map(|it| self.shown(it));
         let warnings: Vec<_> = self.config.warnings.iter().cloned().chain(found).collect();

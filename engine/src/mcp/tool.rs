@@ -15,6 +15,8 @@ pub(crate) struct RemoteTool {
     pub(crate) spec: ToolSpec,
     /// The name `mcp__<server>__<tool>`, never shortened. Permission rules use this name.
     pub(crate) full_name: String,
+    /// The name by which hooks that were written for Claude Code know the tool.
+    pub(crate) claude_codes_name: String,
     pub(crate) server: String,
     /// The server's own name for the tool.
     name: String,
@@ -36,7 +38,11 @@ impl RemoteTool {
 
 /// Returns the usable tools, and a warning for each of the others. The tools are sorted by name, so
 /// that a reordered listing does not change the requests to the model.
-pub(super) fn from_listing(server: &str, listed: &[Value]) -> (Vec<Arc<RemoteTool>>, Vec<String>) {
+pub(super) fn from_listing(
+    server: &str,
+    plugin: Option<&str>,
+    listed: &[Value],
+) -> (Vec<Arc<RemoteTool>>, Vec<String>) {
     let mut warnings = Vec::new();
     let mut by_name = BTreeMap::new();
     for tool in listed {
@@ -70,6 +76,7 @@ pub(super) fn from_listing(server: &str, listed: &[Value]) -> (Vec<Arc<RemoteToo
                 input_schema: input.schema,
             },
             full_name,
+            claude_codes_name: names::in_claude_code(plugin, server, name),
             server: server.to_owned(),
             name: name.to_owned(),
             renamed_parameters: input.renamed,

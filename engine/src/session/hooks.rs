@@ -122,10 +122,11 @@ impl Turn {
         typed: Option<String>,
     ) -> Result<Admission, Stop> {
         let Session { journal, tools, .. } = &*self.session;
-        let response = self
-            .session
-            .fire(HookEvent::new("UserPromptSubmit"), || json!({"prompt": content}), &self.cancel)
-            .await?;
+        // Claude Code shows its hooks a slash command as it was typed.
+        let hook_event =
+            HookEvent::new("UserPromptSubmit").for_claude_code("prompt", typed.as_deref());
+        let response =
+            self.session.fire(hook_event, || json!({"prompt": content}), &self.cancel).await?;
         self.stop_if_interrupted()?;
         let veto = response.veto().map(|reason| format!("a hook dropped the message: {reason}"));
         let event = match veto {

@@ -100,6 +100,15 @@ impl Toolbox {
         Some(format!("Not run. {}", not_connected(&server.name, server.state.name())))
     }
 
+    /// Returns the name that a server's tool has in Claude Code, or `None` for a built-in tool.
+    pub(super) fn claude_codes_name_for(&self, name: &str) -> Option<String> {
+        if !is_remote(name) {
+            return None;
+        }
+        let mut tools = self.servers().into_iter().flat_map(|server| server.tools);
+        tools.find(|tool| tool.spec.name == name).map(|tool| tool.claude_codes_name.clone())
+    }
+
     pub(super) fn servers(&self) -> Vec<ServerInfo> {
         self.extensions.mcp.servers.overview()
     }

@@ -132,3 +132,45 @@ fn the_users_servers_for_claude_code_and_codex_are_listed() {
     );
     assert_has(&world.biu(&["mcp", "list"]).stdout, &["local", "everywhere", "of_codex"]);
 }
+
+#[test]
+fn what_a_built_in_command_hides_is_named_and_runs_by_its_long_name() {
+    let world = World::new().trusted();
+    world.write(".claude/commands/review.md", "own-review");
+    world.write(world.home.join(".claude/skills/commit/SKILL.md"), "own-commit");
+    world.write(world.home.join(".codex/prompts/pr.md"), "own-pr $TITLE");
+    let doctor = world.biu(&["doctor"]).stdout;
+    for (typed, sent) in [
+        ("/project:review", "own-review"),
+        ("/user:commit", "own-commit"),
+        ("/prompts:pr TITLE=\"a b\"", "own-pr a b"),
+    ] {
+        assert_has(&doctor, &[typed.split(' ').next().unwrap()]);
+        world.ask(typed, &[]).exits(0);
+        assert_has(&world.model.last().text, &[sent]);
+    }
+}
+
+#[test]
+fn imports_and_skills_that_do_not_load_are_named() {
+    let world = World::new().trusted();
+    world.write("CLAUDE.md", "See @My\\ Notes.md, @gone.md and @.env but not @someone.");
+    world.write("My Notes.md", "spaced-notes");
+    world.write(".env", "A=1");
+    world.write(".agents/skills/group/deep/SKILL.md", "Deep.");
+    let doctor = world.biu(&["doctor"]).stdout;
+    assert_has(&doctor, &[".env", "gone.md", "skills/group"]);
+    assert_lacks(&doctor, "someone");
+    world.ask("Hello.", &[]);
+    assert_has(&world.model.last().text, &["spaced-notes"]);
+}
+
+#[test]
+fn one_file_can_start_a_server_twice_with_different_variables() {
+    let entry = |database: &str| json!({"command": "true", "env": {"DB": database}});
+    let world =
+        World::new().with_servers(json!({"a": entry("1"), "b": entry("2"), "c": entry("2")}));
+    let listed = world.biu(&["mcp", "list"]).stderr;
+    assert_has(&listed, &["server c", "same command as b"]);
+    assert_lacks(&listed, "same command as a");
+}

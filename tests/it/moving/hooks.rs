@@ -97,3 +97,24 @@ fn a_loop_goes_on_while_files_change_and_its_command_knows_the_session() {
     assert_eq!(world.read("id").trim(), world.session_id());
     assert!(world.has("11"));
 }
+
+#[test]
+fn a_guard_knows_a_servers_tool_by_claude_codes_name() {
+    let server = McpServer::start();
+    let guard = running(r#"! grep -q '"tool_name":"mcp__My__Docs__echo"' || exit 2"#);
+    let world = with_hook("PreToolUse", "mcp__My__Docs__echo", guard)
+        .with_servers(json!({"My  Docs": server.stdio()}));
+    assert_eq!(errors(&world.act([call("mcp__my_docs__echo", json!({}))])), [0]);
+    assert!(server.received("tools/call").is_empty());
+    assert_has(&world.model.last().results()[0].0, &["hook"]);
+}
+
+#[test]
+fn a_prompt_hook_gets_a_command_as_it_was_typed() {
+    let world = with_hook("UserPromptSubmit", "", running("cat > ../of-claude"));
+    world.settings(json!({"hooks": {"UserPromptSubmit": [{"hooks": [running("cat > ../own")]}]}}));
+    world.write(".claude/commands/fix.md", "Mend $ARGUMENTS");
+    world.ask("/fix it", &[]).exits(0);
+    assert_has(&world.read("../of-claude"), &[r#""prompt":"/fix it""#]);
+    assert_has(&world.read("../own"), &[r#""prompt":"Mend it""#]);
+}

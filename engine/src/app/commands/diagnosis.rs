@@ -35,7 +35,9 @@ pub(super) async fn doctor(session: &Session, given: &Arguments<'_>) -> CommandR
         catalog: tools.extensions.catalog(),
     };
     tools.extensions.mcp.start();
-    Ok(checkup.report(Checkup::wait_for(&tools.extensions.mcp.servers)).await)
+    let mut built_in = session.app.list_commands(session);
+    built_in.retain(|command| command.source.is_none());
+    Ok(checkup.report(Checkup::wait_for(&tools.extensions.mcp.servers), &built_in).await)
 }
 
 /// Returns the session's model, or `None` if only the server knows it and does not answer in time.

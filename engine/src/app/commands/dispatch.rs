@@ -56,10 +56,7 @@ pub(in crate::app) async fn run(session: &Session, text: &str) -> Result<Command
         return Ok(CommandOutcome::Open(TurnOpening::Prompt(template.expand(text, &session.env))));
     };
     if let Some(hidden) = users_own.filter(|it| !matches!(it.source, Source::Plugin(_))) {
-        let path = hidden.path.display();
-        session
-            .tools
-            .tell_once(&[format!("/{name} is built in, so {path} does not run. Rename it")]);
+        session.tools.tell_once(&[hidden.notice_of_built_in()]);
     }
     let given = Arguments { text, synopsis: format!("/{name} {}", command.arguments) };
     match command.handler {

@@ -70,7 +70,7 @@ pub(super) async fn memory(session: &Session, given: &Arguments<'_>) -> CommandR
 }
 
 fn overview(session: &Session) -> CommandOutput {
-    let Instructions { files, path_rules, hidden, notices } =
+    let Instructions { files, path_rules, hidden, missing_imports, notices } =
         session.extensions.with_search_scope(Instructions::load);
     let mut rows = Vec::new();
     for file in &files {
@@ -86,6 +86,9 @@ fn overview(session: &Session) -> CommandOutput {
     for (path, by) in &hidden {
         let place = format!("{}, as {} takes its place", path.display(), by.display());
         rows.push(row(["", "not loaded", &place]));
+    }
+    for (file, written) in &missing_imports {
+        rows.push(row(["", "not found", &format!("{written}, which {} imports", file.display())]));
     }
     let output = match rows.len() {
         0 => CommandOutput::text("There are no instruction files. /init writes one."),

@@ -21,12 +21,10 @@ pub(super) fn table(
     catalog: &ExtensionCatalog,
     is_built_in: impl Fn(&str) -> bool,
 ) -> Vec<CommandInfo> {
-    let info = |Template { name, argument_hint, description, source, .. }: &Template,
-                kind: &str| {
+    let info = |template: &Template, kind: &str| {
+        let Template { name, argument_hint, description, source, .. } = template;
         let (effect, group) = (CommandEffect::Prompt, "Your commands and skills");
-        // A plugin's is also known by a longer name, which no built-in command has.
-        let name =
-            source.names_of(name).pop().filter(|_| is_built_in(name)).unwrap_or(name.clone());
+        let name = if is_built_in(name) { template.long_name() } else { name.clone() };
         let mut info = CommandInfo::new(&name, argument_hint, description, effect, group);
         info.source = Some(format!("{source}{kind}"));
         info

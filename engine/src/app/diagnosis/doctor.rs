@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use biu_events::CommandInfo;
 use biu_events::{CommandOutput, Refusal, RefusalKind};
 
 use super::finding::Finding;
@@ -19,6 +20,7 @@ use crate::mcp::{Configured, ServerInfo};
 use crate::permissions::{Authority, EditScope};
 use crate::session::SessionOptions;
 use crate::system::process::Supervisor;
+use crate::system::secrets::is_secret_file;
 use crate::system::{Environment, paths};
 
 /// The set-up to check: that of a running session, or the one that a new session would get.
@@ -76,6 +78,7 @@ impl Checkup {
     pub(crate) async fn report(
         &self,
         servers: impl Future<Output = Vec<ServerInfo>>,
+        built_in: &[CommandInfo],
     ) -> CommandOutput {
         let (connection, login, programs, sandbox, undo, servers) = tokio::join!(
             provider::check(self),
@@ -94,7 +97,7 @@ impl Checkup {
         findings.extend(undo);
         findings.extend([sandbox, self.trust()]);
         findings.extend(self.extensions());
-        findings.extend(self.what_is_ignored());
+        findings.extend(self.what_is_ignored(built_in));
         findings.extend(servers::findings(&servers));
         finding::checklist(&findings, &self.secrets())
     }
@@ -164,12 +167,20 @@ impl Checkup {
             .collect()
     }
 
-    fn what_is_ignored(&self) -> Vec<Finding> {
+    fn what_is_ignored(&self, built_in: &[CommandInfo]) -> Vec<Finding> {
         let settings = self.settings.current();
         let further = self.authority.directories().split_off(1);
-        let instructions = Instructions::load(&SearchScope::new(&self.env, &settings, &further));
-        let sentences =
-            ignored(&self.env, &settings, &instructions, &self.catalog, &self.servers().servers);
+        let scope = SearchScope::new(&self.env, &settings, &further);
+        let instructions =
+            Instructions::load(&SearchScope { is_withheld: &is_secret_file, ..scope });
+        let sentences = ignored(
+            &self.env,
+            &settings,
+            &instructions,
+            &self.catalog,
+            &self.servers().servers,
+            built_in,
+        );
         sentences.into_iter().map(|sentence| Finding::warning("ignored", sentence, "")).collect()
     }
 

@@ -2,16 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
+use biu_events::CommandInfo;
+
 use crate::config::settings::{Settings, SettingsFile, unused_keys};
 use crate::extensions::plugins::PluginState;
-use crate::extensions::{ExtensionCatalog, Instructions};
+use crate::extensions::{ExtensionCatalog, Instructions, Source};
 use crate::mcp::ServerConfig;
 use crate::system::files::read_small;
 use crate::system::{Environment, claude_name_of};
 
 const IMPORT_IT: &str = "To use it, name it after an @ in AGENTS.md";
+const NO_CODEX_PLUGINS: &str = "The skills of a plugin for Codex can go into .agents/skills";
 /// The files in a project that biu does not read, each with what to do instead.
-const IN_PROJECTS: [(&str, &str); 13] = [
+const IN_PROJECTS: [(&str, &str); 16] = [
+    (".agents/plugins/marketplace.json", NO_CODEX_PLUGINS),
+    (".codex-plugin", NO_CODEX_PLUGINS),
+    (".codex/prompts", "Its prompts can go into .claude/commands"),
     (".clinerules", IMPORT_IT),
     (".cursor/rules", IMPORT_IT),
     (".cursorrules", IMPORT_IT),
@@ -30,7 +36,8 @@ const IN_CODEX_FOLDERS: [(&str, &str); 2] = [
     ("hooks.json", "Its hooks can go into settings.json"),
     ("rules", "Its rules can go into settings.json, as permissions"),
 ];
-const IN_CLAUDE_FOLDERS: [(&str, &str); 3] = [
+const IN_CLAUDE_FOLDERS: [(&str, &str); 4] = [
+    ("hooks/hooks.json", "Its hooks can go into settings.json"),
     ("keybindings.json", "biu's keys are fixed"),
     ("workflows", "biu's workflows are Markdown files"),
     ("agent-memory", "Agents have no memory of their own"),
@@ -44,6 +51,7 @@ pub(crate) fn ignored(
     instructions: &Instructions,
     catalog: &ExtensionCatalog,
     servers: &[ServerConfig],
+    built_in: &[CommandInfo],
 ) -> Vec<String> {
     let mut sentences = instructions.notices.clone();
     for (id, _) in settings.claudes_plugins.iter().filter(|(_, is_on)| **is_on) {
@@ -98,20 +106,27 @@ pub(crate) fn ignored(
         );
     }
     sentences.extend(catalog.unhonoured().cloned());
+    for template in catalog.templates().filter(|it| !matches!(it.source, Source::Plugin(_))) {
+        if built_in.iter().any(|command| command.name.eq_ignore_ascii_case(&template.name)) {
+            sentences.push(template.notice_of_built_in());
+        }
+    }
+    for (file, written) in &instructions.missing_imports {
+        sentences.push(format!("{} imports {written}, which is not there", file.display()));
+    }
 
     let projects = env.project_folders().into_iter().map(Path::to_owned).collect();
     let claude_folders = folders_named(".claude", env.claude_dir(), env);
-    for skills in claude_folders.iter().filter_map(|folder| folder.join("skills").read_dir().ok()) {
-        for path in skills.flatten().map(|entry| entry.path()) {
-            if path.extension().is_some_and(|it| it == "md")
-                && !path.ends_with("README.md")
-                && path.is_file()
-            {
-                sentences.push(format!(
-                    "{} is not read. A skill is a folder with a SKILL.md",
-                    path.display()
-                ));
-            }
+    let shared_folders = folders_named(".agents", env.home().join(".agents"), env);
+    for folder in claude_folders.iter().chain(&codex_folders).chain(&shared_folders) {
+        for path in entries_of(&folder.join("skills")).filter(|path| is_misplaced_skill(path)) {
+            let advice = "A skill is a folder with a SKILL.md, directly in skills";
+            sentences.push(format!("{} is not read. {advice}", path.display()));
+        }
+    }
+    for path in claude_folders.iter().flat_map(|folder| entries_of(&folder.join("rules"))) {
+        if path.extension().is_some_and(|it| it == "mdc") {
+            sentences.push(format!("{} is not read. A rule's name ends in .md", path.display()));
         }
     }
     for (folders, names) in [
@@ -129,6 +144,21 @@ pub(crate) fn ignored(
         }
     }
     sentences
+}
+
+/// Returns the paths in a folder, apart from hidden ones.
+fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b".")).map(|it| it.path())
+}
+
+/// Returns whether an entry of a `skills` folder is not a skill, but looks as if it were meant as one or several.
+fn is_misplaced_skill(path: &Path) -> bool {
+    if path.is_file() {
+        return path.extension().is_some_and(|it| it == "md") && !path.ends_with("README.md");
+    }
+    let is_skill = |folder: &Path| folder.join("SKILL.md").exists();
+    !is_skill(path) && (path.join("skill.md").exists() || entries_of(path).any(|it| is_skill(&it)))
 }
 
 /// Returns the user's folder for an agent, and the project's.

@@ -17,6 +17,7 @@ mod servers;
 
 use std::sync::Arc;
 
+use biu_events::CommandInfo;
 use biu_events::{CommandOutput, Refusal, RefusalKind};
 pub(crate) use doctor::Checkup;
 pub(crate) use provider::test_connection;
@@ -40,9 +41,10 @@ impl Diagnosis {
     }
 
     /// Runs every check, and returns a line for each. If a check fails, the output has a failure.
-    pub async fn doctor(&self) -> Result<CommandOutput, Refusal> {
+    /// `built_in` lists the slash commands, whose names the user's own cannot take.
+    pub async fn doctor(&self, built_in: &[CommandInfo]) -> Result<CommandOutput, Refusal> {
         let checkup = Checkup::without_session(&self.env, &self.options)?;
-        Ok(checkup.report(servers::try_all(&checkup)).await)
+        Ok(checkup.report(servers::try_all(&checkup), built_in).await)
     }
 
     /// Sends the model a few tiny requests, and stops at the first that fails.

@@ -145,7 +145,8 @@ fn tool_names(found: &FoundFile, key: &str, unhonoured: &mut Vec<String>) -> Opt
     for entry in &mut entries {
         if let Some(bracket) = entry.find('(') {
             let subject = entry.split_off(bracket);
-            unhonoured.push(found.ignores(&subject, &format!("{key} covers all of {entry}")));
+            let instead = format!("in `{key}`, that stands for all of {entry}");
+            unhonoured.push(found.ignores(&subject, &instead));
         }
         if let Some((_, own)) = OTHER_NAMES.iter().find(|(other, _)| other == entry) {
             *entry = (*own).to_owned();

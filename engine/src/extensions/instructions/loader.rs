@@ -187,7 +187,11 @@ impl<'a> Loader<'a> {
             }
             draft.push_line(line);
             for written in mentions(line).into_iter().filter(|_| !is_own) {
-                if let Some(path) = self.locate(written, file).filter(|path| path.is_file())
+                let found = self.locate(written, file);
+                if found.is_none() && written.ends_with(".md") {
+                    self.instructions.missing_imports.push((file.to_owned(), written.to_owned()));
+                }
+                if let Some(path) = found.filter(|path| path.is_file())
                     && let Some(imported) = self.open_import(&path, draft, depth)
                 {
                     draft.push_line(&format!("<file name={written:?}>"));
@@ -218,6 +222,7 @@ impl<'a> Loader<'a> {
     }
 
     fn locate(&self, written: &str, file: &Path) -> Option<PathBuf> {
+        let written = &written.replace("\\ ", " ");
         if let Some(below_home) = written.strip_prefix("~/") {
             return Some(self.scope.env.home().join(below_home)).filter(|path| path.exists());
         }
@@ -245,14 +250,22 @@ fn mentions(line: &str) -> Vec<&str> {
         let starts_word =
             line[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || "([*_".contains(c));
         if starts_word && !spans.iter().any(|span| span.contains(&at)) {
-            let word =
-                line[at + 1..].split(|c: char| c.is_whitespace() || "#]),".contains(c)).next();
-            words.extend(
-                word.map(|word| word.trim_end_matches(['.', ';', ':', '!', '?', '*', '_'])),
-            );
+            let word = first_word(&line[at + 1..]);
+            words.push(word.trim_end_matches(['.', ';', ':', '!', '?', '*', '_']));
         }
     }
     words
+}
+
+/// Returns the path at the start of `text`. A space belongs to it if a backslash comes first.
+fn first_word(text: &str) -> &str {
+    for (at, c) in text.char_indices() {
+        let is_escaped = c == ' ' && text[..at].ends_with('\\');
+        if (c.is_whitespace() && !is_escaped) || "#]),".contains(c) {
+            return &text[..at];
+        }
+    }
+    text
 }
 
 impl Draft {

@@ -33,6 +33,8 @@ pub(crate) struct Instructions {
     pub(crate) path_rules: Vec<PathRule>,
     /// Each file that another takes the place of, with that other one.
     pub(crate) hidden: Vec<(PathBuf, PathBuf)>,
+    /// Each file with an import of a Markdown file that does not exist, with the path as it is written.
+    pub(crate) missing_imports: Vec<(PathBuf, String)>,
     pub(crate) notices: Vec<String>,
 }
 

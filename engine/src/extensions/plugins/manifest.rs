@@ -99,10 +99,12 @@ impl Manifest<'_> {
                 path,
                 source: Source::Plugin(name.clone()),
                 dialect: self.dialect,
+                is_codexs: false,
                 plugin_variables: variables.clone(),
             }));
         }
         let keys = UNSUPPORTED_KEYS.into_iter().filter(|key| !self.json[key].is_null());
+        let keys = keys.chain(self.json["commands"].is_object().then_some("commands as an object"));
         let files = UNSUPPORTED_FILES.into_iter().filter(|file| is_there(&self.folder.join(file)));
         Ok(Plugin {
             name,
@@ -136,7 +138,9 @@ impl Manifest<'_> {
             one_or_many(&self.json[key]).iter().map(|path| self.inside(key, path)).collect()
         };
         let own = listed(own_key)?;
-        let claudes = listed(claude_key)?;
+        // Claude Code also takes an object that defines each command. The rest of such a plugin still works.
+        let is_defined_here = kind == ExtensionKind::Command && self.json[claude_key].is_object();
+        let claudes = if is_defined_here { Vec::new() } else { listed(claude_key)? };
         let usual = self.folder.join(kind.folder());
         let mut paths = match kind {
             _ if !own.is_empty() => own,

@@ -24,6 +24,8 @@ pub(crate) struct ServerConfig {
     pub(crate) name: String,
     /// The file that configures the server.
     pub(crate) source: PathBuf,
+    /// The plugin that brings the server, if one does.
+    pub(in crate::mcp) plugin: Option<String>,
     pub(crate) is_disabled: bool,
     pub(crate) is_trusted: bool,
     pub(crate) is_deferred: bool,
@@ -176,6 +178,7 @@ impl ServerConfig {
         Ok(Self {
             name,
             source: source.file.to_owned(),
+            plugin: source.plugin.map(|servers| servers.plugin.clone()),
             is_disabled: entry.disabled || entry.enabled == Some(false),
             is_trusted: source.is_trusted,
             is_deferred: entry.defer_tools,
@@ -214,7 +217,10 @@ impl ServerConfig {
         let (Target::Stdio(a), Target::Stdio(b)) = (&self.target, &other.target) else {
             return false;
         };
+        // One file may well start a program twice, such as for two databases.
+        let is_meant_twice = self.source == other.source && a.env != b.env;
         (&a.command, &a.args, &a.cwd) == (&b.command, &b.args, &b.cwd)
+            && !is_meant_twice
             && !self.is_disabled
             && !other.is_disabled
     }

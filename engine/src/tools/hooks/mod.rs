@@ -66,6 +66,8 @@ pub(crate) struct HookEvent<'a> {
     /// covers them.
     is_worth_a_scan: bool,
     audience: Audience,
+    /// A field of the input that Claude Code words differently, with the value that its hooks expect.
+    claude_codes_field: Option<(&'static str, &'a str)>,
 }
 
 /// Which of an event's hooks run.
@@ -80,7 +82,14 @@ pub(crate) enum Audience {
 
 impl<'a> HookEvent<'a> {
     pub(crate) fn new(event: &'static str) -> Self {
-        Self { event, key: None, call: None, is_worth_a_scan: false, audience: Audience::All }
+        Self {
+            event,
+            key: None,
+            call: None,
+            is_worth_a_scan: false,
+            audience: Audience::All,
+            claude_codes_field: None,
+        }
     }
 
     pub(crate) fn keyed(event: &'static str, key: &'a str) -> Self {
@@ -93,6 +102,16 @@ impl<'a> HookEvent<'a> {
 
     pub(crate) fn only_for(self, audience: Audience) -> Self {
         Self { audience, ..self }
+    }
+
+    pub(crate) fn for_claude_code(self, field: &'static str, value: Option<&'a str>) -> Self {
+        Self { claude_codes_field: value.map(|value| (field, value)), ..self }
+    }
+
+    fn is_matched_by(self, hook: &Hook) -> bool {
+        let Some(key) = self.key else { return true };
+        hook.matches(key)
+            || matches!(self.claude_codes_field, Some(("tool_name", name)) if hook.matches(name))
     }
 
     pub(crate) fn worth_a_scan(self) -> Self {
@@ -162,14 +181,14 @@ impl Hooks {
         if hooks.iter().any(|(hook, _)| hook.wants_transcript) {
             self.add_transcripts(&mut fields).await?;
         }
-        let input = self.input(hook_event.event, fields.clone());
+        let input = self.input(hook_event, fields.clone());
         for (hook, _) in hooks.extract_if(.., |(hook, _)| hook.is_async && !hook.blocks_on_failure)
         {
-            self.start_in_background(hook, input.clone());
+            self.start_in_background(hook, input.of(hook));
         }
         let runs = hooks
             .iter()
-            .map(|&(hook, coverage)| self.run(hook, coverage, hook_event, input.clone(), cancel));
+            .map(|&(hook, coverage)| self.run(hook, coverage, hook_event, input.of(hook), cancel));
         let mut responses =
             futures::future::join_all(runs).await.into_iter().collect::<Result<Vec<_>, _>>()?;
         // Each hook has seen the original result. If several replace it, the later ones run again on the
@@ -178,7 +197,7 @@ impl Hooks {
         for (response, &(hook, coverage)) in responses.iter_mut().zip(&hooks) {
             if let (Some(text), Some(_)) = (&replaced, &response.output) {
                 set_result(&mut fields, text);
-                let input = self.input(hook_event.event, fields.clone());
+                let input = self.input(hook_event, fields.clone()).of(hook);
                 *response = self.run(hook, coverage, hook_event, input, cancel).await?;
             }
             replaced = response.output.clone().or(replaced);
@@ -332,10 +351,7 @@ impl Hooks {
                 Audience::WithoutClaudeCodes => hook.source.dialect != FileDialect::ClaudeCode,
                 Audience::Required => hook.blocks_on_failure,
             };
-            if is_addressed
-                && hook.event == hook_event.event
-                && hook_event.key.is_none_or(|key| hook.matches(key))
-            {
+            if is_addressed && hook.event == hook_event.event && hook_event.is_matched_by(hook) {
                 let coverage = hook.coverage(hook_event.call.map(|(_, action)| action));
                 if coverage != RuleCoverage::Nothing {
                     hooks.push((hook, coverage));
@@ -356,10 +372,10 @@ impl Hooks {
         }
     }
 
-    fn input(&self, event: &str, mut fields: Value) -> Arc<str> {
+    fn input(&self, hook_event: HookEvent, mut fields: Value) -> HookInput {
         let log = self.journal.log_path().map(|path| path.display().to_string());
         let mut input = json!({
-            "hook_event_name": event,
+            "hook_event_name": hook_event.event,
             "session_id": self.journal.tip(),
             "log_path": log,
             "transcript_path": log,
@@ -376,7 +392,27 @@ impl Hooks {
         if let (Some(input), Some(fields)) = (input.as_object_mut(), fields.as_object_mut()) {
             input.append(fields);
         }
-        format!("{input}\n").into()
+        let own: Arc<str> = format!("{input}\n").into();
+        let Some((field, value)) = hook_event.claude_codes_field else {
+            return HookInput { claude_codes: own.clone(), own };
+        };
+        input[field] = value.into();
+        HookInput { own, claude_codes: format!("{input}\n").into() }
+    }
+}
+
+/// What a hook reads on its stdin, which depends on the program that it was written for.
+struct HookInput {
+    own: Arc<str>,
+    claude_codes: Arc<str>,
+}
+
+impl HookInput {
+    fn of(&self, hook: &Hook) -> Arc<str> {
+        match hook.source.dialect {
+            FileDialect::Biu => self.own.clone(),
+            FileDialect::ClaudeCode => self.claude_codes.clone(),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ mod reference;
 
 use std::io::Write;
 
-use biu_engine::{Build, ConfigFile, Diagnosis, OutputError};
+use biu_engine::{Build, ConfigFile, Diagnosis, OutputError, built_in_commands};
 use biu_events::{CommandOutput, Refusal, RefusalKind};
 use biu_headless::{Exit, Headless, notice, render};
 use clap::{Subcommand, ValueEnum};
@@ -71,7 +71,9 @@ impl Command {
     pub(crate) async fn run(&self, args: &Args, headless: Headless) -> Result<Exit, Refusal> {
         match self {
             Self::Init(init) => report(init.run(environment()?, &args.session_options()).await?),
-            Self::Doctor { live: false } => report(diagnosis(args)?.doctor().await?),
+            Self::Doctor { live: false } => {
+                report(diagnosis(args)?.doctor(&built_in_commands()).await?)
+            }
             Self::Doctor { live: true } => report(diagnosis(args)?.live().await?),
             Self::Config(command) => command.run(args, headless).await,
             Self::Version { short: true } => print(format!("{}\n", BUILD.version)),
