@@ -104,7 +104,8 @@ SECTIONS {
 .text._ZN10biu_engine7session7queries46_$LT$impl$u20$biu_engine..session..Session$GT$5*
 .text._ZN10biu_engine7session7request49_$LT$impl$u20$biu_engine..session..turn..Turn$GT$3*
 .text._ZN10biu_engine7session7s* .text._ZN10biu_engine7session8subagent46*
-.text._ZN10biu_engine9providers10* .text._ZN10biu_engine9providers14*
+.text._ZN10biu_engine9providers10* .text._ZN10biu_engine9providers11b*
+.text._ZN10biu_engine9providers14*
 .text._ZN10biu_engine9providers4apis59_$LT$impl$u20$biu_engine..providers..body..ModelRequest$GT$1*
 .text._ZN10biu_engine9providers4body12* .text._ZN10biu_engine9providers4wire5*
 .text._ZN10biu_engine9providers5r* .text._ZN10biu_engine9providers6client1*
@@ -193,10 +194,10 @@ SECTIONS {
 .text._ZN215_$LT$biu_engine..w* .text._ZN21u* .text._ZN36* .text._ZN38_* .text._ZN3biu11*
 .text._ZN3biu3* .text._ZN3biu4* .text._ZN3mi* .text._ZN3std1* .text._ZN3std2f* .text._ZN3std2io19*
 .text._ZN3std2io5* .text._ZN3std2io8buffered9bufr* .text._ZN3std2os4unix2fs7FileExt12*
-.text._ZN3std3* .text._ZN3std4p* .text._ZN3std4sync4o* .text._ZN3std4sync6*
-.text._ZN3std4sync9once_lock17OnceLock$LT$T$GT$11* .text._ZN3std6thread1* .text._ZN3std6thread5*
-.text._ZN3std7* .text._ZN3u* .text._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..D* .text._ZN44_$LT$$*
-.text._ZN45_$LT$T* .text._ZN47_$LT$u* .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$1*
+.text._ZN3std3* .text._ZN3std4p* .text._ZN3std4sync4o* .text._ZN3std4sync6* .text._ZN3std4sync9*
+.text._ZN3std6thread1* .text._ZN3std6thread5* .text._ZN3std7* .text._ZN3u*
+.text._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..D* .text._ZN44_$LT$$* .text._ZN45_$LT$T*
+.text._ZN47_$LT$u* .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$1*
 .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$6* .text._ZN4core1* .text._ZN4core3*
 .text._ZN4core4* .text._ZN4core5a* .text._ZN4core5c* .text._ZN4core5error5Error5*
 .text._ZN4core5slice2* .text._ZN4core5slice4sort6shared9smallsort11*
@@ -221,49 +222,33 @@ SECTIONS {
 .text._ZN5hyper5proto2h14conn21Conn$LT$I$C$B$C$T$GT$14* .text._ZN5hyper5proto2h14conn5State1*
 .text._ZN5hyper5proto2h14role1* .text._ZN5hyper5proto2h14role21*
 .text._ZN5hyper5proto2h16encode7Encoder14* .text._ZN5hyper5proto2h18* .text._ZN5hyper6cl*
-.text._ZN5hyper7h* .text._ZN5rayon4* .text._ZN5serde7private2* .text._ZN5tokio2*
-.text._ZN5tokio3net3tcp6* .text._ZN5tokio3net4* .text._ZN5tokio4loom3std5* .text._ZN5tokio4s*
-.text._ZN5tokio4task4* .text._ZN5tokio4ti* .text._ZN5tokio4u* .text._ZN5tokio5* .text._ZN5tokio6*
-.text._ZN5tokio7process3* .text._ZN5tokio7process7Command1* .text._ZN5tokio7process7Command3*
-.text._ZN5tokio7process7Command5* .text._ZN5tokio7runtime2* .text._ZN5tokio7runtime4p*
-.text._ZN5tokio7runtime4task2* .text._ZN5tokio7runtime4task3raw15*
-.text._ZN5tokio7runtime4task3raw2* .text._ZN5tokio7runtime4task3raw4*
-.text._ZN5tokio7runtime4task3raw7* .text._ZN5tokio7runtime4task3raw8sc*
-.text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$1*
-.text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$2*
-.text._ZN5tokio7runtime4task4core17Core$LT$T$C$S$GT$9* .text._ZN5tokio7runtime4task4l*
-.text._ZN5tokio7runtime4task5* .text._ZN5tokio7runtime4task7harness14*
-.text._ZN5tokio7runtime4task7harness15* .text._ZN5tokio7runtime4task7harness2*
-.text._ZN5tokio7runtime4task7harness52_$LT$impl$u20$tokio..runtime..task..raw..RawTask$GT$14*
-.text._ZN5tokio7runtime4task7harness9* .text._ZN5tokio7runtime4ti* .text._ZN5tokio7runtime5*
-.text._ZN5tokio7runtime6* .text._ZN5tokio7runtime7* .text._ZN5tokio7runtime8*
-.text._ZN5tokio7runtime9s* .text._ZN60_$LT$st* .text._ZN61_$LT$$u* .text._ZN61_$LT$b*
-.text._ZN61_$LT$http..m* .text._ZN61_$LT$reqwest..r* .text._ZN61_$LT$ur* .text._ZN62_$LT$$RF$m*
-.text._ZN62_$LT$T* .text._ZN62_$LT$biu.* .text._ZN62_$LT$biu_events..files..H* .text._ZN63_$LT$A*
-.text._ZN63_$LT$serde_json..v* .text._ZN63_$LT$ur* .text._ZN64_$LT$biu_events..b*
-.text._ZN64_$LT$biu_events..f* .text._ZN64_$LT$http..u* .text._ZN64_$LT$sc* .text._ZN64_$LT$wa*
-.text._ZN65_$LT$b* .text._ZN65_$LT$j* .text._ZN65_$LT$se* .text._ZN66_$LT$alloc..b*
-.text._ZN66_$LT$bi* .text._ZN66_$LT$c* .text._ZN66_$LT$http..u* .text._ZN66_$LT$jiff..f*
-.text._ZN66_$LT$pu* .text._ZN66_$LT$re* .text._ZN67_$LT$alloc..v* .text._ZN67_$LT$biu_*
-.text._ZN67_$LT$h* .text._ZN67_$LT$ra* .text._ZN67_$LT$re* .text._ZN67_$LT$st* .text._ZN68*
-.text._ZN69* .text._ZN6bl* .text._ZN6ignore8pathutil1* .text._ZN6ignore9gitignore16*
-.text._ZN6ignore9gitignore9Gitignore7* .text._ZN6memchr4* .text._ZN6memchr6memc*
-.text._ZN6memchr6memmem4* .text._ZN6memchr6memmem8searcher18searcher_kind_a*
-.text._ZN6rustix2fs3abs6* .text._ZN6rustix2fs7o* .text._ZN6rustix7backend4conv9*
-.text._ZN6rustix7process4* .text._ZN6rustls4msgs5e* .text._ZN6rustls6client7*
-.text._ZN6rustls6crypto14* .text._ZN6rustls6crypto9aws_lc_rs4f* .text._ZN6strsim12*
-.text._ZN70_$LT$alloc..v* .text._ZN70_$LT$bi* .text._ZN70_$LT$c*
-.text._ZN70_$LT$hyper..proto..h1..r* .text._ZN70_$LT$serde_j* .text._ZN71_$LT$b* .text._ZN71_$LT$c*
-.text._ZN71_$LT$ht* .text._ZN71_$LT$rat* .text._ZN71_$LT$sc* .text._ZN71_$LT$t* .text._ZN72*
-.text._ZN73_$LT$P* .text._ZN73_$LT$bi* .text._ZN73_$LT$ra* .text._ZN73_$LT$req* .text._ZN73_$LT$se*
-.text._ZN73_$LT$te* .text._ZN74_$LT$alloc..sy* .text._ZN74_$LT$b* .text._ZN74_$LT$hyper..c*
-.text._ZN74_$LT$rat* .text._ZN74_$LT$t* .text._ZN75_$LT$biu..args..O* .text._ZN75_$LT$biu_ev*
-.text._ZN75_$LT$pu*
+.text._ZN5hyper7h* .text._ZN5rayon4* .text._ZN5serde7private2* .text._ZN5tok* .text._ZN60_$LT$st*
+.text._ZN61_$LT$$u* .text._ZN61_$LT$b* .text._ZN61_$LT$http..m* .text._ZN61_$LT$reqwest..r*
+.text._ZN61_$LT$ur* .text._ZN62_$LT$$RF$m* .text._ZN62_$LT$T* .text._ZN62_$LT$biu.*
+.text._ZN62_$LT$biu_events..files..H* .text._ZN63_$LT$A* .text._ZN63_$LT$serde_json..v*
+.text._ZN63_$LT$ur* .text._ZN64_$LT$biu_events..b* .text._ZN64_$LT$biu_events..f*
+.text._ZN64_$LT$http..u* .text._ZN64_$LT$sc* .text._ZN64_$LT$wa* .text._ZN65_$LT$b*
+.text._ZN65_$LT$j* .text._ZN65_$LT$se* .text._ZN66_$LT$alloc..b* .text._ZN66_$LT$biu_*
+.text._ZN66_$LT$c* .text._ZN66_$LT$http..u* .text._ZN66_$LT$jiff..f* .text._ZN66_$LT$pu*
+.text._ZN66_$LT$re* .text._ZN67_$LT$alloc..v* .text._ZN67_$LT$biu_* .text._ZN67_$LT$h*
+.text._ZN67_$LT$ra* .text._ZN67_$LT$re* .text._ZN67_$LT$st* .text._ZN68* .text._ZN69* .text._ZN6bl*
+.text._ZN6ignore8pathutil1* .text._ZN6ignore9gitignore16* .text._ZN6ignore9gitignore9Gitignore7*
+.text._ZN6memchr4* .text._ZN6memchr6memc* .text._ZN6memchr6memmem4*
+.text._ZN6memchr6memmem8searcher18searcher_kind_a* .text._ZN6rustix2fs3abs6* .text._ZN6rustix2fs7o*
+.text._ZN6rustix7backend4conv9* .text._ZN6rustix7process4* .text._ZN6rustls4msgs5e*
+.text._ZN6rustls6client7* .text._ZN6rustls6crypto14* .text._ZN6rustls6crypto9aws_lc_rs4f*
+.text._ZN70_$LT$alloc..v* .text._ZN70_$LT$biu_* .text._ZN70_$LT$core..o*
+.text._ZN70_$LT$hyper..proto..h1..r* .text._ZN70_$LT$serde_j* .text._ZN71_$LT$biu..args..M*
+.text._ZN71_$LT$biu_e* .text._ZN71_$LT$c* .text._ZN71_$LT$ht* .text._ZN71_$LT$rat*
+.text._ZN71_$LT$sc* .text._ZN71_$LT$t* .text._ZN72*
+.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$1*
+.text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7*
+.text._ZN73_$LT$bi* .text._ZN73_$LT$ra* .text._ZN73_$LT$req* .text._ZN73_$LT$se* .text._ZN73_$LT$te*
+.text._ZN74_$LT$alloc..sy* .text._ZN74_$LT$b* .text._ZN74_$LT$hyper..c* .text._ZN74_$LT$rat*
+.text._ZN74_$LT$t* .text._ZN75_$LT$biu..args..O* .text._ZN75_$LT$biu_ev* .text._ZN75_$LT$pu*
 .text._ZN75_$LT$usize$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$5*
-.text._ZN75_$LT$z*
-.text._ZN76_$LT$biu..diagnosis..Command$u20$as$u20$clap_builder..derive..Subcommand$GT$19*
-.text._ZN76_$LT$biu_en* .text._ZN76_$LT$http..header..m* .text._ZN76_$LT$ray* .text._ZN77_$LT$$u*
-.text._ZN77_$LT$alloc..r* .text._ZN77_$LT$bi* .text._ZN77_$LT$c* .text._ZN77_$LT$hyper_*
+.text._ZN75_$LT$z* .text._ZN76_$LT$biu_en* .text._ZN76_$LT$http..header..m* .text._ZN76_$LT$ray*
+.text._ZN77_$LT$$u* .text._ZN77_$LT$alloc..r* .text._ZN77_$LT$biu_en* .text._ZN77_$LT$hyper_*
 .text._ZN77_$LT$req* .text._ZN77_$LT$to* .text._ZN77_$LT$url..par* .text._ZN78_$LT$biu_en*
 .text._ZN78_$LT$http..header..map..I* .text._ZN78_$LT$p* .text._ZN78_$LT$serde_c*
 .text._ZN78_$LT$to* .text._ZN78_$LT$z* .text._ZN79_$LT$$* .text._ZN79_$LT$al* .text._ZN79_$LT$biu_*
@@ -291,7 +276,7 @@ SECTIONS {
 .text._ZN87_$LT$T* .text._ZN87_$LT$biu_engine..s* .text._ZN87_$LT$c* .text._ZN87_$LT$h*
 .text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_st*
 .text._ZN87_$LT$st* .text._ZN87_$LT$tok* .text._ZN88_$LT$biu_engine..c* .text._ZN88_$LT$hy*
-.text._ZN88_$LT$se* .text._ZN88_$LT$t* .text._ZN89_$LT$$*
+.text._ZN88_$LT$s* .text._ZN88_$LT$t* .text._ZN89_$LT$$*
 .text._ZN89_$LT$aho_corasick..nfa..contiguous..NFA$u20$as$u20$aho_corasick..automaton..Automaton$GT$11s*
 .text._ZN89_$LT$s* .text._ZN89_$LT$tokio.* .text._ZN8clap_lex9P* .text._ZN8fa* .text._ZN8htt*
 .text._ZN8i*
@@ -301,8 +286,8 @@ SECTIONS {
 .text._ZN8schemars8generate15SchemaGenerator1* .text._ZN8schemars8generate15SchemaGenerator20j*
 .text._ZN8simdutf814implementation3x864avx22* .text._ZN8simdutf814implementation7helpers4*
 .text._ZN8smallvec17SmallVec$LT$A$GT$4* .text._ZN8tempfile4* .text._ZN8tempfile7Builder11*
-.text._ZN90_$LT$$* .text._ZN90_$LT$biu_engine..t* .text._ZN90_$LT$c* .text._ZN90_$LT$p*
-.text._ZN90_$LT$s* .text._ZN90_$LT$t*
+.text._ZN90_$LT$$* .text._ZN90_$LT$al* .text._ZN90_$LT$biu_engine..t* .text._ZN90_$LT$c*
+.text._ZN90_$LT$p* .text._ZN90_$LT$s* .text._ZN90_$LT$t*
 .text._ZN91_$LT$biu_engine..tools..files..edit..MultiEdit$u20$as$u20$biu_engine..tools..tool..Tool$GT$9*
 .text._ZN91_$LT$biu_engine..tools..worktree..ExitWorktree$u20$as$u20$biu_engine..tools..tool..Tool$GT$9*
 .text._ZN91_$LT$c* .text._ZN91_$LT$h*
