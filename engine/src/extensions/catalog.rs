@@ -20,6 +20,8 @@ use crate::system::Environment;
 #[derive(Debug, Default)]
 pub(crate) struct ExtensionCatalog {
     pub(crate) commands: Vec<Template>,
+    /// The commands that another of the same name has replaced. They answer only to their long names.
+    replaced_commands: Vec<Template>,
     pub(crate) workflows: Vec<Workflow>,
     pub(crate) skills: Vec<Skill>,
     pub(crate) agents: Vec<AgentType>,
@@ -38,7 +40,8 @@ struct Root {
     kinds: &'static [ExtensionKind],
     source: Source,
     dialect: FileDialect,
-    is_codexs: bool,
+    /// Whether Codex reads this folder too.
+    is_for_codex: bool,
 }
 
 impl ExtensionCatalog {
@@ -53,7 +56,7 @@ impl ExtensionCatalog {
             path: scope.env.codex_dir().join("prompts"),
             source: Source::User,
             dialect: FileDialect::ClaudeCode,
-            is_codexs: true,
+            is_for_codex: true,
             plugin_variables: Vec::new(),
         };
         catalog.add(&prompts, scope.env, scope.is_trusted);
@@ -88,10 +91,11 @@ impl ExtensionCatalog {
     }
 
     pub(crate) fn command(&self, name: &str) -> Option<&Template> {
+        let mut all = self.commands.iter().chain(self.replaced_commands.iter().rev());
         let of_plugin = self.commands.iter().find(|command| command.is_alias(name));
         of_plugin
             .or_else(|| self.commands.iter().find(|command| command.name == name))
-            .or_else(|| self.commands.iter().find(|command| command.long_name() == name))
+            .or_else(|| all.find(|command| command.long_name() == name))
     }
 
     pub(crate) fn workflow(&self, name: &str) -> Option<&Workflow> {
@@ -169,7 +173,8 @@ impl ExtensionCatalog {
                         place,
                         self.templates().map(|it| (&it.name, &it.source)),
                     );
-                    add_or_replace(&mut self.commands, command, |it| &it.name);
+                    let replaced = add_or_replace(&mut self.commands, command, |it| &it.name);
+                    self.replaced_commands.extend(replaced);
                 }
                 ExtensionKind::Workflow => {
                     let workflow = Workflow::new(&found, is_project_trusted)?;
@@ -230,12 +235,13 @@ fn qualify_if_taken<'a>(
     }
 }
 
-/// Adds `new` to the list, in the place of any earlier item of the same name.
-fn add_or_replace<T>(list: &mut Vec<T>, new: T, name: fn(&T) -> &String) {
-    match list.iter_mut().find(|old| name(old) == name(&new)) {
-        Some(old) => *old = new,
-        None => list.push(new),
+/// Adds `new` to the list, in the place of any earlier item of the same name. Returns that item.
+fn add_or_replace<T>(list: &mut Vec<T>, new: T, name: fn(&T) -> &String) -> Option<T> {
+    if let Some(old) = list.iter_mut().find(|old| name(old) == name(&new)) {
+        return Some(std::mem::replace(old, new));
     }
+    list.push(new);
+    None
 }
 
 /// Returns the folders to read extensions from, in rising order of precedence.
@@ -245,10 +251,10 @@ fn roots(scope: &SearchScope) -> Vec<Root> {
         kinds,
         source,
         dialect,
-        is_codexs: false,
+        is_for_codex: false,
     };
     let of_codex = |folder, kinds, source| Root {
-        is_codexs: true,
+        is_for_codex: true,
         ..root(folder, kinds, source, FileDialect::Biu)
     };
     use ExtensionKind::{Agent, Command, Skill, Style};
@@ -300,7 +306,7 @@ impl Root {
             path: self.folder.join(kind.folder()),
             source: self.source.clone(),
             dialect: self.dialect,
-            is_codexs: self.is_codexs,
+            is_for_codex: self.is_for_codex,
             plugin_variables: Vec::new(),
         })
     }

@@ -40,7 +40,7 @@ pub(super) struct Place {
     pub(super) source: Source,
     pub(super) dialect: FileDialect,
     /// Whether Codex reads this place too, so that its files may have Codex's placeholders.
-    pub(super) is_codexs: bool,
+    pub(super) is_for_codex: bool,
     /// The variables that name the folders of the plugin that this is a part of, if any.
     pub(super) plugin_variables: Vec<(&'static str, PathBuf)>,
 }

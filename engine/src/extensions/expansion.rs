@@ -70,7 +70,7 @@ impl Expansion {
     /// Fills in `body`. If it has no placeholder for the arguments, they are appended.
     pub(super) fn of(body: &str, arguments: &str, placeholders: &Placeholders) -> Self {
         let filler = Filler {
-            first_position: first_position(body),
+            first_position: if placeholders.is_codex_prompt { 1 } else { first_position(body) },
             placeholders,
             arguments,
             words: split_words(arguments),
@@ -206,6 +206,9 @@ impl Filler<'_> {
         if let Some(after) = text.strip_prefix("$$") {
             return Some((Segment::Written("$"), after));
         }
+        if let Some(after) = text.strip_prefix("$0") {
+            return Some((Segment::Written("$0"), after));
+        }
         for (name, value) in self.words.iter().filter_map(|word| word.split_once('=')) {
             if name.starts_with(|c: char| c.is_ascii_uppercase())
                 && let Some(after) = strip_name(&text[1..], name)
@@ -334,6 +337,7 @@ mod tests {
             (skill, "$ARGS|$1|$ARGUMENTS|$10", "a b", "a b|a b|a b|$10"),
             (".agents/skills/it/SKILL.md", "awk '{print $1}' $ARGS", "", "awk '{print $1}' $ARGS"),
             (codex, "$FILE|$FILES|$$5|$HOME", "FILE='a b' FILES=c", "a b|c|$5|$HOME"),
+            (codex, "$1 $0 $2", "a b", "a $0 b"),
             (claude, "$1|$0|$ARGUMENTS[1]|$2|$CWD", "#7 'b c'", "b c|#7|b c|$2|$CWD"),
             (claude, r"\$1.00 \\$0 \$x", "a", r"$1.00 \\a \$x"),
             (claude, "---\narguments: [to, tone]\n---\n$tone|$to|$top", "a", "|a|$top"),

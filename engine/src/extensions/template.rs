@@ -38,7 +38,7 @@ pub(crate) struct Template {
     body: String,
     kind: ExtensionKind,
     dialect: FileDialect,
-    is_codexs: bool,
+    is_for_codex: bool,
     plugin_variables: Vec<(&'static str, PathBuf)>,
     allowed: Vec<RuleText>,
     denied: Vec<RuleText>,
@@ -82,7 +82,7 @@ impl Template {
             body: document.body.clone(),
             kind: place.kind,
             dialect: place.dialect,
-            is_codexs: place.is_codexs,
+            is_for_codex: place.is_for_codex,
             plugin_variables: place.plugin_variables.clone(),
             allowed: Vec::new(),
             denied: Vec::new(),
@@ -160,7 +160,7 @@ impl Template {
     }
 
     fn is_codex_prompt(&self) -> bool {
-        self.is_codexs && self.kind == ExtensionKind::Command
+        self.is_for_codex && self.kind == ExtensionKind::Command
     }
 
     pub(super) fn folder(&self) -> &Path {
@@ -179,7 +179,7 @@ impl Template {
                 ],
             ),
             // Codex fills nothing into a skill, so a `$1` there belongs to some script.
-            (FileDialect::Biu, ExtensionKind::Skill) if self.is_codexs => {
+            (FileDialect::Biu, ExtensionKind::Skill) if self.is_for_codex => {
                 (&["$ARGUMENTS"], Vec::new())
             }
             (FileDialect::Biu, ExtensionKind::Skill) => {

@@ -1,22 +1,51 @@
 //! Tells for which files git converts line endings.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 
 use super::Repository;
-use super::client::{as_path, entries};
+use super::client::entries;
 use crate::system::Environment;
 
+const UNSPECIFIED: &str = "unspecified";
+
+/// What one clone's config and attributes say of the line endings of some paths. The paths start at the top of the
+/// work tree.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct LineEndingRules {
+    autocrlf: bool,
+    /// Each path with its attributes `text` and `eol`, in git's words. A path without either is left out.
+    attributes: BTreeMap<String, [String; 2]>,
+}
+
+impl LineEndingRules {
+    pub(crate) fn attributes_of(&self, path: &Path) -> [&str; 2] {
+        match self.attributes.get(&*path.to_string_lossy()) {
+            Some([text, eol]) => [text, eol],
+            None => [UNSPECIFIED; 2],
+        }
+    }
+
+    /// Returns whether git would commit a text file there with LF, whatever line endings it has on disk.
+    pub(crate) fn normalises(&self, path: &Path) -> bool {
+        match self.attributes_of(path) {
+            ["unset", _] => false,
+            ["set" | "auto", _] | [_, "lf" | "crlf"] => true,
+            _ => self.autocrlf,
+        }
+    }
+}
+
 impl Repository {
-    /// Returns those of `paths` that git would commit with LF, whatever line endings they have on disk. The paths
-    /// start at the top of the work tree.
-    pub(crate) fn normalised<'a>(
+    pub(crate) fn line_ending_rules<'a>(
         &self,
         paths: impl Iterator<Item = &'a Path>,
         env: &Environment,
-    ) -> BTreeSet<PathBuf> {
+    ) -> LineEndingRules {
         let setting = self.read(&["config", "--type=bool-or-str", "core.autocrlf"], None, env);
-        let has_autocrlf = setting.is_some_and(|value| value.trim_ascii() != b"false");
+        let autocrlf = setting.is_some_and(|value| value.trim_ascii() != b"false");
         let mut input = Vec::new();
         for path in paths {
             input.extend_from_slice(path.as_os_str().as_encoded_bytes());
@@ -25,19 +54,15 @@ impl Repository {
         let listing = self.read_for(&["check-attr", "-z", "--stdin", "text", "eol"], &input, env);
         let listing = listing.unwrap_or_default();
         let fields: Vec<_> = entries(&listing).collect();
-        let mut normalised = BTreeSet::new();
+        let mut attributes = BTreeMap::new();
         // Git prints the path, the name and the value for each of the two attributes.
         for [path, _, text, _, _, eol] in fields.as_chunks().0 {
-            let is_normalised = match *text {
-                b"unset" => false,
-                b"set" | b"auto" => true,
-                _ => has_autocrlf || matches!(*eol, b"lf" | b"crlf"),
-            };
-            if is_normalised {
-                normalised.insert(as_path(path).to_owned());
+            let values = [text, eol].map(|value| String::from_utf8_lossy(value).into_owned());
+            if values != [UNSPECIFIED; 2] {
+                attributes.insert(String::from_utf8_lossy(path).into_owned(), values);
             }
         }
-        normalised
+        LineEndingRules { autocrlf, attributes }
     }
 
     /// Returns whether HEAD itself has CRLF in the file. Every clone then checks it out that way.
@@ -46,4 +71,22 @@ impl Repository {
             self.read(&["cat-file", "blob", &format!("HEAD:{}", path.display())], None, env);
         committed.is_some_and(|contents| memchr::memmem::find(&contents, b"\r\n").is_some())
     }
+}
+
+/// Returns whether git takes the contents for text. It does not if they have a NUL, a CR that ends no line, or
+/// more than one control character to 128 others.
+pub(crate) fn is_text(contents: &[u8]) -> bool {
+    let (mut printable, mut controls) = (0, 0);
+    for (index, &byte) in contents.iter().enumerate() {
+        match byte {
+            0 => return false,
+            b'\r' if contents.get(index + 1) != Some(&b'\n') => return false,
+            b'\r' | b'\n' => {}
+            // These are backspace, tab, form feed and escape.
+            8 | 9 | 12 | 27 => printable += 1,
+            _ if byte.is_ascii_control() => controls += 1,
+            _ => printable += 1,
+        }
+    }
+    controls <= printable / 128
 }

@@ -24,6 +24,7 @@ pub(crate) use confined::{ConfigChange, programs_of_new_repository};
 pub(crate) use excerpt::{Changes, first_lines};
 pub(crate) use github::GitHub;
 pub(crate) use head::HeadMove;
+pub(crate) use line_endings::{LineEndingRules, is_text};
 pub(crate) use partial::{Checkout, TreeFile};
 pub(crate) use repository::Repository;
 pub(crate) use runner::{Invocation, Runner};

@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn claude_codes_names_are_spelled_as_there() {
+    fn a_name_is_spelled_as_in_claude_code() {
         assert_eq!(in_claude_code(None, "My  Docs", "get.Page"), "mcp__My__Docs__get_Page");
         assert_eq!(in_claude_code(Some("my-kit"), "my-kit__Db", "a"), "mcp__plugin_my-kit_Db__a");
     }

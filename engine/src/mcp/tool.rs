@@ -16,7 +16,7 @@ pub(crate) struct RemoteTool {
     /// The name `mcp__<server>__<tool>`, never shortened. Permission rules use this name.
     pub(crate) full_name: String,
     /// The name by which hooks that were written for Claude Code know the tool.
-    pub(crate) claude_codes_name: String,
+    pub(crate) claude_code_name: String,
     pub(crate) server: String,
     /// The server's own name for the tool.
     name: String,
@@ -76,7 +76,7 @@ pub(super) fn from_listing(
                 input_schema: input.schema,
             },
             full_name,
-            claude_codes_name: names::in_claude_code(plugin, server, name),
+            claude_code_name: names::in_claude_code(plugin, server, name),
             server: server.to_owned(),
             name: name.to_owned(),
             renamed_parameters: input.renamed,

@@ -101,12 +101,12 @@ impl Toolbox {
     }
 
     /// Returns the name that a server's tool has in Claude Code, or `None` for a built-in tool.
-    pub(super) fn claude_codes_name_for(&self, name: &str) -> Option<String> {
+    pub(super) fn name_in_claude_code(&self, name: &str) -> Option<String> {
         if !is_remote(name) {
             return None;
         }
         let mut tools = self.servers().into_iter().flat_map(|server| server.tools);
-        tools.find(|tool| tool.spec.name == name).map(|tool| tool.claude_codes_name.clone())
+        tools.find(|tool| tool.spec.name == name).map(|tool| tool.claude_code_name.clone())
     }
 
     pub(super) fn servers(&self) -> Vec<ServerInfo> {

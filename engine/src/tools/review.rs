@@ -90,10 +90,10 @@ impl CallContext {
             fields["tool_use_id"] = self.call.as_str().into();
             fields
         };
-        let claude_codes_name = self.tools.claude_codes_name_for(&attempt.action.tool);
+        let claude_code_name = self.tools.name_in_claude_code(&attempt.action.tool);
         let mut hook_event = HookEvent::of_call(event, &self.call, &attempt.action)
             .only_for(audience)
-            .for_claude_code("tool_name", claude_codes_name.as_deref());
+            .for_claude_code("tool_name", claude_code_name.as_deref());
         // Calls that only read run side by side, and a scan for each hook would hold them all up.
         if self.tools.concurrency_of(&attempt.action.tool) != Concurrency::Reading {
             hook_event = hook_event.worth_a_scan();

@@ -377,6 +377,19 @@ fn endings_that_git_would_not_commit_do_not_travel() {
 }
 
 #[test]
+fn binary_files_and_files_with_new_attributes_keep_their_bytes() {
+    let source = with_commit(World::new());
+    let target = clone_of(&source);
+    source.sh("git config core.autocrlf input");
+    let binary = r"printf 'P5\n\377\r\n\001' > i.pgm; printf '1%%\r2%%\r\n' > progress";
+    let unset = r"echo 'a.txt -text' > .gitattributes; sed -i 's/$/\r/' a.txt";
+    let fixed = r"echo '*.bat eol=crlf' >> .gitattributes; printf 'rem\r\n' > r.bat";
+    source.turn("Edit.", [bash(&format!("{binary}; {unset}; {fixed}"))]);
+    import(&target, &export(&source)).exits(0);
+    assert_eq!(target.tree(), source.tree());
+}
+
+#[test]
 fn normalising_a_file_that_was_committed_with_crlf_is_a_change() {
     let source = World::new();
     source.write("dos.txt", "a\r\nb\r\n");

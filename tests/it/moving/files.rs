@@ -149,6 +149,9 @@ fn what_a_built_in_command_hides_is_named_and_runs_by_its_long_name() {
         world.ask(typed, &[]).exits(0);
         assert_has(&world.model.last().text, &[sent]);
     }
+    world.write(".claude/commands/pr.md", "projects-pr");
+    world.ask("/prompts:pr TITLE=still", &[]).exits(0);
+    assert_has(&world.model.last().text, &["own-pr still"]);
 }
 
 #[test]

@@ -107,7 +107,12 @@ pub(crate) fn ignored(
     }
     sentences.extend(catalog.unhonoured().cloned());
     for template in catalog.templates().filter(|it| !matches!(it.source, Source::Plugin(_))) {
-        if built_in.iter().any(|command| command.name.eq_ignore_ascii_case(&template.name)) {
+        // The long name leads to the command, if a skill has it too.
+        let is_reached =
+            catalog.command(&template.long_name()).is_none_or(|it| it.path == template.path);
+        if is_reached
+            && built_in.iter().any(|command| command.name.eq_ignore_ascii_case(&template.name))
+        {
             sentences.push(template.notice_of_built_in());
         }
     }

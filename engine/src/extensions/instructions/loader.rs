@@ -189,7 +189,7 @@ impl<'a> Loader<'a> {
             for written in mentions(line).into_iter().filter(|_| !is_own) {
                 let found = self.locate(written, file);
                 if found.is_none() && written.ends_with(".md") {
-                    self.instructions.missing_imports.push((file.to_owned(), written.to_owned()));
+                    self.instructions.missing_imports.insert((file.to_owned(), written.to_owned()));
                 }
                 if let Some(path) = found.filter(|path| path.is_file())
                     && let Some(imported) = self.open_import(&path, draft, depth)

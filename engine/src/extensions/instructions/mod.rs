@@ -4,6 +4,7 @@
 mod loader;
 mod rules;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,7 @@ pub(crate) struct Instructions {
     /// Each file that another takes the place of, with that other one.
     pub(crate) hidden: Vec<(PathBuf, PathBuf)>,
     /// Each file with an import of a Markdown file that does not exist, with the path as it is written.
-    pub(crate) missing_imports: Vec<(PathBuf, String)>,
+    pub(crate) missing_imports: BTreeSet<(PathBuf, String)>,
     pub(crate) notices: Vec<String>,
 }
 

@@ -99,7 +99,7 @@ impl Manifest<'_> {
                 path,
                 source: Source::Plugin(name.clone()),
                 dialect: self.dialect,
-                is_codexs: false,
+                is_for_codex: false,
                 plugin_variables: variables.clone(),
             }));
         }

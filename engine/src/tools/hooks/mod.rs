@@ -67,7 +67,7 @@ pub(crate) struct HookEvent<'a> {
     is_worth_a_scan: bool,
     audience: Audience,
     /// A field of the input that Claude Code words differently, with the value that its hooks expect.
-    claude_codes_field: Option<(&'static str, &'a str)>,
+    claude_code_field: Option<(&'static str, &'a str)>,
 }
 
 /// Which of an event's hooks run.
@@ -88,7 +88,7 @@ impl<'a> HookEvent<'a> {
             call: None,
             is_worth_a_scan: false,
             audience: Audience::All,
-            claude_codes_field: None,
+            claude_code_field: None,
         }
     }
 
@@ -105,13 +105,13 @@ impl<'a> HookEvent<'a> {
     }
 
     pub(crate) fn for_claude_code(self, field: &'static str, value: Option<&'a str>) -> Self {
-        Self { claude_codes_field: value.map(|value| (field, value)), ..self }
+        Self { claude_code_field: value.map(|value| (field, value)), ..self }
     }
 
     fn is_matched_by(self, hook: &Hook) -> bool {
         let Some(key) = self.key else { return true };
         hook.matches(key)
-            || matches!(self.claude_codes_field, Some(("tool_name", name)) if hook.matches(name))
+            || matches!(self.claude_code_field, Some(("tool_name", name)) if hook.matches(name))
     }
 
     pub(crate) fn worth_a_scan(self) -> Self {
@@ -393,25 +393,25 @@ impl Hooks {
             input.append(fields);
         }
         let own: Arc<str> = format!("{input}\n").into();
-        let Some((field, value)) = hook_event.claude_codes_field else {
-            return HookInput { claude_codes: own.clone(), own };
+        let Some((field, value)) = hook_event.claude_code_field else {
+            return HookInput { for_claude_code: own.clone(), own };
         };
         input[field] = value.into();
-        HookInput { own, claude_codes: format!("{input}\n").into() }
+        HookInput { own, for_claude_code: format!("{input}\n").into() }
     }
 }
 
 /// What a hook reads on its stdin, which depends on the program that it was written for.
 struct HookInput {
     own: Arc<str>,
-    claude_codes: Arc<str>,
+    for_claude_code: Arc<str>,
 }
 
 impl HookInput {
     fn of(&self, hook: &Hook) -> Arc<str> {
         match hook.source.dialect {
             FileDialect::Biu => self.own.clone(),
-            FileDialect::ClaudeCode => self.claude_codes.clone(),
+            FileDialect::ClaudeCode => self.for_claude_code.clone(),
         }
     }
 }

@@ -1,17 +1,17 @@
 //! Gives a bundle's files the line endings that they have in this clone.
 //!
 //! Git can check the same commit out with LF in one clone, and with CRLF in another. That is no conflict. Every
-//! version of such a file is converted, so that undo also keeps to this clone's endings. Where neither clone's git
-//! converts a file, its endings are a part of its contents, and stay.
+//! version of such a file gets the endings that the file has here, so that undo keeps to them too. Where neither
+//! clone's git converts a file, its endings are a part of its contents, and stay.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use biu_events::{BlobStore, FileState};
 
 use super::Manifest;
-use crate::git::Repository;
+use crate::git::{LineEndingRules, Repository, is_text};
 use crate::system::Environment;
 
 /// A larger file is not converted, because that is done in memory.
@@ -24,9 +24,9 @@ pub(super) struct LineEndings<'a> {
     repository: Option<&'a Repository>,
     /// Holds the bundle's contents, and takes the converted ones.
     blobs: BlobStore,
-    /// The paths whose endings git normalises in the bundle's clone, and in this one.
-    normalised_there: BTreeSet<PathBuf>,
-    normalised_here: BTreeSet<PathBuf>,
+    /// The paths that may be converted, and this clone's rules for them.
+    convertible: HashSet<PathBuf>,
+    here: LineEndingRules,
 }
 
 impl<'a> LineEndings<'a> {
@@ -35,15 +35,27 @@ impl<'a> LineEndings<'a> {
         repository: Option<&'a Repository>,
         env: &'a Environment,
     ) -> Self {
-        let (normalised_there, normalised_here) = Default::default();
-        Self { env, repository, blobs, normalised_there, normalised_here }
+        Self {
+            env,
+            repository,
+            blobs,
+            convertible: HashSet::new(),
+            here: LineEndingRules::default(),
+        }
     }
 
-    /// Finds out which of the bundle's paths git converts.
+    /// Finds out which of the bundle's paths may be converted.
     pub(super) fn learn_paths(&mut self, manifest: &Manifest) {
-        self.normalised_there = manifest.normalised.iter().map(|it| it.to_path_buf()).collect();
-        if let Some(repository) = self.repository {
-            self.normalised_here = repository.normalised(manifest.paths_for_git(), self.env);
+        let Some(repository) = self.repository else { return };
+        self.here = repository.line_ending_rules(manifest.paths_for_git(), self.env);
+        let there = &manifest.line_endings;
+        for path in manifest.paths_for_git() {
+            // If the work has changed a file's attributes, its endings are probably a part of that work.
+            if there.attributes_of(path) == self.here.attributes_of(path)
+                && (there.normalises(path) || self.here.normalises(path))
+            {
+                self.convertible.insert(path.to_owned());
+            }
         }
     }
 
@@ -51,8 +63,7 @@ impl<'a> LineEndings<'a> {
     pub(super) fn convert(&self, path: &Path, state: &mut FileState) -> io::Result<()> {
         let FileState::File { hash, .. } = state else { return Ok(()) };
         let relative = path.strip_prefix(self.env.root()).unwrap_or(path);
-        let is_normalised_here = self.normalised_here.contains(relative);
-        if !is_normalised_here && !self.normalised_there.contains(relative) {
+        if !self.convertible.contains(relative) {
             return Ok(());
         }
         let Some(text) = self.blobs.get_up_to(*hash, MAX_BYTES).ok().filter(|it| is_text(it))
@@ -63,7 +74,7 @@ impl<'a> LineEndings<'a> {
             // The file here may have mixed endings, and still be this very version.
             Some(local) if with_ending(&local, LF) == with_ending(&text, LF) => local,
             Some(local) => with_ending(&text, usual_ending(&local)),
-            None if is_normalised_here => return Ok(()),
+            None if self.here.normalises(relative) => return Ok(()),
             None => with_ending(&text, LF),
         };
         if converted != text
@@ -73,10 +84,6 @@ impl<'a> LineEndings<'a> {
         }
         Ok(())
     }
-}
-
-fn is_text(contents: &[u8]) -> bool {
-    memchr::memchr(0, contents).is_none()
 }
 
 /// Reads a text file that has at least one line ending.

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::export::write_file;
 use super::{Archive, OutputError};
+use crate::git::LineEndingRules;
 pub(super) use portable::strip;
 
 const FORMAT: u32 = 1;
@@ -39,8 +40,8 @@ struct Manifest {
     changes: Vec<Change>,
     /// The present state of each other path that the log changes.
     settled: Vec<(FilePath, FileState)>,
-    /// The paths whose line endings git normalises in the bundle's clone.
-    normalised: Vec<FilePath>,
+    /// What git does with the line endings of those paths in the bundle's clone.
+    line_endings: LineEndingRules,
     /// The paths that were left out, each with the reason.
     left_out: Vec<(FilePath, String)>,
 }

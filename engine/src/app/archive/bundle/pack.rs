@@ -91,8 +91,8 @@ impl Bundle {
         bundle.copy_log(chain, &state)?;
         bundle.add_settled_paths()?;
         if let Some(repository) = Repository::around(env.root()) {
-            let normalised = repository.normalised(bundle.manifest.paths_for_git(), &env);
-            bundle.manifest.normalised = normalised.into_iter().map(Into::into).collect();
+            bundle.manifest.line_endings =
+                repository.line_ending_rules(bundle.manifest.paths_for_git(), &env);
         }
         for (path, why) in &bundle.left_out {
             bundle
