@@ -232,6 +232,18 @@ impl Context {
         self.items.iter().filter_map(|item| item.as_step())
     }
 
+    /// Returns whether the items have no image, and at most `limit` bytes of text.
+    pub fn is_text_within(&self, limit: usize) -> bool {
+        let mut bytes = 0;
+        for (text, images) in self.items.iter().flat_map(|item| item.parts()) {
+            bytes += text.len();
+            if bytes > limit || !images.is_empty() {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Returns a copy that is good only for [`Self::extends`]. It leaves out the ids of the calls,
     /// which the original would otherwise have to copy at its next reply.
     pub fn bookmark(&self) -> Bookmark {

@@ -28,28 +28,33 @@ pub(super) struct List {
 }
 
 /// Serialises `head` with one more field, the list. That comes last, so that a longer conversation only
-/// adds bytes at the end. `elements_of` renders the part with the given index.
-pub(super) fn render<Elements: IntoIterator<Item: Serialize>>(
-    request: &ModelRequest,
-    head: &impl Serialize,
+/// adds bytes at the end. The head must not depend on the conversation's items.
+/// `elements_of` renders the part with the given index.
+pub(super) fn render<'a, Head: Serialize, Elements: IntoIterator<Item: Serialize>>(
+    request: &ModelRequest<'a>,
+    head: fn(&ModelRequest<'a>) -> Head,
     list: List,
     elements_of: impl Fn(usize) -> Elements,
 ) -> Rendered {
-    let mut body = serde_json::to_vec(head).expect("a JSON value can be written to memory");
-    // Removing the closing brace reopens the object.
-    body.pop();
-    body.extend(format!(",\"{}\":[", list.key).bytes());
-    let start = body.len();
-
+    let mut body = Vec::new();
     let mut first_new_part = 0;
+    let start;
     if let Some(earlier) = request.earlier
         && earlier.settled_parts <= list.settled_parts
         && earlier.settings == *request.settings
         && request.context.extends(&earlier.context)
     {
         body.reserve(earlier.bytes.len());
-        body.extend_from_slice(&earlier.bytes[earlier.settled_bytes.clone()]);
+        body.extend_from_slice(&earlier.bytes[..earlier.settled_bytes.end]);
+        start = earlier.settled_bytes.start;
         first_new_part = earlier.settled_parts;
+    } else {
+        serde_json::to_writer(&mut body, &head(request))
+            .expect("a JSON value can be written to memory");
+        // Removing the closing brace reopens the object.
+        body.pop();
+        body.extend(format!(",\"{}\":[", list.key).bytes());
+        start = body.len();
     }
 
     let mut settled_end = body.len();

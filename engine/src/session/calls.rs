@@ -23,9 +23,12 @@ impl Turn {
         let cancel = self.cancel.clone();
         let blobs = tools.journal.blobs().clone();
         // The hold keeps new blobs from being collected before the logged results refer to them.
-        let _blob_hold = match calls {
-            [] => None,
-            _ => Some(crate::system::blocking(move || blobs.hold()).await),
+        let _blob_hold = if calls.is_empty() {
+            None
+        } else if let Some(hold) = blobs.try_hold() {
+            Some(hold)
+        } else {
+            Some(crate::system::blocking(move || blobs.hold()).await)
         };
         let (calls, excess) = calls.split_at(calls.len().min(MAX_CALLS_PER_REPLY));
         for batch in calls.chunk_by(|a, b| is_parallel(&tools, a) && is_parallel(&tools, b)) {

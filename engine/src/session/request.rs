@@ -20,6 +20,8 @@ use crate::system::{blocking, lock};
 
 /// Where there is a fallback model, it takes over rather than wait this long.
 const LONG_WAIT: Duration = Duration::from_secs(30);
+/// A conversation of this size is encoded in about a millisecond.
+const SMALL_BYTES: usize = 128 << 10;
 
 /// Why a request gave no reply.
 pub(super) enum Unanswered {
@@ -203,8 +205,8 @@ impl Turn {
     }
 }
 
-/// Does `work` on the journal's next request. Encoding one takes a while for a long conversation with images,
-/// so this uses a copy of the context in a blocking thread, and holds up neither the runtime nor the journal.
+/// Does `work` on the journal's next request. Encoding one takes a while for a conversation that is long or
+/// has images. It then uses a blocking thread, and so holds up neither the runtime nor the journal.
 pub(super) async fn with_request<T: Send + 'static>(
     settings: &RequestSettings,
     journal: &Journal,
@@ -214,5 +216,7 @@ pub(super) async fn with_request<T: Send + 'static>(
     let context = journal.conversation(|own| own.context.clone());
     let root = journal.read(|state| state.root.clone());
     let blobs = journal.blobs().clone();
-    blocking(move || work(ModelRequest::new(&settings, &context, root.as_ref(), &blobs))).await
+    let is_small = context.is_text_within(SMALL_BYTES);
+    let run = move || work(ModelRequest::new(&settings, &context, root.as_ref(), &blobs));
+    if is_small { run() } else { blocking(run).await }
 }

@@ -205,11 +205,20 @@ impl BlobStore {
     /// Keeps [`Self::sweep`] away from blobs that are about to be named in a log. Waits for a
     /// sweep that is under way.
     pub fn hold(&self) -> BlobHold {
+        BlobHold { _locks: self.open_roots().filter(|root| root.lock_shared().is_ok()).collect() }
+    }
+
+    /// Works like [`Self::hold`], but returns `None` if it cannot have the locks at once.
+    pub fn try_hold(&self) -> Option<BlobHold> {
+        let roots: Vec<_> = self.open_roots().collect();
+        roots.iter().all(|root| root.try_lock_shared().is_ok()).then(|| BlobHold { _locks: roots })
+    }
+
+    fn open_roots(&self) -> impl Iterator<Item = File> {
         // A store that cannot be created fails at its first write, with the cause.
         let _ = create_private_dir(&self.root);
         let roots = std::iter::once(&self.root).chain(&self.fallback);
-        let locks = roots.filter_map(|root| File::open(root).ok());
-        BlobHold { _locks: locks.filter(|root| root.lock_shared().is_ok()).collect() }
+        roots.filter_map(|root| File::open(root).ok())
     }
 
     /// Locks the store exclusively, for a sweep. Returns `None` while any process holds it.

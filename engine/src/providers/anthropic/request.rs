@@ -23,7 +23,7 @@ pub(crate) fn body(request: &ModelRequest) -> Rendered {
         settled_parts = index;
     }
     let list = List { key: "messages", parts: groups.len(), settled_parts };
-    render(request, &head(request), list, |index| [groups[index].message(request)])
+    render(request, head, list, |index| [groups[index].message(request)])
 }
 
 /// All of a request's body but its messages.

@@ -19,7 +19,7 @@ pub(crate) fn body(request: &ModelRequest) -> Rendered {
     if roles::must_alternate(request.settings) {
         // Messages are then joined across parts, so the whole list is rendered anew.
         let list = List { key: "messages", parts: 1, settled_parts: 0 };
-        return render(request, &head(request), list, |_| {
+        return render(request, head, list, |_| {
             let messages = (0..parts).flat_map(|part| messages_of(request, part));
             let messages = roles::alternating(messages, request.settings).collect();
             with_cache_marks(messages, true, request)
@@ -27,12 +27,12 @@ pub(crate) fn body(request: &ModelRequest) -> Rendered {
     }
     if !request.has_cache_marks() {
         let list = List { key: "messages", parts, settled_parts: parts };
-        return render(request, &head(request), list, |part| messages_of(request, part));
+        return render(request, head, list, |part| messages_of(request, part));
     }
     // The last message gets a mark that it loses in the next request, so its part is not settled.
     let last = (0..parts).rfind(|&part| !messages_of(request, part).is_empty()).unwrap_or(0);
     let list = List { key: "messages", parts, settled_parts: last };
-    render(request, &head(request), list, |part| {
+    render(request, head, list, |part| {
         with_cache_marks(messages_of(request, part), part == last, request)
     })
 }

@@ -12,7 +12,7 @@ pub(super) fn body(request: &ModelRequest) -> Rendered {
     // The system prompt is the first part.
     let parts = 1 + items.len();
     let list = List { key: "messages", parts, settled_parts: parts };
-    render(request, &head(request), list, |part| {
+    render(request, head, list, |part| {
         if part == 0 {
             return vec![json!({"role": "system", "content": request.system()})];
         }

@@ -12,7 +12,7 @@ pub(crate) fn body(request: &ModelRequest) -> Rendered {
     // Tools at the very end move behind a message that is added later.
     let settled_parts = entries.len().saturating_sub(1);
     let list = List { key: "input", parts: entries.len(), settled_parts };
-    render(request, &head(request), list, |part| match &entries[part] {
+    render(request, head, list, |part| match &entries[part] {
         Entry::Tools(tools) => {
             let tools = functions(request, tools.clone());
             vec![json!({"type": "additional_tools", "role": "developer", "tools": tools})]
