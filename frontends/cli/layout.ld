@@ -102,6 +102,7 @@ SECTIONS {
 .text._ZN10biu_engine7session6submit7* .text._ZN10biu_engine7session7S*
 .text._ZN10biu_engine7session7c* .text._ZN10biu_engine7session7o*
 .text._ZN10biu_engine7session7queries46_$LT$impl$u20$biu_engine..session..Session$GT$5*
+.text._ZN10biu_engine7session7request1*
 .text._ZN10biu_engine7session7request49_$LT$impl$u20$biu_engine..session..turn..Turn$GT$3*
 .text._ZN10biu_engine7session7s* .text._ZN10biu_engine7session8subagent46*
 .text._ZN10biu_engine9providers10* .text._ZN10biu_engine9providers11b*
@@ -194,10 +195,10 @@ SECTIONS {
 .text._ZN215_$LT$biu_engine..w* .text._ZN21u* .text._ZN36* .text._ZN38_* .text._ZN3biu11*
 .text._ZN3biu3* .text._ZN3biu4* .text._ZN3mi* .text._ZN3std1* .text._ZN3std2f* .text._ZN3std2io19*
 .text._ZN3std2io5* .text._ZN3std2io8buffered9bufr* .text._ZN3std2os4unix2fs7FileExt12*
-.text._ZN3std3* .text._ZN3std4p* .text._ZN3std4sync4o* .text._ZN3std4sync6* .text._ZN3std4sync9*
-.text._ZN3std6thread1* .text._ZN3std6thread5* .text._ZN3std7* .text._ZN3u*
-.text._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..D* .text._ZN44_$LT$$* .text._ZN45_$LT$T*
-.text._ZN47_$LT$u* .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$1*
+.text._ZN3std3* .text._ZN3std4p* .text._ZN3std4sync4mpmc4l* .text._ZN3std4sync4o*
+.text._ZN3std4sync6* .text._ZN3std4sync9* .text._ZN3std6thread1* .text._ZN3std6thread5*
+.text._ZN3std7* .text._ZN3u* .text._ZN42_$LT$$RF$T$u20$as$u20$core..fmt..D* .text._ZN44_$LT$$*
+.text._ZN45_$LT$T* .text._ZN47_$LT$u* .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$1*
 .text._ZN48_$LT$T$u20$as$u20$http..extensions..AnyClone$GT$6* .text._ZN4core1* .text._ZN4core3*
 .text._ZN4core4* .text._ZN4core5a* .text._ZN4core5c* .text._ZN4core5error5Error5*
 .text._ZN4core5slice2* .text._ZN4core5slice4sort6shared9smallsort11*
@@ -245,7 +246,8 @@ SECTIONS {
 .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7*
 .text._ZN73_$LT$bi* .text._ZN73_$LT$ra* .text._ZN73_$LT$req* .text._ZN73_$LT$se* .text._ZN73_$LT$te*
 .text._ZN74_$LT$alloc..sy* .text._ZN74_$LT$b* .text._ZN74_$LT$hyper..c* .text._ZN74_$LT$rat*
-.text._ZN74_$LT$t* .text._ZN75_$LT$biu..args..O* .text._ZN75_$LT$biu_ev* .text._ZN75_$LT$pu*
+.text._ZN74_$LT$st* .text._ZN74_$LT$t* .text._ZN75_$LT$biu..args..O* .text._ZN75_$LT$biu_ev*
+.text._ZN75_$LT$pu*
 .text._ZN75_$LT$usize$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$T$u5d$$GT$$GT$5*
 .text._ZN75_$LT$z* .text._ZN76_$LT$biu_en* .text._ZN76_$LT$http..header..m* .text._ZN76_$LT$ray*
 .text._ZN77_$LT$$u* .text._ZN77_$LT$alloc..r* .text._ZN77_$LT$biu_en* .text._ZN77_$LT$hyper_*
@@ -293,6 +295,7 @@ SECTIONS {
 .text._ZN91_$LT$c* .text._ZN91_$LT$h*
 .text._ZN91_$LT$rustls..crypto..aws_lc_rs..kx..KxGroup$u20$as$u20$rustls..crypto..SupportedKxGroup$GT$4n*
 .text._ZN91_$LT$s* .text._ZN91_$LT$to* .text._ZN92_$LT$$* .text._ZN92_$LT$al*
+.text._ZN92_$LT$biu_engine..e*
 .text._ZN92_$LT$biu_engine..tools..plan_mode..ExitPlanMode$u20$as$u20$biu_engine..tools..tool..Tool$GT$9*
 .text._ZN92_$LT$biu_engine..tools..tool_search..ToolSearch$u20$as$u20$biu_engine..tools..tool..Tool$GT$9*
 .text._ZN92_$LT$biu_engine..tools..worktree..EnterWorktree$u20$as$u20$biu_engine..tools..tool..Tool$GT$9*
