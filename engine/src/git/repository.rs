@@ -150,10 +150,10 @@ impl Repository {
         git.arguments(arguments).blocking_output_for(input, env).ok()
     }
 
-    /// Returns whether a file in HEAD has `word`.
-    pub(crate) fn has_committed(&self, word: &str, env: &Environment) -> bool {
-        let grep = ["grep", "--quiet", "--fixed-strings", "-f", "-", "HEAD", "--"];
-        self.read_for(&grep, word.as_bytes(), env).is_some()
+    /// Returns whether a file in that commit has `word`.
+    pub(crate) fn has_committed(&self, commit: &str, word: &str, env: &Environment) -> bool {
+        let grep = ["grep", "--quiet", "--fixed-strings", "-f", "-", commit, "--"];
+        self.has_commit(commit, env) && self.read_for(&grep, word.as_bytes(), env).is_some()
     }
 
     /// Returns the files at or below `paths` whose present contents git has a copy of. Hiding one of those

@@ -332,6 +332,18 @@ fn a_secret_that_only_an_earlier_session_knew_stays_behind() {
 }
 
 #[test]
+fn a_plain_password_that_the_agent_has_committed_is_still_a_secret() {
+    let mut source = with_commit(World::new());
+    source.env.insert("MY_PASSWORD", "correcthorsebattery".to_owned());
+    source.turn("Edit.", [bash("echo $MY_PASSWORD > k; git add k; git commit -qm k")]);
+    source.env.remove("MY_PASSWORD");
+    source.turn("Look.", [bash("cat k")]);
+    for (_, contents) in entries(&export(&source)) {
+        assert_lacks(&String::from_utf8_lossy(&contents), "correcthorsebattery");
+    }
+}
+
+#[test]
 fn each_clone_keeps_its_own_line_endings() {
     let source = with_commit(World::new());
     let target = World::new();
@@ -384,7 +396,8 @@ fn binary_files_and_files_with_new_attributes_keep_their_bytes() {
     let binary = r"printf 'P5\n\377\r\n\001' > i.pgm; printf '1%%\r2%%\r\n' > progress";
     let unset = r"echo 'a.txt -text' > .gitattributes; sed -i 's/$/\r/' a.txt";
     let fixed = r"echo '*.bat eol=crlf' >> .gitattributes; printf 'rem\r\n' > r.bat";
-    source.turn("Edit.", [bash(&format!("{binary}; {unset}; {fixed}"))]);
+    let converted = r"echo '*.sh eol=crlf' >> .gitattributes; sed -i 's/$/\r/' run.sh";
+    source.turn("Edit.", [bash(&format!("{binary}; {unset}; {fixed}; {converted}"))]);
     import(&target, &export(&source)).exits(0);
     assert_eq!(target.tree(), source.tree());
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use biu_events::{BlobStore, FileState};
+use biu_replay::FileChange;
 
 use super::Manifest;
 use crate::git::{LineEndingRules, Repository, is_text};
@@ -27,6 +28,8 @@ pub(super) struct LineEndings<'a> {
     /// The paths that may be converted, and this clone's rules for them.
     convertible: HashSet<PathBuf>,
     here: LineEndingRules,
+    /// The paths that git normalises by new attributes. Their endings in the bundle are a part of the work.
+    newly_normalised: HashSet<PathBuf>,
 }
 
 impl<'a> LineEndings<'a> {
@@ -40,6 +43,7 @@ impl<'a> LineEndings<'a> {
             repository,
             blobs,
             convertible: HashSet::new(),
+            newly_normalised: HashSet::new(),
             here: LineEndingRules::default(),
         }
     }
@@ -50,13 +54,29 @@ impl<'a> LineEndings<'a> {
         self.here = repository.line_ending_rules(manifest.paths_for_git(), self.env);
         let there = &manifest.line_endings;
         for path in manifest.paths_for_git() {
-            // If the work has changed a file's attributes, its endings are probably a part of that work.
-            if there.attributes_of(path) == self.here.attributes_of(path)
-                && (there.normalises(path) || self.here.normalises(path))
-            {
+            let has_same_attributes = there.attributes_of(path) == self.here.attributes_of(path);
+            if has_same_attributes && (there.normalises(path) || self.here.normalises(path)) {
                 self.convertible.insert(path.to_owned());
+            } else if there.normalises(path) {
+                self.newly_normalised.insert(path.to_owned());
             }
         }
+    }
+
+    /// Converts both ends of a change that is to be made here.
+    pub(super) fn convert_change(&self, change: &mut FileChange) -> io::Result<()> {
+        let relative = change.path.strip_prefix(self.env.root()).unwrap_or(&change.path);
+        // The file here was checked out by the old attributes, and is still the version that the change starts from.
+        if self.newly_normalised.contains(relative)
+            && let FileState::File { hash, .. } = &mut change.before
+            && let (Some(local), Ok(start)) =
+                (read_lines(&change.path), self.blobs.get_up_to(*hash, MAX_BYTES))
+            && with_ending(&local, LF) == with_ending(&start, LF)
+        {
+            *hash = self.blobs.pack(&local)?;
+        }
+        self.convert(&change.path, &mut change.before)?;
+        self.convert(&change.path, &mut change.after)
     }
 
     /// Converts a version of the file at `path`, if this clone has other endings for it.

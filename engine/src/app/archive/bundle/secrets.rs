@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use biu_events::{BlobId, BlobStore, Chain, Event, FileState, LogError};
+use biu_events::{BlobId, BlobStore, Chain, Event, FileState, LogError, Record};
 use biu_replay::masking::{KnownSecrets, has_token};
 
 use crate::git::Repository;
@@ -23,13 +23,27 @@ pub(super) struct SecretFinder {
     fingerprints: Fingerprints,
     /// What has matched a fingerprint so far.
     recognised: HashSet<Vec<u8>>,
+    /// The commit that the conversation began with.
+    first_commit: Option<String>,
     blobs: BlobStore,
     env: Environment,
 }
 
 impl SecretFinder {
     pub(super) fn new(chain: &Chain, blobs: BlobStore, env: &Environment) -> io::Result<Self> {
+        let mut first_head = None;
+        let note = |record: &Record| {
+            if let Event::HeadSeen { head, .. } = &record.event {
+                first_head.get_or_insert_with(|| head.clone());
+            }
+        };
+        chain.fold(note).map_err(io::Error::other)?;
+        let first_commit = match first_head {
+            Some(head) => head.commit,
+            None => Repository::around(env.root()).and_then(|it| it.object_id("HEAD", env)),
+        };
         let mut finder = Self {
+            first_commit,
             known: KnownSecrets::clone(&known_secrets(env, &SessionOptions::default())),
             fingerprints: Fingerprints::load(&env.data_dir())?,
             recognised: HashSet::new(),
@@ -53,8 +67,9 @@ impl SecretFinder {
                 continue;
             }
             // Another project's password may be an ordinary word in this one.
-            if Repository::around(self.env.root())
-                .is_some_and(|it| it.has_committed(&secret, &self.env))
+            if let Some(commit) = &self.first_commit
+                && let Some(repository) = Repository::around(self.env.root())
+                && repository.has_committed(commit, &secret, &self.env)
             {
                 self.known.add_common_word(&secret);
             }

@@ -165,9 +165,8 @@ impl Unpacker<'_> {
         // The checksum is at the very end.
         io::copy(&mut archive.into_inner().take(1 << 20), &mut io::sink())
             .map_err(|cause| damaged("its end is damaged", cause))?;
-        for FileChange { path, before, after, .. } in &mut changes {
-            self.line_endings.convert(path, before)?;
-            self.line_endings.convert(path, after)?;
+        for change in &mut changes {
+            self.line_endings.convert_change(change)?;
         }
         if let Some(log) = log {
             self.read_log(log, staging, notices).map_err(|cause| damaged(LOG, cause))?;
