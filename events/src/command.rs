@@ -159,3 +159,8 @@ impl CommandOutput {
         self
     }
 }
+
+/// Returns a built-in command's own name for one that was typed. `/exit` is the only alias.
+pub fn without_alias(name: &str) -> &str {
+    if name.eq_ignore_ascii_case("exit") { "quit" } else { name }
+}

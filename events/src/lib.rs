@@ -24,6 +24,7 @@ mod permission;
 #[doc(hidden)]
 pub mod plumbing;
 mod protocol;
+mod reasons;
 mod restore;
 mod review;
 mod unattended;
@@ -33,15 +34,14 @@ pub use blobs::{
 };
 pub use calls::{CallKind, CallLabel, Count, Diff, ResultFacts};
 pub use ceiling::{Ceiling, ToolPolicy};
-pub use command::{Checkpoint, CommandEffect, CommandInfo, CommandOutput, Section, command_name};
+pub use command::{
+    Checkpoint, CommandEffect, CommandInfo, CommandOutput, Section, command_name, without_alias,
+};
 pub use content::{
     Attachment, Block, ByteRange, Image, JsonObject, Todo, TodoStatus, ToolCall, ToolOutput,
     ToolSpec, Upload,
 };
-pub use event::{
-    CallOutcome, CompactionReason, Delivery, Event, HookOutcome, NewsTopic, Parent, RebuildCause,
-    Record, TaskStatus, TurnEnd, Withdrawal,
-};
+pub use event::{Event, Parent, Record};
 pub use files::{ChangeFlags, ChangeOrigin, FilePath, FileState, Head, Uncovered, git_dir_of};
 pub use handle::{SessionHandle, Transport};
 pub use host::{EarlierMessage, Host, Opening, OwnProvider, SharedToken, Start};
@@ -59,6 +59,10 @@ pub use permission::{
 pub use protocol::{
     Comparison, MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, ModelInfo, Op, Preview, Progress, Query,
     Refusal, RefusalKind, Reply, Request, SessionInfo, SessionMatch, Status, Submission, Update,
+};
+pub use reasons::{
+    CallOutcome, CompactionReason, Delivery, HookOutcome, NewsTopic, RebuildCause, TaskStatus,
+    TurnEnd, Withdrawal,
 };
 pub use restore::{RestoreAction, RestoreRequest, RestoredFile, RestoredStatus};
 pub use review::{FileReview, FileSummary, Hunk, Review, ReviewMark, ReviewScope};

@@ -120,12 +120,17 @@ impl SessionState {
     }
 
     pub fn apply(&mut self, record: &Record) {
-        self.last_seq = self.last_seq.max(record.seq);
-        self.follow_uploads(record);
         if self.known_rewinds.is_live(record.seq) {
             let cwd = self.worktree.as_ref().map_or(&self.project, |(path, _)| path);
             self.conversation.apply(record, cwd);
         }
+        self.apply_without_context(record);
+    }
+
+    /// Works like [`Self::apply`], but leaves `conversation` empty. That is by far the largest part of the state.
+    pub fn apply_without_context(&mut self, record: &Record) {
+        self.last_seq = self.last_seq.max(record.seq);
+        self.follow_uploads(record);
         self.timeline.apply(record);
         self.activity.apply(record);
         self.tasks.apply(record);

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::discovery::{ExtensionKind, Place};
 use super::plugins::{Plugin, PluginState};
+use super::syntax::Syntax;
 use super::text::{file_name, visible_entries};
 use super::{
     AgentType, SearchScope, Skill, Source, Style, Template, Workflow, agents, plugins, style,
 };
-use crate::config::FileDialect;
 use crate::config::settings::HookSetting;
 use crate::system::Environment;
 
@@ -39,9 +39,7 @@ struct Root {
     folder: PathBuf,
     kinds: &'static [ExtensionKind],
     source: Source,
-    dialect: FileDialect,
-    /// Whether Codex reads this folder too.
-    is_for_codex: bool,
+    syntax: Syntax,
 }
 
 impl ExtensionCatalog {
@@ -50,13 +48,11 @@ impl ExtensionCatalog {
     pub(crate) fn load(scope: &SearchScope) -> Self {
         let mut catalog =
             Self { agents: agents::built_in(), styles: style::built_in(), ..Self::default() };
-        // Codex's prompts count their arguments as Claude Code's commands once did.
         let prompts = Place {
             kind: ExtensionKind::Command,
             path: scope.env.codex_dir().join("prompts"),
             source: Source::User,
-            dialect: FileDialect::ClaudeCode,
-            is_for_codex: true,
+            syntax: Syntax::CodexPrompt,
             plugin_variables: Vec::new(),
         };
         catalog.add(&prompts, scope.env, scope.is_trusted);
@@ -246,16 +242,11 @@ fn add_or_replace<T>(list: &mut Vec<T>, new: T, name: fn(&T) -> &String) -> Opti
 
 /// Returns the folders to read extensions from, in rising order of precedence.
 fn roots(scope: &SearchScope) -> Vec<Root> {
-    let root = |folder, kinds: &'static [ExtensionKind], source, dialect| Root {
+    let root = |folder, kinds: &'static [ExtensionKind], source, syntax| Root {
         folder,
         kinds,
         source,
-        dialect,
-        is_for_codex: false,
-    };
-    let of_codex = |folder, kinds, source| Root {
-        is_for_codex: true,
-        ..root(folder, kinds, source, FileDialect::Biu)
+        syntax,
     };
     use ExtensionKind::{Agent, Command, Skill, Style};
     let env = scope.env;
@@ -274,26 +265,26 @@ fn roots(scope: &SearchScope) -> Vec<Root> {
     let mut roots = Vec::new();
     for (shared, codex, claude, owner) in owners {
         roots.extend([
-            of_codex(codex, &[Skill, Agent], owner.clone()),
-            of_codex(shared, &[Skill], owner.clone()),
-            root(claude, &[Command, Skill, Agent, Style], owner, FileDialect::ClaudeCode),
+            root(codex, &[Skill, Agent], owner.clone(), Syntax::Codex),
+            root(shared, &[Skill], owner.clone(), Syntax::Codex),
+            root(claude, &[Command, Skill, Agent, Style], owner, Syntax::ClaudeCode),
         ]);
     }
-    roots.push(root(scope.env.settings_dir(), &ExtensionKind::ALL, Source::User, FileDialect::Biu));
+    roots.push(root(scope.env.settings_dir(), &ExtensionKind::ALL, Source::User, Syntax::Biu));
     for further in scope.further_directories {
         if !folders.contains(&further.as_path()) && !scope.is_home(further) {
             roots.push(root(
                 further.join(".biumind"),
                 &[ExtensionKind::Skill],
                 Source::Project,
-                FileDialect::Biu,
+                Syntax::Biu,
             ));
         }
     }
     if !is_home {
         for folder in &folders {
             let kinds = &ExtensionKind::ALL;
-            roots.push(root(folder.join(".biumind"), kinds, Source::Project, FileDialect::Biu));
+            roots.push(root(folder.join(".biumind"), kinds, Source::Project, Syntax::Biu));
         }
     }
     roots
@@ -305,8 +296,7 @@ impl Root {
             kind,
             path: self.folder.join(kind.folder()),
             source: self.source.clone(),
-            dialect: self.dialect,
-            is_for_codex: self.is_for_codex,
+            syntax: self.syntax,
             plugin_variables: Vec::new(),
         })
     }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::frontmatter::Document;
+use super::syntax::Syntax;
 use super::text::{self, file_name, is_there, skipped};
-use crate::config::FileDialect;
 
 /// These keys only describe a file, so nothing is lost by ignoring them.
 const DESCRIPTIVE_KEYS: &str =
@@ -38,9 +38,7 @@ pub(super) struct Place {
     /// A folder, or a single file that a plugin's manifest names.
     pub(super) path: PathBuf,
     pub(super) source: Source,
-    pub(super) dialect: FileDialect,
-    /// Whether Codex reads this place too, so that its files may have Codex's placeholders.
-    pub(super) is_for_codex: bool,
+    pub(super) syntax: Syntax,
     /// The variables that name the folders of the plugin that this is a part of, if any.
     pub(super) plugin_variables: Vec<(&'static str, PathBuf)>,
 }
@@ -158,14 +156,13 @@ impl Search<'_> {
             if self.try_file(&path, prefix) {
                 continue;
             }
-            match (self.place.dialect, self.place.kind) {
+            let has_subfolders = self.place.syntax.is_like_claude_code();
+            match self.place.kind {
                 _ if !path.exists() => self.notices.push(skipped(&path, "its link leads nowhere")),
-                (FileDialect::ClaudeCode, ExtensionKind::Command) if path.is_dir() => {
+                ExtensionKind::Command if has_subfolders && path.is_dir() => {
                     self.enter(&path, &format!("{prefix}{}:", file_name(&path)));
                 }
-                (FileDialect::ClaudeCode, ExtensionKind::Agent) if path.is_dir() => {
-                    self.enter(&path, "")
-                }
+                ExtensionKind::Agent if has_subfolders && path.is_dir() => self.enter(&path, ""),
                 _ => {}
             }
         }

@@ -6,7 +6,7 @@ use std::fmt;
 use super::ModelPreference;
 use super::markdown::{Fence, code_spans};
 use super::shell_script::{ScriptBuilder, split_words};
-use crate::config::FileDialect;
+use super::syntax::Syntax;
 use crate::config::rules::RuleText;
 
 /// A template with its placeholders filled in. Its shell commands have not run yet.
@@ -34,15 +34,13 @@ pub(crate) enum TemplatePiece {
 
 /// The placeholders of one template.
 pub(super) struct Placeholders<'a> {
-    pub(super) dialect: FileDialect,
+    pub(super) syntax: Syntax,
     /// The names that stand for the whole line of arguments, such as `$ARGUMENTS`.
     pub(super) all_arguments: &'a [&'a str],
     /// The names whose values do not depend on the arguments, such as `$CWD`, with those values.
     pub(super) constants: Vec<(String, String)>,
     /// The names that the file gives to its arguments, in the order of their positions.
     pub(super) argument_names: &'a [String],
-    /// In one of Codex's prompts, `$$` is a dollar sign, and the argument `KEY=value` fills in `$KEY`.
-    pub(super) is_codex_prompt: bool,
 }
 
 /// A stretch of filled-in text, by where it came from. In a shell command, only the template's own
@@ -70,12 +68,16 @@ impl Expansion {
     /// Fills in `body`. If it has no placeholder for the arguments, they are appended.
     pub(super) fn of(body: &str, arguments: &str, placeholders: &Placeholders) -> Self {
         let filler = Filler {
-            first_position: if placeholders.is_codex_prompt { 1 } else { first_position(body) },
+            first_position: if placeholders.syntax == Syntax::CodexPrompt {
+                1
+            } else {
+                first_position(body)
+            },
             placeholders,
             arguments,
             words: split_words(arguments),
         };
-        let is_claude_code = placeholders.dialect == FileDialect::ClaudeCode;
+        let is_claude_code = placeholders.syntax.is_like_claude_code();
         let mut expansion = Self::default();
         let mut rest = body;
         let mut are_arguments_placed = false;
@@ -150,7 +152,7 @@ impl Filler<'_> {
             let Some((segment, after)) = self.placeholder(&text[at..]) else { continue };
             let before = &text[done..at];
             let end = text.len() - after.len();
-            let can_be_escaped = self.placeholders.dialect == FileDialect::ClaudeCode
+            let can_be_escaped = self.placeholders.syntax.is_like_claude_code()
                 && !matches!(segment, Segment::Constant(_));
             segments.extend(match before.strip_suffix('\\') {
                 Some(before) if can_be_escaped && !before.ends_with('\\') => {
@@ -166,14 +168,13 @@ impl Filler<'_> {
 
     /// Returns what the placeholder at the start of `text` stands for, and the text after it.
     fn placeholder<'a>(&'a self, text: &'a str) -> Option<(Segment<'a>, &'a str)> {
-        let Placeholders { dialect, all_arguments, constants, argument_names, .. } =
-            self.placeholders;
-        if self.placeholders.is_codex_prompt
+        let Placeholders { syntax, all_arguments, constants, argument_names } = self.placeholders;
+        if *syntax == Syntax::CodexPrompt
             && let Some(found) = self.placeholder_of_codex(text)
         {
             return Some(found);
         }
-        if *dialect == FileDialect::ClaudeCode
+        if syntax.is_like_claude_code()
             && let Some((index, after)) = position(text)
         {
             let segment = match self.words.get(index.saturating_sub(self.first_position)) {

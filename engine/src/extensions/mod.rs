@@ -27,6 +27,7 @@ mod shell_script;
 mod skill;
 mod starter;
 mod style;
+mod syntax;
 mod template;
 mod text;
 mod workflow;

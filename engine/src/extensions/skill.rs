@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use super::Template;
 use super::discovery::FoundFile;
 use super::path_pattern::PathPattern;
-use crate::config::FileDialect;
 use crate::system::Environment;
 use crate::system::files::read_small;
 
@@ -32,20 +31,27 @@ impl Skill {
         let purposes =
             ["description", "when-to-use"].into_iter().flat_map(|key| document.text(key));
         let description = purposes.reduce(|what, when| format!("{what} {when}"));
-        let template = Template::new(found, name, description)?;
-        // Codex keeps this choice in a file of its own.
-        let for_codex =
-            read_small(&template.folder().join("agents/openai.yaml")).unwrap_or_default();
-        let is_explicit = for_codex.lines().any(|line| {
-            line.split_whitespace().take(2).eq(["allow_implicit_invocation:", "false"])
-        });
+        let mut template = Template::new(found, name, description)?;
+        // Codex keeps a skill's settings in a file of its own.
+        let codex_file = template.folder().join("agents/openai.yaml");
+        let mut is_explicit = false;
+        for line in read_small(&codex_file).unwrap_or_default().lines() {
+            is_explicit |=
+                line.split_whitespace().take(2).eq(["allow_implicit_invocation:", "false"]);
+            if line.starts_with("dependencies:") {
+                template.unhonoured.push(format!(
+                    "biu ignores `dependencies` in {}: its servers can go into .mcp.json.",
+                    codex_file.display()
+                ));
+            }
+        }
         Ok(Self {
             folder: template.folder().to_owned(),
             template,
             is_for_user: document.flag("user-invocable").unwrap_or(true),
             is_for_model: document.flag("disable-model-invocation") != Some(true) && !is_explicit,
             // In Claude Code, `paths` means something else: the files that the model works on.
-            is_automatic: found.place.dialect == FileDialect::Biu
+            is_automatic: !found.place.syntax.is_like_claude_code()
                 && covers_project(&document.list("paths").unwrap_or_default(), env)?,
         })
     }

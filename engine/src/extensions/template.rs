@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::discovery::{ExtensionKind, FoundFile};
 use super::expansion::{Expansion, Placeholders};
+use super::syntax::Syntax;
 use super::text::{check_name, first_line, summary};
 use super::{ModelPreference, Source, text};
-use crate::config::FileDialect;
 use crate::config::rules::RuleText;
 use crate::system::Environment;
 
@@ -37,8 +37,7 @@ pub(crate) struct Template {
     pub(crate) unhonoured: Vec<String>,
     body: String,
     kind: ExtensionKind,
-    dialect: FileDialect,
-    is_for_codex: bool,
+    syntax: Syntax,
     plugin_variables: Vec<(&'static str, PathBuf)>,
     allowed: Vec<RuleText>,
     denied: Vec<RuleText>,
@@ -50,12 +49,10 @@ pub(crate) struct Template {
 impl Template {
     /// Reads a command, which takes its name from its path and not from its frontmatter.
     pub(super) fn command(found: &FoundFile) -> Result<Self, String> {
-        match found.place.dialect {
-            FileDialect::Biu => check_name(&found.name, MAX_NAME_LENGTH)?,
-            FileDialect::ClaudeCode if found.name.contains(char::is_whitespace) => {
-                return Err("a command's name cannot hold a space".to_owned());
-            }
-            FileDialect::ClaudeCode => {}
+        if !found.place.syntax.is_like_claude_code() {
+            check_name(&found.name, MAX_NAME_LENGTH)?;
+        } else if found.name.contains(char::is_whitespace) {
+            return Err("a command's name cannot hold a space".to_owned());
         }
         Self::new(found, found.name.clone(), found.document.text("description"))
     }
@@ -81,8 +78,7 @@ impl Template {
             unhonoured: Vec::new(),
             body: document.body.clone(),
             kind: place.kind,
-            dialect: place.dialect,
-            is_for_codex: place.is_for_codex,
+            syntax: place.syntax,
             plugin_variables: place.plugin_variables.clone(),
             allowed: Vec::new(),
             denied: Vec::new(),
@@ -90,7 +86,7 @@ impl Template {
             argument_names: Vec::new(),
             model: None,
         };
-        if place.dialect == FileDialect::ClaudeCode {
+        if place.syntax.is_like_claude_code() {
             let hint = document.text("argument-hint").unwrap_or_default();
             template.argument_hint = summary(&hint, MAX_FALLBACK_CHARS);
             template.argument_names = document.words("arguments").unwrap_or_default();
@@ -147,7 +143,7 @@ impl Template {
     pub(crate) fn long_name(&self) -> String {
         let name = &self.name;
         match &self.source {
-            _ if self.is_codex_prompt() => format!("prompts:{name}"),
+            _ if self.syntax == Syntax::CodexPrompt => format!("prompts:{name}"),
             Source::Plugin(_) => self.source.names_of(name).swap_remove(1),
             source => format!("{source}:{name}"),
         }
@@ -159,10 +155,6 @@ impl Template {
         format!("/{name} is built in. To run {}, type /{}", path.display(), self.long_name())
     }
 
-    fn is_codex_prompt(&self) -> bool {
-        self.is_for_codex && self.kind == ExtensionKind::Command
-    }
-
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
@@ -170,8 +162,8 @@ impl Template {
     /// Returns the placeholders that this kind of file has, with their values.
     fn placeholders(&self, env: &Environment) -> Placeholders<'_> {
         let shown = |path: &Path| path.display().to_string();
-        let (all_arguments, constants): (&[&str], _) = match (self.dialect, self.kind) {
-            (FileDialect::ClaudeCode, _) => (
+        let (all_arguments, constants): (&[&str], _) = match (self.syntax, self.kind) {
+            (Syntax::ClaudeCode | Syntax::CodexPrompt, _) => (
                 &["$ARGUMENTS"],
                 vec![
                     ("${CLAUDE_SKILL_DIR}", shown(self.folder())),
@@ -179,13 +171,9 @@ impl Template {
                 ],
             ),
             // Codex fills nothing into a skill, so a `$1` there belongs to some script.
-            (FileDialect::Biu, ExtensionKind::Skill) if self.is_for_codex => {
-                (&["$ARGUMENTS"], Vec::new())
-            }
-            (FileDialect::Biu, ExtensionKind::Skill) => {
-                (&["$ARGUMENTS", "$ARGS", "$1"], Vec::new())
-            }
-            (FileDialect::Biu, _) => {
+            (Syntax::Codex, _) => (&["$ARGUMENTS"], Vec::new()),
+            (Syntax::Biu, ExtensionKind::Skill) => (&["$ARGUMENTS", "$ARGS", "$1"], Vec::new()),
+            (Syntax::Biu, _) => {
                 let today = jiff::Timestamp::now().strftime("%F").to_string();
                 (&["$ARGUMENTS"], vec![("$CWD", env.cwd().display().to_string()), ("$DATE", today)])
             }
@@ -196,12 +184,6 @@ impl Template {
             constants.push((format!("${{{name}}}"), shown(folder)));
         }
         let argument_names = &self.argument_names;
-        Placeholders {
-            dialect: self.dialect,
-            all_arguments,
-            constants,
-            argument_names,
-            is_codex_prompt: self.is_codex_prompt(),
-        }
+        Placeholders { syntax: self.syntax, all_arguments, constants, argument_names }
     }
 }

@@ -13,9 +13,12 @@ const UNSPECIFIED: &str = "unspecified";
 
 /// What one clone's config and attributes say of the line endings of some paths. The paths start at the top of the
 /// work tree.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct LineEndingRules {
     autocrlf: bool,
+    /// Whether a text file without the attribute `eol` is checked out with CRLF.
+    prefers_crlf: bool,
     /// Each path with its attributes `text` and `eol`, in git's words. A path without either is left out.
     attributes: BTreeMap<String, [String; 2]>,
 }
@@ -36,6 +39,16 @@ impl LineEndingRules {
             _ => self.autocrlf,
         }
     }
+
+    /// Returns whether git would check a text file out there with CRLF, if it was committed with LF.
+    pub(crate) fn checks_out_crlf(&self, path: &Path) -> bool {
+        match self.attributes_of(path) {
+            _ if !self.normalises(path) => false,
+            [_, "crlf"] => true,
+            [_, "lf"] => false,
+            _ => self.prefers_crlf,
+        }
+    }
 }
 
 impl Repository {
@@ -44,8 +57,15 @@ impl Repository {
         paths: impl Iterator<Item = &'a Path>,
         env: &Environment,
     ) -> LineEndingRules {
-        let setting = self.read(&["config", "--type=bool-or-str", "core.autocrlf"], None, env);
-        let autocrlf = setting.is_some_and(|value| value.trim_ascii() != b"false");
+        let setting = |key| {
+            let value = self.read(&["config", "--type=bool-or-str", key], None, env);
+            String::from_utf8_lossy(&value.unwrap_or_default()).trim().to_lowercase()
+        };
+        let (autocrlf, prefers_crlf) = match setting("core.autocrlf").as_str() {
+            "true" => (true, true),
+            "input" => (true, false),
+            _ => (false, setting("core.eol") == "crlf"),
+        };
         let mut input = Vec::new();
         for path in paths {
             input.extend_from_slice(path.as_os_str().as_encoded_bytes());
@@ -62,7 +82,7 @@ impl Repository {
                 attributes.insert(String::from_utf8_lossy(path).into_owned(), values);
             }
         }
-        LineEndingRules { autocrlf, attributes }
+        LineEndingRules { autocrlf, prefers_crlf, attributes }
     }
 
     /// Returns whether HEAD itself has CRLF in the file. Every clone then checks it out that way.

@@ -122,6 +122,11 @@ impl Repository {
         Some(git.variable("GIT_DIR", &self.git_dir).variable("GIT_WORK_TREE", &self.work_tree))
     }
 
+    /// Prepares a run that reaches no remote. In a partial clone, git would fetch a missing object.
+    fn offline_git(&self, env: &Environment) -> Option<Invocation> {
+        Some(self.git(env)?.variable("GIT_ALLOW_PROTOCOL", "none"))
+    }
+
     /// Runs a git command that only reads objects or an index, and returns its stdout. It uses the
     /// repository's own index unless `index` names another. No program that the repository's config
     /// names can run.
@@ -131,8 +136,7 @@ impl Repository {
         index: Option<&Path>,
         env: &Environment,
     ) -> Option<Vec<u8>> {
-        // In a partial clone, git would fetch a missing object.
-        let mut git = self.git(env)?.variable("GIT_ALLOW_PROTOCOL", "none");
+        let mut git = self.offline_git(env)?;
         if let Some(index) = index {
             git = git.variable("GIT_INDEX_FILE", index);
         }
@@ -146,8 +150,7 @@ impl Repository {
         input: &[u8],
         env: &Environment,
     ) -> Option<Vec<u8>> {
-        let git = self.git(env)?.variable("GIT_ALLOW_PROTOCOL", "none");
-        git.arguments(arguments).blocking_output_for(input, env).ok()
+        self.offline_git(env)?.arguments(arguments).blocking_output_for(input, env).ok()
     }
 
     /// Returns whether a file in that commit has `word`.

@@ -13,7 +13,8 @@ pub(super) fn full_name(server: &str, tool: &str) -> String {
     format!("{}__{}", prefix(server), normalised(tool))
 }
 
-/// Returns Claude Code's name for a tool. It keeps the letter case, and replaces each odd character by itself.
+/// Returns Claude Code's name for a tool. It keeps the letter case, and replaces each odd character with one
+/// underscore.
 pub(super) fn in_claude_code(plugin: Option<&str>, server: &str, tool: &str) -> String {
     let server = match plugin {
         Some(plugin) => {

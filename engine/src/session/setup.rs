@@ -248,7 +248,7 @@ fn begin_log(
 
 fn storage(options: &SessionOptions, env: &Environment) -> Result<Storage, Refusal> {
     if !options.no_log {
-        env.secrets().keep_fingerprints_in(&env.data_dir());
+        env.secrets().keep_fingerprints_in(&env.data_dir(), env.root());
         return Ok(Storage::lasting(env.sessions(), env.blobs()));
     }
     Storage::temporary(env.blobs()).map_err(|cause| {

@@ -155,6 +155,11 @@ impl FileHistory {
         self.heads.keys().map(|repository| &**repository)
     }
 
+    /// Returns where a repository's HEAD was first seen.
+    pub fn first_head(&self, repository: &Path) -> Option<&Head> {
+        self.heads.get(&repository.into())?.first().map(|(_, head)| head)
+    }
+
     /// Returns where a repository's HEAD was just before the record `seq`.
     pub fn head_before(&self, repository: &Path, seq: Seq) -> Option<&Head> {
         let heads = self.heads.get(&repository.into())?;

@@ -83,11 +83,7 @@ impl KnownSecrets {
     /// Leaves a plain word alone from now on. A database for development often has the project's name as
     /// its password, and masking that would garble every path and import.
     pub fn add_common_word(&mut self, word: &str) {
-        let is_plain = word.chars().all(|c| c.is_ascii_lowercase() || "-_".contains(c));
-        if is_plain
-            && word.len() <= MAX_COMMON_WORD_BYTES
-            && self.common_words.insert(word.to_owned())
-        {
+        if is_plain_word(word) && self.common_words.insert(word.to_owned()) {
             self.secrets.retain(|secret| secret.value != word);
             self.finder = OnceLock::new();
         }
@@ -239,6 +235,12 @@ impl KnownSecrets {
         }
         Ok(replaced + text)
     }
+}
+
+/// Returns whether a secret could just as well be an ordinary word, or the name of a package.
+pub fn is_plain_word(word: &str) -> bool {
+    word.len() <= MAX_COMMON_WORD_BYTES
+        && word.chars().all(|c| c.is_ascii_lowercase() || "-_".contains(c))
 }
 
 /// Returns the first mask in `text`, whether or not its secret is known.

@@ -15,7 +15,7 @@ mod token_shapes;
 mod variables;
 
 pub use credentials::{has_token, mask_json, mask_text};
-pub use known::{KnownSecrets, PURGED, UnknownMask, first_mask_in};
+pub use known::{KnownSecrets, PURGED, UnknownMask, first_mask_in, is_plain_word};
 pub use parts::{secrets_in, secrets_in_json};
 pub use stream::MaskedStream;
 pub use variables::{MIN_SECRET_BYTES, is_secret_name, is_worth_masking};

@@ -332,14 +332,69 @@ fn a_secret_that_only_an_earlier_session_knew_stays_behind() {
 }
 
 #[test]
-fn a_plain_password_that_the_agent_has_committed_is_still_a_secret() {
-    let mut source = with_commit(World::new());
-    source.env.insert("MY_PASSWORD", "correcthorsebattery".to_owned());
-    source.turn("Edit.", [bash("echo $MY_PASSWORD > k; git add k; git commit -qm k")]);
-    source.env.remove("MY_PASSWORD");
-    source.turn("Look.", [bash("cat k")]);
-    for (_, contents) in entries(&export(&source)) {
-        assert_lacks(&String::from_utf8_lossy(&contents), "correcthorsebattery");
+fn a_plain_password_is_still_a_secret_once_it_is_committed() {
+    for is_new_conversation in [false, true] {
+        let mut source = with_commit(World::new());
+        source.env.insert("MY_PASSWORD", "correcthorsebattery".to_owned());
+        source.turn("Edit.", [bash("echo $MY_PASSWORD > key; git add key; git commit -qm key")]);
+        source.env.remove("MY_PASSWORD");
+        let look = [bash("cat key; echo more >> key")];
+        if is_new_conversation {
+            source.act(look);
+        } else {
+            source.turn("Look.", look);
+        }
+        let bundle = export(&source);
+        for (_, contents) in entries(&bundle) {
+            assert_lacks(&String::from_utf8_lossy(&contents), "correcthorsebattery");
+        }
+        assert_has(&import(&clone_of(&source), &bundle).exits(0).stderr, &["key is not in"]);
+    }
+}
+
+#[test]
+fn another_projects_password_is_masked_but_keeps_no_committed_file_behind() {
+    let mut source = World::new();
+    source.env.insert("DB_PASSWORD", "inventory".to_owned());
+    source.turn("Hello.", []);
+    source.env.remove("DB_PASSWORD");
+    source.project = source.project.with_file_name("second");
+    source.write("inventory/app.py", "import inventory\n");
+    source.commit_all();
+    source.act([bash("cat */app.py; sed -i '$a more' */app.py")]);
+    let target = clone_of(&source);
+    assert_eq!(import(&target, &export(&source)).exits(0).stderr, "");
+    assert_eq!(target.read("inventory/app.py"), "import inventory\nmore\n");
+    assert_lacks(&target.read(target.log()), "import inventory");
+}
+
+#[test]
+fn a_file_that_a_clone_lacks_gets_the_endings_that_git_would_give_it() {
+    let setups = [
+        ("core.autocrlf=false", "core.autocrlf=true", ""),
+        ("core.autocrlf=input", "core.autocrlf=true", ""),
+        ("core.autocrlf=true", "core.autocrlf=input", ""),
+        ("core.autocrlf=true", "core.autocrlf=false", ""),
+        ("core.eol=lf", "core.eol=crlf", "* text=auto"),
+        ("core.eol=lf", "core.autocrlf=true", "* eol=lf"),
+        ("core.eol=lf", "core.autocrlf=true", "* -text"),
+    ];
+    for (there, here, attributes) in setups {
+        let origin = World::new();
+        origin.write(".gitattributes", attributes);
+        let origin = with_commit(origin);
+        let [source, target] = [there, here].map(|setting| {
+            let world = World::new();
+            world.sh(&format!("git clone -q -c {setting} '{}' .", origin.project.display()));
+            world
+        });
+        let checked_out = target.read("a.txt");
+        source.turn("Move.", [bash("mv a.txt b.txt")]);
+        target.sh("rm a.txt");
+        import(&target, &export(&source)).exits(0);
+        assert_eq!(target.read("b.txt"), checked_out, "{there} {here} {attributes}");
+        target.go_on("/undo").exits(0);
+        assert_eq!(target.read("a.txt"), checked_out, "{there} {here} {attributes}");
     }
 }
 
@@ -417,17 +472,13 @@ fn normalising_a_file_that_was_committed_with_crlf_is_a_change() {
 }
 
 #[test]
-fn an_earlier_secret_is_found_in_names_and_output_but_a_committed_word_is_none() {
-    let mut source = World::new();
-    source.write("app.py", "import inventory\n");
-    source.write(".gitignore", "out\n");
-    source.commit_all();
-    let secrets =
-        [("A_TOKEN", SECRET), ("B_TOKEN", "Zq81\"Lmv04Xw7"), ("DB_PASSWORD", "inventory")];
+fn an_earlier_secret_is_found_in_names_and_output() {
+    let mut source = with_commit(World::new());
+    let secrets = [("A_TOKEN", SECRET), ("B_TOKEN", "Zq81\"Lmv04Xw7")];
     source.env.extend(secrets.map(|(name, value)| (name, value.to_owned())));
     source.turn("Edit.", [bash("touch cache-$A_TOKEN; echo \"$B_TOKEN\" > out")]);
     source.env.retain(|name, _| secrets.iter().all(|(secret, _)| secret != name));
-    source.turn("Again.", [bash("cat out; echo more >> app.py")]);
+    source.turn("Again.", [bash("cat out")]);
     let bundle = export(&source);
     for (_, contents) in entries(&bundle) {
         assert_lacks(&String::from_utf8_lossy(&contents), SECRET);
@@ -435,7 +486,6 @@ fn an_earlier_secret_is_found_in_names_and_output_but_a_committed_word_is_none()
     }
     let target = clone_of(&source);
     assert_has(&import(&target, &bundle).exits(0).stderr, &["cache-[biu-secret:"]);
-    assert_eq!(target.read("app.py"), "import inventory\nmore\n");
 }
 
 #[test]

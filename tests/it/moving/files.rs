@@ -139,8 +139,10 @@ fn what_a_built_in_command_hides_is_named_and_runs_by_its_long_name() {
     world.write(".claude/commands/review.md", "own-review");
     world.write(world.home.join(".claude/skills/commit/SKILL.md"), "own-commit");
     world.write(world.home.join(".codex/prompts/pr.md"), "own-pr $TITLE");
+    world.write(".claude/commands/exit.md", "own-exit");
     let doctor = world.biu(&["doctor"]).stdout;
     for (typed, sent) in [
+        ("/project:exit", "own-exit"),
         ("/project:review", "own-review"),
         ("/user:commit", "own-commit"),
         ("/prompts:pr TITLE=\"a b\"", "own-pr a b"),
@@ -161,8 +163,10 @@ fn imports_and_skills_that_do_not_load_are_named() {
     world.write("My Notes.md", "spaced-notes");
     world.write(".env", "A=1");
     world.write(".agents/skills/group/deep/SKILL.md", "Deep.");
+    world.write(".agents/skills/docs/SKILL.md", "Look it up.");
+    world.write(".agents/skills/docs/agents/openai.yaml", "dependencies:\n  tools: []\n");
     let doctor = world.biu(&["doctor"]).stdout;
-    assert_has(&doctor, &[".env", "gone.md", "skills/group"]);
+    assert_has(&doctor, &[".env", "`dependencies`", "gone.md", "skills/group"]);
     assert_lacks(&doctor, "someone");
     world.ask("Hello.", &[]);
     assert_has(&world.model.last().text, &["spaced-notes"]);

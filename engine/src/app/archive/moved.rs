@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use biu_events::{
-    Chain, CommandOutput, Entry, Event, FilePath, FileState, LogFile, NewsTopic, Record, Seq,
+    Chain, CommandOutput, Entry, Event, FilePath, FileState, Head, LogFile, NewsTopic, Record, Seq,
     SessionId,
 };
 use biu_replay::{FileHistory, Scope, net_changes};
@@ -44,6 +44,11 @@ impl<'a> Origin<'a> {
             .filter(|top| self.folder.starts_with(top))
             .last()
             .unwrap_or(&self.folder)
+    }
+
+    /// Returns where the project's HEAD was when the conversation first saw it.
+    pub(super) fn first_head(&self) -> Option<&Head> {
+        self.history.first_head(self.top())
     }
 
     /// Returns whether `top` holds this project: it has a commit that the conversation saw, or a file as the agent

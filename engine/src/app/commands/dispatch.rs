@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use biu_events::{CommandEffect, CommandInfo, Refusal, command_name};
+use biu_events::{CommandEffect, CommandInfo, Refusal, command_name, without_alias};
 
 use super::table::GROUPS;
 use super::{Arguments, Command, Handler, ceiling, prompts, unknown, usage};
@@ -110,7 +110,7 @@ pub(crate) fn list(session: &Session) -> Vec<CommandInfo> {
 }
 
 fn find(name: &str) -> Option<&'static Command> {
-    let name = if name.eq_ignore_ascii_case("exit") { "quit" } else { name };
+    let name = without_alias(name);
     GROUPS
         .iter()
         .flat_map(|(_, commands)| *commands)

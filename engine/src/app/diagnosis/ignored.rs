@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use biu_events::CommandInfo;
+use biu_events::{CommandInfo, without_alias};
 
 use crate::config::settings::{Settings, SettingsFile, unused_keys};
 use crate::extensions::plugins::PluginState;
@@ -110,9 +110,8 @@ pub(crate) fn ignored(
         // The long name leads to the command, if a skill has it too.
         let is_reached =
             catalog.command(&template.long_name()).is_none_or(|it| it.path == template.path);
-        if is_reached
-            && built_in.iter().any(|command| command.name.eq_ignore_ascii_case(&template.name))
-        {
+        let name = without_alias(&template.name);
+        if is_reached && built_in.iter().any(|command| command.name.eq_ignore_ascii_case(name)) {
             sentences.push(template.notice_of_built_in());
         }
     }

@@ -98,8 +98,7 @@ impl Manifest<'_> {
                 kind,
                 path,
                 source: Source::Plugin(name.clone()),
-                dialect: self.dialect,
-                is_for_codex: false,
+                syntax: self.dialect.into(),
                 plugin_variables: variables.clone(),
             }));
         }

@@ -3,6 +3,9 @@
 //! A secret may be in the environment of only one session, whose commands write it to a file. Whoever makes a
 //! bundle of that file must still find it. So each session adds the fingerprints of its secrets to one file. A
 //! fingerprint has only 48 bits, which is enough to search by, and too few to work out a key from.
+//!
+//! One project's password may be an ordinary word in another. So a secret that is a plain word gets a second
+//! fingerprint, which is that of the word together with its project's path.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,7 +13,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use biu_replay::masking::{KnownSecrets, MIN_SECRET_BYTES};
+use biu_replay::masking::{KnownSecrets, MIN_SECRET_BYTES, is_plain_word};
 
 use crate::system::files::append_lines;
 
@@ -28,6 +31,10 @@ impl Fingerprint {
     fn of(secret: &[u8]) -> Option<Self> {
         let hash = u32::from_le_bytes(*blake3::hash(secret).as_bytes().first_chunk()?);
         Some(Self { start: hash_of_start(secret)?, length: secret.len(), hash })
+    }
+
+    fn in_project(word: &str, project: &Path) -> Option<Self> {
+        Self::of(format!("{word}\0{}", project.display()).as_bytes())
     }
 
     fn parse(line: &str) -> Option<Self> {
@@ -59,13 +66,18 @@ fn read(file: &Path) -> io::Result<HashSet<Fingerprint>> {
 /// Adds the fingerprints of one session's secrets to the file.
 pub(super) struct FingerprintWriter {
     file: PathBuf,
+    project: PathBuf,
     /// The secrets whose fingerprints the file is known to have.
     written: Arc<KnownSecrets>,
 }
 
 impl FingerprintWriter {
-    pub(super) fn new(data_dir: &Path) -> Self {
-        Self { file: data_dir.join(FILE_NAME), written: Arc::default() }
+    pub(super) fn new(data_dir: &Path, project: &Path) -> Self {
+        Self {
+            file: data_dir.join(FILE_NAME),
+            project: project.to_owned(),
+            written: Arc::default(),
+        }
     }
 
     /// Costs nothing if the secrets are the same as at the last call.
@@ -74,8 +86,15 @@ impl FingerprintWriter {
             return Ok(());
         }
         let stored = read(&self.file)?;
+        let mut fingerprints = Vec::new();
+        for value in known.values() {
+            fingerprints.extend(Fingerprint::of(value.as_bytes()));
+            if is_plain_word(value) {
+                fingerprints.extend(Fingerprint::in_project(value, &self.project));
+            }
+        }
         let mut lines = String::new();
-        for new in known.values().filter_map(|value| Fingerprint::of(value.as_bytes())) {
+        for new in fingerprints {
             if !stored.contains(&new) {
                 lines += &format!("{} {} {}\n", new.start, new.length, new.hash);
             }
@@ -101,6 +120,12 @@ impl Fingerprints {
             by_start[usize::from(fingerprint.start)].push(fingerprint);
         }
         Ok(Self { by_start })
+    }
+
+    /// Returns whether a session in `project` has known the plain word as a secret.
+    pub(crate) fn was_secret_in(&self, word: &str, project: &Path) -> bool {
+        Fingerprint::in_project(word, project)
+            .is_some_and(|wanted| self.by_start[usize::from(wanted.start)].contains(&wanted))
     }
 
     /// Returns the secrets in `bytes` that have one of the fingerprints.
@@ -133,7 +158,9 @@ mod tests {
         let mut known = KnownSecrets::default();
         known.add("A_TOKEN", "made/up-1x");
         for _ in 0..2 {
-            FingerprintWriter::new(folder.path()).write(Arc::new(known.clone())).unwrap();
+            FingerprintWriter::new(folder.path(), "/app".as_ref())
+                .write(Arc::new(known.clone()))
+                .unwrap();
         }
         let stored = fs::read_to_string(&file).unwrap();
         assert_eq!((stored.lines().count(), stored.contains("made")), (3, false));

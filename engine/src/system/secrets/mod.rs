@@ -87,8 +87,8 @@ impl Secrets {
     }
 
     /// Lets [`Self::write_fingerprints`] write to biu's data folder. Until then it does nothing.
-    pub(crate) fn keep_fingerprints_in(&self, data_dir: &Path) {
-        *lock(&self.0.fingerprints) = Some(FingerprintWriter::new(data_dir));
+    pub(crate) fn keep_fingerprints_in(&self, data_dir: &Path, project: &Path) {
+        *lock(&self.0.fingerprints) = Some(FingerprintWriter::new(data_dir, project));
     }
 
     /// Stores the fingerprints of the secrets that are new. If that fails, the next call tries again.

@@ -1,8 +1,9 @@
 //! Gives a bundle's files the line endings that they have in this clone.
 //!
 //! Git can check the same commit out with LF in one clone, and with CRLF in another. That is no conflict. Every
-//! version of such a file gets the endings that the file has here, so that undo keeps to them too. Where neither
-//! clone's git converts a file, its endings are a part of its contents, and stay.
+//! version of such a file gets the endings that the file has here, so that undo keeps to them too. A file that
+//! is not here gets those that git would check it out with. Where neither clone's git converts a file, its endings
+//! are a part of its contents, and stay.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -25,9 +26,10 @@ pub(super) struct LineEndings<'a> {
     repository: Option<&'a Repository>,
     /// Holds the bundle's contents, and takes the converted ones.
     blobs: BlobStore,
-    /// The paths that may be converted, and this clone's rules for them.
+    /// The paths that may be converted, with this clone's rules for them and those of the bundle's clone.
     convertible: HashSet<PathBuf>,
     here: LineEndingRules,
+    there: LineEndingRules,
     /// The paths that git normalises by new attributes. Their endings in the bundle are a part of the work.
     newly_normalised: HashSet<PathBuf>,
 }
@@ -45,6 +47,7 @@ impl<'a> LineEndings<'a> {
             convertible: HashSet::new(),
             newly_normalised: HashSet::new(),
             here: LineEndingRules::default(),
+            there: LineEndingRules::default(),
         }
     }
 
@@ -52,7 +55,8 @@ impl<'a> LineEndings<'a> {
     pub(super) fn learn_paths(&mut self, manifest: &Manifest) {
         let Some(repository) = self.repository else { return };
         self.here = repository.line_ending_rules(manifest.paths_for_git(), self.env);
-        let there = &manifest.line_endings;
+        self.there = manifest.line_endings.clone();
+        let there = &self.there;
         for path in manifest.paths_for_git() {
             let has_same_attributes = there.attributes_of(path) == self.here.attributes_of(path);
             if has_same_attributes && (there.normalises(path) || self.here.normalises(path)) {
@@ -94,8 +98,10 @@ impl<'a> LineEndings<'a> {
             // The file here may have mixed endings, and still be this very version.
             Some(local) if with_ending(&local, LF) == with_ending(&text, LF) => local,
             Some(local) => with_ending(&text, usual_ending(&local)),
-            None if self.here.normalises(relative) => return Ok(()),
-            None => with_ending(&text, LF),
+            None => match self.ending_of_missing_file(relative, &text) {
+                Some(ending) => with_ending(&text, ending),
+                None => return Ok(()),
+            },
         };
         if converted != text
             && !self.repository.is_some_and(|it| it.has_committed_crlf(relative, self.env))
@@ -103,6 +109,21 @@ impl<'a> LineEndings<'a> {
             *hash = self.blobs.pack(&converted)?;
         }
         Ok(())
+    }
+
+    /// Returns the ending that a file would have here if it had come through git, or `None` if `text` can stay as
+    /// it is.
+    fn ending_of_missing_file(&self, path: &Path, text: &[u8]) -> Option<&'static [u8]> {
+        // The other clone would commit the CRLF, and git leaves such a file alone.
+        if !self.there.normalises(path) && memchr::memmem::find(text, CRLF).is_some() {
+            return None;
+        }
+        let wants_crlf = self.here.checks_out_crlf(path);
+        // Between clones that are set up alike, a new file keeps the endings that its author gave it.
+        if self.here.normalises(path) && wants_crlf == self.there.checks_out_crlf(path) {
+            return None;
+        }
+        Some(if wants_crlf { CRLF } else { LF })
     }
 }
 

@@ -19,7 +19,6 @@ use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest, is_earlier_bundle};
 use crate::app::archive::moved::Origin;
 use crate::config::settings::Trust;
 use crate::git::Repository;
-use crate::journal::{file_history, state_of};
 use crate::system::Environment;
 use crate::system::files::read_small;
 use crate::system::secrets::{files_below, has_secret_name, is_secret_file};
@@ -51,8 +50,13 @@ impl Bundle {
         env: &Environment,
         notices: &mut Vec<String>,
     ) -> io::Result<Self> {
-        let state = state_of(chain, notices).map_err(io::Error::other)?;
-        let history = file_history(chain).map_err(io::Error::other)?;
+        let mut state = SessionState::default();
+        let mut history = FileHistory::default();
+        let warnings = chain.fold(|record| {
+            state.apply_without_context(record);
+            history.apply(record);
+        });
+        notices.extend(warnings.map_err(io::Error::other)?);
         let origin = Origin::of(chain, &history, env)?;
         let worktree = state.worktree.as_ref().and_then(|(path, _)| path.canonicalize().ok());
         let (env, tops) = match worktree {
@@ -66,7 +70,7 @@ impl Bundle {
             manifest: Manifest { format: FORMAT, folder, ..Manifest::default() },
             log: tempfile::tempfile()?,
             wanted_blobs: HashSet::new(),
-            secrets: SecretFinder::new(chain, blobs.clone(), &env)?,
+            secrets: SecretFinder::new(chain, &origin, blobs.clone(), &env)?,
             blobs,
             tops,
             left_out: BTreeMap::new(),

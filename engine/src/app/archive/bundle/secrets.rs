@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use biu_events::{BlobId, BlobStore, Chain, Event, FileState, LogError, Record};
-use biu_replay::masking::{KnownSecrets, has_token};
+use biu_events::{BlobId, BlobStore, Chain, Event, FileState, LogError};
+use biu_replay::masking::{KnownSecrets, has_token, is_plain_word};
 
+use crate::app::archive::moved::Origin;
 use crate::git::Repository;
 use crate::session::SessionOptions;
 use crate::session::secrets::known_secrets;
@@ -19,34 +20,39 @@ const OVERLAP_BYTES: usize = 16 << 10;
 const NAME_IN_MASKS: &str = "earlier";
 
 pub(super) struct SecretFinder {
+    /// All of these are masked in the conversation.
     known: KnownSecrets,
+    /// Those of `known` that this project has as ordinary words. A file that has one still travels.
+    ordinary_words: HashSet<Vec<u8>>,
     fingerprints: Fingerprints,
     /// What has matched a fingerprint so far.
     recognised: HashSet<Vec<u8>>,
-    /// The commit that the conversation began with.
+    /// The top of the project as it is now, and as it was when the conversation took place.
+    tops: [PathBuf; 2],
+    /// The commit that the conversation began with. Git's `HEAD` stands in if the log names none.
     first_commit: Option<String>,
     blobs: BlobStore,
     env: Environment,
 }
 
 impl SecretFinder {
-    pub(super) fn new(chain: &Chain, blobs: BlobStore, env: &Environment) -> io::Result<Self> {
-        let mut first_head = None;
-        let note = |record: &Record| {
-            if let Event::HeadSeen { head, .. } = &record.event {
-                first_head.get_or_insert_with(|| head.clone());
-            }
-        };
-        chain.fold(note).map_err(io::Error::other)?;
-        let first_commit = match first_head {
-            Some(head) => head.commit,
+    pub(super) fn new(
+        chain: &Chain,
+        origin: &Origin,
+        blobs: BlobStore,
+        env: &Environment,
+    ) -> io::Result<Self> {
+        let first_commit = match origin.first_head() {
+            Some(head) => head.commit.clone(),
             None => Repository::around(env.root()).and_then(|it| it.object_id("HEAD", env)),
         };
         let mut finder = Self {
-            first_commit,
             known: KnownSecrets::clone(&known_secrets(env, &SessionOptions::default())),
+            ordinary_words: HashSet::new(),
             fingerprints: Fingerprints::load(&env.data_dir())?,
             recognised: HashSet::new(),
+            tops: [env.root().to_owned(), origin.top().to_owned()],
+            first_commit,
             blobs,
             env: env.clone(),
         };
@@ -63,15 +69,11 @@ impl SecretFinder {
     fn learn_from(&mut self, bytes: &[u8]) {
         for found in self.fingerprints.secrets_in(bytes) {
             let secret = String::from_utf8_lossy(found);
-            if !self.recognised.insert(found.to_vec()) || self.known.is_in(&secret) {
+            if !self.recognised.insert(found.to_vec()) {
                 continue;
             }
-            // Another project's password may be an ordinary word in this one.
-            if let Some(commit) = &self.first_commit
-                && let Some(repository) = Repository::around(self.env.root())
-                && repository.has_committed(commit, &secret, &self.env)
-            {
-                self.known.add_common_word(&secret);
+            if !self.is_in(found) && self.is_ordinary_word(&secret) {
+                self.ordinary_words.insert(found.to_vec());
             }
             // In a log, a secret is spelled as in JSON.
             if let Ok(plain) = serde_json::from_str::<String>(&format!("\"{secret}\"")) {
@@ -79,6 +81,26 @@ impl SecretFinder {
             }
             self.known.add(NAME_IN_MASKS, &secret);
         }
+    }
+
+    /// Returns whether a plain word was a secret only in other projects, and this one had it in its commits before
+    /// the conversation began. Another project's password `inventory` must not keep this one's source behind.
+    fn is_ordinary_word(&self, word: &str) -> bool {
+        if !is_plain_word(word)
+            || self.tops.iter().any(|top| self.fingerprints.was_secret_in(word, top))
+        {
+            return false;
+        }
+        match (Repository::around(self.env.root()), &self.first_commit) {
+            (Some(repository), Some(commit)) => repository.has_committed(commit, word, &self.env),
+            _ => false,
+        }
+    }
+
+    /// Returns whether `bytes` hold a known secret that is no ordinary word.
+    fn is_in(&self, bytes: &[u8]) -> bool {
+        let mut places = self.known.places_in(bytes).into_iter();
+        places.any(|place| !self.ordinary_words.contains(&bytes[place]))
     }
 
     /// Returns whether a secret is in the path, or in the target of a link there.
@@ -90,7 +112,7 @@ impl SecretFinder {
             }
         }
         self.learn_from(names.as_bytes());
-        self.known.is_in(&names)
+        self.is_in(names.as_bytes())
     }
 
     pub(super) fn masked_path(&self, path: &Path) -> PathBuf {
@@ -118,7 +140,7 @@ impl SecretFinder {
             window.drain(..window.len().saturating_sub(OVERLAP_BYTES));
             window.extend_from_slice(piece);
             self.learn_from(&window);
-            has_secret |= !self.known.places_in(&window).is_empty();
+            has_secret |= self.is_in(&window);
             Ok(())
         });
         has_secret
