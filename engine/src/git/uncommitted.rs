@@ -1,6 +1,6 @@
 //! Lists what differs between a repository's files and its HEAD.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Repository;
@@ -57,6 +57,20 @@ impl Repository {
             paths.insert(as_path(path).to_owned(), (mode != 0).then_some(committed));
         }
         Some(paths)
+    }
+
+    /// Returns the tracked files whose changes git has been told not to see, with `--assume-unchanged` or
+    /// `--skip-worktree`.
+    pub(crate) fn unwatched(&self, env: &Environment) -> HashSet<PathBuf> {
+        let listing = self.read(&["ls-files", "-v", "-z"], None, env).unwrap_or_default();
+        let mut paths = HashSet::new();
+        for entry in entries(&listing) {
+            // An entry starts with a letter. It is `S` for the second flag, and in lower case for the first.
+            if let [b'S' | b'a'..=b'z', b' ', path @ ..] = entry {
+                paths.insert(self.work_tree().join(as_path(path)));
+            }
+        }
+        paths
     }
 
     /// Returns a committed file's contents, as they would be checked out at `path`.

@@ -502,3 +502,16 @@ fn a_change_of_line_endings_travels_and_can_be_undone() {
     source.go_on("/undo").exits(0);
     assert_eq!(source.tree(), committed);
 }
+
+#[test]
+fn of_files_that_git_is_told_not_to_watch_only_the_agents_changes_travel() {
+    for flag in ["--assume-unchanged", "--skip-worktree"] {
+        let source = with_commit(World::new());
+        let target = clone_of(&source);
+        source.sh(&format!("git update-index {flag} a.txt run.sh; echo mine >> run.sh"));
+        source.turn("Edit.", [bash("sed -i 2s/2/agent/ a.txt")]);
+        import(&target, &export(&source)).exits(0);
+        assert_eq!(target.read("a.txt"), source.read("a.txt"));
+        assert_eq!(target.read("run.sh"), "#\n");
+    }
+}

@@ -165,7 +165,9 @@ fn imports_and_skills_that_do_not_load_are_named() {
     world.write(".agents/skills/group/deep/SKILL.md", "Deep.");
     world.write(".agents/skills/docs/SKILL.md", "Look it up.");
     world.write(".agents/skills/docs/agents/openai.yaml", "dependencies:\n  tools: []\n");
+    world.write(".claude/rules/web.md", "---\npaths:\n  - 'web/*.{ts,tsx'\n---\nBe brief.");
     let doctor = world.biu(&["doctor"]).stdout;
+    assert_has(&doctor, &["rules/web.md", "{ts,tsx"]);
     assert_has(&doctor, &[".env", "`dependencies`", "gone.md", "skills/group"]);
     assert_lacks(&doctor, "someone");
     world.ask("Hello.", &[]);

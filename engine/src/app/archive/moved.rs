@@ -101,7 +101,13 @@ impl Archive {
         let mut last = Seq::default();
         let move_path = |path: &mut FilePath| *path = moved(path, origin.top(), env.root()).into();
         for entry in chain.entries() {
-            let Entry::Record(mut record) = entry.map_err(io::Error::other)? else { continue };
+            let mut record = match entry.map_err(io::Error::other)? {
+                Entry::Record(record) => record,
+                Entry::Warning(warning) => {
+                    self.notices.push(warning);
+                    continue;
+                }
+            };
             strip(&mut record.event);
             match &mut record.event {
                 Event::SessionStarted { .. } if last < Seq::FIRST => {
@@ -111,7 +117,10 @@ impl Archive {
                 Event::HeadSeen { repository, .. } => move_path(repository),
                 Event::ChangesReviewed(mark) => move_path(&mut mark.path),
                 Event::FileChanged { path, moved_from, .. } => {
-                    moved_from.iter_mut().chain([path]).for_each(move_path)
+                    move_path(path);
+                    if let Some(source) = moved_from {
+                        move_path(source);
+                    }
                 }
                 _ => {}
             }

@@ -20,7 +20,8 @@ pub(super) const FALLBACK_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const FILE_NAME: &str = "BIUMIND.md";
 /// Codex reads this in the place of the `AGENTS.md` beside it.
 const OVERRIDE_FILE: &str = "AGENTS.override.md";
-const HIDDEN_FILES: [&str; 2] = [".claude/CLAUDE.md", ".biumind/BIUMIND.md"];
+const IN_CLAUDE_FOLDER: &str = ".claude/CLAUDE.md";
+const IN_OWN_FOLDER: &str = ".biumind/BIUMIND.md";
 const LOCAL_FILES: [&str; 2] = ["CLAUDE.local.md", "BIUMIND.local.md"];
 /// Where an organisation puts its instructions for Claude Code.
 const MANAGED_FOLDERS: [&str; 2] = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
@@ -99,7 +100,8 @@ impl Instructions {
     /// Returns whether `folder` has an instruction file.
     pub(crate) fn are_in(folder: &Path) -> bool {
         let others = [FILE_NAME, OVERRIDE_FILE, ".claude/rules", "CLAUDE.local.md"];
-        let mut names = others.into_iter().chain(FALLBACK_FILES).chain(HIDDEN_FILES);
+        let mut names =
+            others.into_iter().chain(FALLBACK_FILES).chain([IN_CLAUDE_FOLDER, IN_OWN_FOLDER]);
         folder.is_dir() && names.any(|name| is_there(&folder.join(name)))
     }
 
@@ -159,10 +161,10 @@ fn add_directory(loader: &mut Loader, directory: &Path, codex_fallbacks: &[Strin
     }
     // In the home folder these are the user's own, which have been looked for in their proper places.
     if is_there(&directory.join(".claude")) && !loader.scope.is_home(directory) {
-        loader.add(Layer::Project, directory, HIDDEN_FILES[0]);
+        loader.add(Layer::Project, directory, IN_CLAUDE_FOLDER);
         rules::add(loader, Layer::Project, &directory.join(".claude"), directory);
     }
-    loader.add(Layer::Project, directory, HIDDEN_FILES[1]);
+    loader.add(Layer::Project, directory, IN_OWN_FOLDER);
 }
 
 /// Adds the first of `names` that is there and not empty.

@@ -38,7 +38,7 @@ impl PathRule {
     pub(crate) fn covers(&self, path: &Path) -> bool {
         let mut builder = GitignoreBuilder::new(&self.base);
         for pattern in &self.patterns {
-            // A pattern that is not understood names nothing.
+            // A pattern that is not understood names nothing. `add` has told the user of it.
             let _ = builder.add_line(None, pattern.trim_start_matches("./"));
         }
         path.starts_with(&self.base)
@@ -57,6 +57,11 @@ impl PathRule {
 /// Adds the rules in `claude_dir` that always hold, and notes the others.
 pub(super) fn add(loader: &mut Loader, layer: Layer, claude_dir: &Path, base: &Path) {
     for rule in find(layer, claude_dir, base) {
+        for pattern in &rule.patterns {
+            if let Err(cause) = GitignoreBuilder::new(base).add_line(None, pattern) {
+                loader.notice(format!("in the paths of {}: {cause}", rule.file.display()));
+            }
+        }
         if rule.patterns.is_empty() {
             loader.add_rule(layer, base, rule.file);
         } else {

@@ -45,12 +45,10 @@ pub(crate) fn validate(path: &Path, env: &Environment) -> CommandOutput {
     let folder = locate(path, env);
     // A plugin may be described only by its entry in the marketplace around it.
     let by_entry = || {
-        let marketplace = super::marketplace::Marketplace::read(
-            folder.ancestors().find(|it| super::marketplace::Marketplace::is_in(it))?,
-        )
-        .ok()?;
-        super::manifest::read(&folder, marketplace.entry(folder.file_name()?.to_str()?)?, env)
-            .ok()?
+        let top = folder.ancestors().find(|it| Marketplace::is_in(it))?;
+        let marketplace = Marketplace::read(top).ok()?;
+        let entry = marketplace.entry(folder.file_name()?.to_str()?)?;
+        manifest::read(&folder, entry, env).ok()?
     };
     match open(&folder, env).or_else(|cause| by_entry().ok_or(cause)) {
         Ok(plugin) => {

@@ -249,10 +249,7 @@ impl Hooks {
     /// Returns the `session_id` of hooks, if any is written for Claude Code. A plugin's commands note it, so that its
     /// hooks can tell this session from others.
     pub(crate) fn claude_session_id(&self) -> Option<biu_events::SessionId> {
-        let is_wanted = self
-            .all
-            .iter()
-            .any(|hook| hook.source.dialect == crate::config::FileDialect::ClaudeCode);
+        let is_wanted = self.all.iter().any(|hook| hook.source.dialect == FileDialect::ClaudeCode);
         is_wanted.then(|| self.journal.own_id())
     }
 

@@ -123,6 +123,7 @@ impl Bundle {
         let repository = Repository::around(top).filter(|repository| repository.work_tree() == top);
         let mut earlier = BTreeMap::new();
         let mut unseen = HashSet::new();
+        let mut unwatched = HashSet::new();
         if let Some(repository) = &repository {
             if !repository.is_inert() && Trust::new(env).of_project().is_none() {
                 return Err(io::Error::other(
@@ -130,6 +131,7 @@ impl Bundle {
                 ));
             }
             earlier = committed_states(top, repository, &self.blobs, env)?;
+            unwatched = repository.unwatched(env);
             self.manifest.commit = repository.object_id("HEAD", env);
             self.manifest.tree = repository.object_id("HEAD^{tree}", env);
         }
@@ -141,6 +143,7 @@ impl Bundle {
                 || path.ancestors().take_while(|it| *it != top).any(|it| it.join(".git").exists());
             // What commands write to ignored files is a build's output, as a rule.
             let is_unseen = change.flags.ignored && change.origin == ChangeOrigin::Exact
+                || unwatched.contains(&path)
                 || is_in_inner_repository();
             if is_unseen && !earlier.contains_key(&path) {
                 unseen.insert(path.clone());
