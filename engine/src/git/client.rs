@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use biu_events::Refusal;
 
+use super::repository::unfinished_in;
 use super::runner::{Invocation, RunError, Runner};
 use super::{Repository, refusal};
 
@@ -80,15 +81,7 @@ impl Git {
 
     /// Returns the git command that has stopped half-way, such as "rebase", if there is one.
     pub(crate) async fn unfinished(&self) -> Option<&'static str> {
-        let folder = self.path(&["rev-parse", "--git-dir"]).await.ok()?;
-        let marks = [
-            ("rebase-merge", "rebase"),
-            ("rebase-apply", "rebase"),
-            ("MERGE_HEAD", "merge"),
-            ("CHERRY_PICK_HEAD", "cherry-pick"),
-            ("REVERT_HEAD", "revert"),
-        ];
-        marks.into_iter().find(|(mark, _)| folder.join(mark).exists()).map(|(_, command)| command)
+        unfinished_in(&self.path(&["rev-parse", "--git-dir"]).await.ok()?)
     }
 
     /// Returns the subject that git proposes for the merge in progress, such as `Merge branch

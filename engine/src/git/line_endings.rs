@@ -1,6 +1,6 @@
 //! Tells for which files git converts line endings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,8 @@ use super::Repository;
 use super::client::entries;
 use crate::system::Environment;
 
+/// A command line has a limited length.
+const MAX_PATHS_IN_A_COMMAND: usize = 200;
 const UNSPECIFIED: &str = "unspecified";
 
 /// What one clone's config and attributes say of the line endings of some paths. The paths start at the top of the
@@ -21,6 +23,8 @@ pub(crate) struct LineEndingRules {
     prefers_crlf: bool,
     /// Each path with its attributes `text` and `eol`, in git's words. A path without either is left out.
     attributes: BTreeMap<String, [String; 2]>,
+    /// The paths that the index has with CRLF. Every clone checks those out as they are.
+    stored_with_crlf: BTreeSet<String>,
 }
 
 impl LineEndingRules {
@@ -29,6 +33,10 @@ impl LineEndingRules {
             Some([text, eol]) => [text, eol],
             None => [UNSPECIFIED; 2],
         }
+    }
+
+    pub(crate) fn stores_crlf(&self, path: &Path) -> bool {
+        self.stored_with_crlf.contains(&*path.to_string_lossy())
     }
 
     /// Returns whether git would commit a text file there with LF, whatever line endings it has on disk.
@@ -66,8 +74,9 @@ impl Repository {
             "input" => (true, false),
             _ => (false, setting("core.eol") == "crlf"),
         };
+        let paths: Vec<_> = paths.collect();
         let mut input = Vec::new();
-        for path in paths {
+        for path in &paths {
             input.extend_from_slice(path.as_os_str().as_encoded_bytes());
             input.push(0);
         }
@@ -82,14 +91,25 @@ impl Repository {
                 attributes.insert(String::from_utf8_lossy(path).into_owned(), values);
             }
         }
-        LineEndingRules { autocrlf, prefers_crlf, attributes }
+        let stored_with_crlf = self.stored_with_crlf(&paths, env);
+        LineEndingRules { autocrlf, prefers_crlf, attributes, stored_with_crlf }
     }
 
-    /// Returns whether HEAD itself has CRLF in the file. Every clone then checks it out that way.
-    pub(crate) fn has_committed_crlf(&self, path: &Path, env: &Environment) -> bool {
-        let committed =
-            self.read(&["cat-file", "blob", &format!("HEAD:{}", path.display())], None, env);
-        committed.is_some_and(|contents| memchr::memmem::find(&contents, b"\r\n").is_some())
+    fn stored_with_crlf(&self, paths: &[&Path], env: &Environment) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for batch in paths.chunks(MAX_PATHS_IN_A_COMMAND) {
+            let mut arguments = vec!["--literal-pathspecs", "ls-files", "--eol", "-z", "--"];
+            arguments.extend(batch.iter().filter_map(|path| path.to_str()));
+            // Each entry starts with the endings in the index, and ends with a tab and the path.
+            for entry in entries(&self.read(&arguments, None, env).unwrap_or_default()) {
+                if let Some((facts, path)) = String::from_utf8_lossy(entry).split_once('\t')
+                    && (facts.starts_with("i/crlf") || facts.starts_with("i/mixed"))
+                {
+                    found.insert(path.to_owned());
+                }
+            }
+        }
+        found
     }
 }
 

@@ -26,11 +26,11 @@ pub(crate) use github::GitHub;
 pub(crate) use head::HeadMove;
 pub(crate) use line_endings::{LineEndingRules, is_text};
 pub(crate) use partial::{Checkout, TreeFile};
-pub(crate) use repository::Repository;
+pub(crate) use repository::{Repository, unfinished_in};
 pub(crate) use runner::{Invocation, Runner};
 pub(crate) use safety::{SKIP_NESTED, git_hazard};
 pub(crate) use staging::{CONFLICTS, Staging};
-pub(crate) use uncommitted::Committed;
+pub(crate) use uncommitted::{Committed, Tracked};
 
 use biu_events::{Refusal, RefusalKind};
 

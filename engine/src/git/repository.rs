@@ -11,8 +11,7 @@ use crate::system::files::read_small;
 
 const MAX_STATUS_BYTES: u64 = 64 << 10;
 /// A repository's config that contains one of these could make `git status` run a program.
-const MAY_RUN_PROGRAMS: [&str; 5] =
-    ["[filter", "[include", "worktreeconfig", "partialclone", "promisor"];
+const MAY_RUN_PROGRAMS: [&str; 4] = ["[filter", "[include", "partialclone", "promisor"];
 
 pub(crate) struct Repository {
     work_tree: PathBuf,
@@ -194,8 +193,25 @@ impl Repository {
 
     /// Returns whether the repository's config is readable, and has none of [`MAY_RUN_PROGRAMS`].
     pub(crate) fn is_inert(&self) -> bool {
-        let config = read_small(&self.common_dir().join("config"));
-        let config = config.map(|config| config.to_lowercase());
-        config.is_some_and(|config| !MAY_RUN_PROGRAMS.iter().any(|word| config.contains(word)))
+        let is_inert = |file: &Path| {
+            let config = read_small(file).map(|config| config.to_lowercase());
+            config.is_some_and(|config| !MAY_RUN_PROGRAMS.iter().any(|word| config.contains(word)))
+        };
+        // A sparse checkout has a second config.
+        let of_worktree = self.git_dir.join("config.worktree");
+        is_inert(&self.common_dir().join("config"))
+            && (of_worktree.symlink_metadata().is_err() || is_inert(&of_worktree))
     }
+}
+
+/// Returns the git command that has stopped half-way, such as "rebase", if there is one.
+pub(crate) fn unfinished_in(git_dir: &Path) -> Option<&'static str> {
+    let marks = [
+        ("rebase-merge", "rebase"),
+        ("rebase-apply", "rebase"),
+        ("MERGE_HEAD", "merge"),
+        ("CHERRY_PICK_HEAD", "cherry-pick"),
+        ("REVERT_HEAD", "revert"),
+    ];
+    marks.into_iter().find(|(mark, _)| git_dir.join(mark).exists()).map(|(_, command)| command)
 }

@@ -1,6 +1,6 @@
 //! Lists what differs between a repository's files and its HEAD.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::Repository;
@@ -12,6 +12,13 @@ pub(crate) struct Committed {
     /// The mode that git records.
     pub(crate) mode: u32,
     object: String,
+}
+
+/// A file as the index has it.
+pub(crate) struct Tracked {
+    pub(crate) is_executable: bool,
+    /// Whether git looks for changes to it. `--assume-unchanged`, `--skip-worktree` and a sparse checkout stop that.
+    pub(crate) is_watched: bool,
 }
 
 impl Committed {
@@ -59,18 +66,27 @@ impl Repository {
         Some(paths)
     }
 
-    /// Returns the tracked files whose changes git has been told not to see, with `--assume-unchanged` or
-    /// `--skip-worktree`.
-    pub(crate) fn unwatched(&self, env: &Environment) -> HashSet<PathBuf> {
-        let listing = self.read(&["ls-files", "-v", "-z"], None, env).unwrap_or_default();
-        let mut paths = HashSet::new();
+    /// Returns the files in the index, by their paths from the top of the work tree.
+    pub(crate) fn tracked(&self, env: &Environment) -> HashMap<PathBuf, Tracked> {
+        let listing =
+            self.read(&["ls-files", "-v", "--stage", "-z"], None, env).unwrap_or_default();
+        let mut files = HashMap::new();
+        // Each entry is a letter, a mode, a hash and a stage, and then a tab and the path.
         for entry in entries(&listing) {
-            // An entry starts with a letter. It is `S` for the second flag, and in lower case for the first.
-            if let [b'S' | b'a'..=b'z', b' ', path @ ..] = entry {
-                paths.insert(self.work_tree().join(as_path(path)));
-            }
+            let Some(tab) = memchr::memchr(b'\t', entry) else { continue };
+            let tracked = Tracked {
+                is_executable: entry[1..].starts_with(b" 100755"),
+                is_watched: !matches!(entry[0], b'S' | b'a'..=b'z'),
+            };
+            files.insert(as_path(&entry[tab + 1..]).to_owned(), tracked);
         }
-        paths
+        files
+    }
+
+    /// Returns whether git has been told that the files' modes mean nothing, as on a Windows drive.
+    pub(crate) fn ignores_modes(&self, env: &Environment) -> bool {
+        let setting = self.read(&["config", "--type=bool", "core.fileMode"], None, env);
+        setting.is_some_and(|value| value.trim_ascii() == b"false")
     }
 
     /// Returns a committed file's contents, as they would be checked out at `path`.

@@ -248,7 +248,9 @@ fn begin_log(
 
 fn storage(options: &SessionOptions, env: &Environment) -> Result<Storage, Refusal> {
     if !options.no_log {
-        env.secrets().keep_fingerprints_in(&env.data_dir(), env.root());
+        let root = env.root().to_owned();
+        let find_commit = move || Repository::around(&root)?.head()?.commit;
+        env.secrets().keep_fingerprints_in(&env.data_dir(), env.root(), find_commit);
         return Ok(Storage::lasting(env.sessions(), env.blobs()));
     }
     Storage::temporary(env.blobs()).map_err(|cause| {

@@ -7,10 +7,12 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::known::MASK_START;
 use super::token_shapes::TOKEN_SHAPES;
 use super::variables::{is_listed, is_secret_name, is_worth_masking, names_a_password};
 
 const MASK: &str = "***";
+const DISGUISED_MASK_START: &str = "[biu-\u{1}";
 /// The search for the end of a value stops here, which keeps the work linear in the text.
 const MAX_VALUE_BYTES: usize = 8 << 10;
 /// The names of the fields whose values are secret, as a regex alternation.
@@ -77,15 +79,18 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is valid")
 });
 
-/// Returns whether `text` has a token of a known shape.
-pub fn has_token(text: &str) -> bool {
+/// Returns the tokens of a known shape in `text`.
+pub fn tokens_in(text: &str) -> impl Iterator<Item = &str> {
     let [_private_key, tokens, ..] = &*PATTERNS;
-    tokens.is_match(text)
+    tokens
+        .captures_iter(text)
+        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
 }
 
 /// Replaces each credential in `text` with `***`.
 pub fn mask_text(text: &str) -> String {
-    let mut text = text.to_owned();
+    // The start of a known secret's mask reads like an assignment to `secret`, so it is disguised meanwhile.
+    let mut text = text.replace(MASK_START, DISGUISED_MASK_START);
     for pattern in PATTERNS.iter() {
         let masked = |found: &Captures| {
             let whole = found.get_match();
@@ -97,7 +102,7 @@ pub fn mask_text(text: &str) -> String {
         };
         text = pattern.replace_all(&text, masked).into_owned();
     }
-    mask_assignments(&text)
+    mask_assignments(&text).replace(DISGUISED_MASK_START, MASK_START)
 }
 
 /// Returns whether the value that follows a secret's name, which starts at `name`, is only code or a word
@@ -275,6 +280,15 @@ mod tests {
         ] {
             assert_eq!(super::mask_text(text), text);
         }
+    }
+
+    #[test]
+    fn the_mask_of_a_known_secret_stays_whole() {
+        let text =
+            "see [biu-secret:DB_PASSWORD.1a2b]/models.py:42, A_TOKEN=[biu-secret:A_TOKEN.3c4d];ls";
+        assert_eq!(super::mask_text(text), text);
+        let masked = super::mask_text("[biu-secret:KEY.1a2b]&password=made-up");
+        assert_eq!(masked, "[biu-secret:KEY.1a2b]&password=***");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::variables::is_worth_masking;
 
 /// A mask is this, the secret's name, a tag and `]`. No ordinary text looks like that, so a mask can be
 /// recognised when the model writes it back.
-const MASK_START: &str = "[biu-secret:";
+pub(super) const MASK_START: &str = "[biu-secret:";
 const MAX_NAME_BYTES: usize = 100;
 /// The mask that `biu sessions purge` leaves. Nothing is known of its value.
 pub const PURGED: &str = "[biu-secret:purged]";
@@ -26,6 +26,9 @@ const MAX_COMMON_WORD_BYTES: usize = 24;
 #[derive(Clone, Default)]
 pub struct KnownSecrets {
     secrets: Vec<Secret>,
+    /// The values and the masks in `secrets`, so that adding thousands takes linear time.
+    values: HashSet<String>,
+    masks: HashSet<String>,
     /// This goes into each tag, so that a provider cannot test its guesses of a secret against the tag.
     salt: String,
     /// The words that stay as they are, even where a variable has one as its password.
@@ -85,6 +88,7 @@ impl KnownSecrets {
     pub fn add_common_word(&mut self, word: &str) {
         if is_plain_word(word) && self.common_words.insert(word.to_owned()) {
             self.secrets.retain(|secret| secret.value != word);
+            self.values.remove(word);
             self.finder = OnceLock::new();
         }
     }
@@ -104,7 +108,7 @@ impl KnownSecrets {
     }
 
     fn add_spelling(&mut self, name: &str, value: String) {
-        if self.secrets.iter().any(|secret| secret.value == value) {
+        if !self.values.insert(value.clone()) {
             return;
         }
         let name: String = name.chars().filter(|c| is_name_char(*c)).take(80).collect();
@@ -114,7 +118,7 @@ impl KnownSecrets {
         let mut digits = TAG_DIGITS;
         let mask_with =
             |digits: usize| format!("{MASK_START}{name}.{}]", &hash[hash.len() - digits..]);
-        while self.secrets.iter().any(|secret| secret.mask == mask_with(digits)) {
+        while !self.masks.insert(mask_with(digits)) {
             digits += 1;
         }
         let mask = mask_with(digits);

@@ -14,7 +14,7 @@ mod stream;
 mod token_shapes;
 mod variables;
 
-pub use credentials::{has_token, mask_json, mask_text};
+pub use credentials::{mask_json, mask_text, tokens_in};
 pub use known::{KnownSecrets, PURGED, UnknownMask, first_mask_in, is_plain_word};
 pub use parts::{secrets_in, secrets_in_json};
 pub use stream::MaskedStream;

@@ -5,9 +5,10 @@
 //! fingerprint has only 48 bits, which is enough to search by, and too few to work out a key from.
 //!
 //! One project's password may be an ordinary word in another. So a secret that is a plain word gets a second
-//! fingerprint, which is that of the word together with its project's path.
+//! fingerprint, which is that of the word together with its project's path. Beside it stands a commit, by which
+//! the project is known after a rename, and in its other clones.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -33,18 +34,28 @@ impl Fingerprint {
         Some(Self { start: hash_of_start(secret)?, length: secret.len(), hash })
     }
 
+    fn fields(self) -> String {
+        format!("{} {} {}", self.start, self.length, self.hash)
+    }
+
     fn in_project(word: &str, project: &Path) -> Option<Self> {
         Self::of(format!("{word}\0{}", project.display()).as_bytes())
     }
+}
 
-    fn parse(line: &str) -> Option<Self> {
-        let mut fields = line.split(' ');
-        Some(Self {
-            start: fields.next()?.parse().ok()?,
-            length: fields.next()?.parse().ok()?,
-            hash: fields.next()?.parse().ok()?,
-        })
-    }
+/// Holds each fingerprint in the file, with the commit beside it.
+type Stored = HashMap<Fingerprint, Option<String>>;
+/// Returns the commit that the project has checked out.
+pub(super) type CommitFinder = Box<dyn Fn() -> Option<String> + Send>;
+
+fn parse(line: &str) -> Option<(Fingerprint, Option<String>)> {
+    let mut fields = line.split(' ');
+    let fingerprint = Fingerprint {
+        start: fields.next()?.parse().ok()?,
+        length: fields.next()?.parse().ok()?,
+        hash: fields.next()?.parse().ok()?,
+    };
+    Some((fingerprint, fields.next().map(str::to_owned)))
 }
 
 /// Hashes the first bytes by Fibonacci hashing. Returns `None` if there are too few for a secret.
@@ -53,12 +64,10 @@ fn hash_of_start(bytes: &[u8]) -> Option<u16> {
     Some((start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16)
 }
 
-fn read(file: &Path) -> io::Result<HashSet<Fingerprint>> {
+fn read(file: &Path) -> io::Result<Stored> {
     match fs::read(file) {
-        Ok(bytes) => {
-            Ok(String::from_utf8_lossy(&bytes).lines().filter_map(Fingerprint::parse).collect())
-        }
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).lines().filter_map(parse).collect()),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Stored::new()),
         Err(cause) => Err(io::Error::other(format!("cannot read {}: {cause}", file.display()))),
     }
 }
@@ -67,17 +76,15 @@ fn read(file: &Path) -> io::Result<HashSet<Fingerprint>> {
 pub(super) struct FingerprintWriter {
     file: PathBuf,
     project: PathBuf,
+    find_commit: CommitFinder,
     /// The secrets whose fingerprints the file is known to have.
     written: Arc<KnownSecrets>,
 }
 
 impl FingerprintWriter {
-    pub(super) fn new(data_dir: &Path, project: &Path) -> Self {
-        Self {
-            file: data_dir.join(FILE_NAME),
-            project: project.to_owned(),
-            written: Arc::default(),
-        }
+    pub(super) fn new(data_dir: &Path, project: &Path, find_commit: CommitFinder) -> Self {
+        let file = data_dir.join(FILE_NAME);
+        Self { file, project: project.to_owned(), find_commit, written: Arc::default() }
     }
 
     /// Costs nothing if the secrets are the same as at the last call.
@@ -86,17 +93,15 @@ impl FingerprintWriter {
             return Ok(());
         }
         let stored = read(&self.file)?;
-        let mut fingerprints = Vec::new();
-        for value in known.values() {
-            fingerprints.extend(Fingerprint::of(value.as_bytes()));
-            if is_plain_word(value) {
-                fingerprints.extend(Fingerprint::in_project(value, &self.project));
-            }
-        }
         let mut lines = String::new();
-        for new in fingerprints {
-            if !stored.contains(&new) {
-                lines += &format!("{} {} {}\n", new.start, new.length, new.hash);
+        for value in known.values() {
+            if let Some(new) = Fingerprint::of(value.as_bytes())
+                && !stored.contains_key(&new)
+            {
+                lines += &format!("{}\n", new.fields());
+            }
+            if is_plain_word(value) {
+                lines.extend(self.line_for_project(value, &stored));
             }
         }
         if !lines.is_empty() {
@@ -105,27 +110,51 @@ impl FingerprintWriter {
         self.written = known;
         Ok(())
     }
+
+    /// Returns the line which says that a plain word is a secret in this project, unless the file has that.
+    fn line_for_project(&self, word: &str, stored: &Stored) -> Option<String> {
+        let new = Fingerprint::in_project(word, &self.project)?;
+        if stored.get(&new).is_some_and(Option::is_some) {
+            return None;
+        }
+        match (self.find_commit)() {
+            Some(commit) => Some(format!("{} {commit}\n", new.fields())),
+            None if stored.contains_key(&new) => None,
+            None => Some(format!("{}\n", new.fields())),
+        }
+    }
 }
 
 /// The fingerprints of all the secrets that the user's sessions have known.
 pub(crate) struct Fingerprints {
     /// Has an entry for each value of [`Fingerprint::start`].
     by_start: Vec<Vec<Fingerprint>>,
+    stored: Stored,
 }
 
 impl Fingerprints {
     pub(crate) fn load(data_dir: &Path) -> io::Result<Self> {
         let mut by_start = vec![Vec::new(); 1 << u16::BITS];
-        for fingerprint in read(&data_dir.join(FILE_NAME))? {
+        let stored = read(&data_dir.join(FILE_NAME))?;
+        for &fingerprint in stored.keys() {
             by_start[usize::from(fingerprint.start)].push(fingerprint);
         }
-        Ok(Self { by_start })
+        Ok(Self { by_start, stored })
     }
 
     /// Returns whether a session in `project` has known the plain word as a secret.
     pub(crate) fn was_secret_in(&self, word: &str, project: &Path) -> bool {
-        Fingerprint::in_project(word, project)
-            .is_some_and(|wanted| self.by_start[usize::from(wanted.start)].contains(&wanted))
+        Fingerprint::in_project(word, project).is_some_and(|it| self.stored.contains_key(&it))
+    }
+
+    /// Returns a commit of each project in which the plain word was a secret. Those of another secret that starts
+    /// alike are among them.
+    pub(crate) fn commits_for(&self, word: &str) -> Vec<&str> {
+        let Some(start) = hash_of_start(word.as_bytes()) else { return Vec::new() };
+        self.by_start[usize::from(start)]
+            .iter()
+            .filter_map(|it| self.stored[it].as_deref())
+            .collect()
     }
 
     /// Returns the secrets in `bytes` that have one of the fingerprints.
@@ -158,7 +187,7 @@ mod tests {
         let mut known = KnownSecrets::default();
         known.add("A_TOKEN", "made/up-1x");
         for _ in 0..2 {
-            FingerprintWriter::new(folder.path(), "/app".as_ref())
+            FingerprintWriter::new(folder.path(), "/app".as_ref(), Box::new(|| None))
                 .write(Arc::new(known.clone()))
                 .unwrap();
         }

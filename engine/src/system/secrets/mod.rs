@@ -87,8 +87,14 @@ impl Secrets {
     }
 
     /// Lets [`Self::write_fingerprints`] write to biu's data folder. Until then it does nothing.
-    pub(crate) fn keep_fingerprints_in(&self, data_dir: &Path, project: &Path) {
-        *lock(&self.0.fingerprints) = Some(FingerprintWriter::new(data_dir, project));
+    pub(crate) fn keep_fingerprints_in(
+        &self,
+        data_dir: &Path,
+        project: &Path,
+        find_commit: impl Fn() -> Option<String> + Send + 'static,
+    ) {
+        *lock(&self.0.fingerprints) =
+            Some(FingerprintWriter::new(data_dir, project, Box::new(find_commit)));
     }
 
     /// Stores the fingerprints of the secrets that are new. If that fails, the next call tries again.

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use biu_events::{BlobStore, FileState};
-use biu_replay::FileChange;
 
 use super::Manifest;
 use crate::git::{LineEndingRules, Repository, is_text};
@@ -58,6 +57,9 @@ impl<'a> LineEndings<'a> {
         self.there = manifest.line_endings.clone();
         let there = &self.there;
         for path in manifest.paths_for_git() {
+            if there.stores_crlf(path) || self.here.stores_crlf(path) {
+                continue;
+            }
             let has_same_attributes = there.attributes_of(path) == self.here.attributes_of(path);
             if has_same_attributes && (there.normalises(path) || self.here.normalises(path)) {
                 self.convertible.insert(path.to_owned());
@@ -67,20 +69,19 @@ impl<'a> LineEndings<'a> {
         }
     }
 
-    /// Converts both ends of a change that is to be made here.
-    pub(super) fn convert_change(&self, change: &mut FileChange) -> io::Result<()> {
-        let relative = change.path.strip_prefix(self.env.root()).unwrap_or(&change.path);
-        // The file here was checked out by the old attributes, and is still the version that the change starts from.
+    /// Converts the version of the file at `path` that the work has started from.
+    pub(super) fn convert_first(&self, path: &Path, state: &mut FileState) -> io::Result<()> {
+        let relative = path.strip_prefix(self.env.root()).unwrap_or(path);
+        // The file here was checked out by the old attributes, and is still that version.
         if self.newly_normalised.contains(relative)
-            && let FileState::File { hash, .. } = &mut change.before
-            && let (Some(local), Ok(start)) =
-                (read_lines(&change.path), self.blobs.get_up_to(*hash, MAX_BYTES))
-            && with_ending(&local, LF) == with_ending(&start, LF)
+            && let FileState::File { hash, .. } = state
+            && let (Some(local), Ok(first)) =
+                (read_lines(path), self.blobs.get_up_to(*hash, MAX_BYTES))
+            && with_ending(&local, LF) == with_ending(&first, LF)
         {
             *hash = self.blobs.pack(&local)?;
         }
-        self.convert(&change.path, &mut change.before)?;
-        self.convert(&change.path, &mut change.after)
+        self.convert(path, state)
     }
 
     /// Converts a version of the file at `path`, if this clone has other endings for it.
@@ -103,9 +104,7 @@ impl<'a> LineEndings<'a> {
                 None => return Ok(()),
             },
         };
-        if converted != text
-            && !self.repository.is_some_and(|it| it.has_committed_crlf(relative, self.env))
-        {
+        if converted != text {
             *hash = self.blobs.pack(&converted)?;
         }
         Ok(())

@@ -4,7 +4,9 @@
 //!
 //! Start at `pack` or `unpack`. Both pass every record through `portable`, which decides what may travel.
 
+mod earlier_versions;
 mod line_endings;
+mod local_work;
 mod masking;
 mod pack;
 mod portable;
@@ -40,13 +42,17 @@ struct Manifest {
     changes: Vec<Change>,
     /// The present state of each other path that the log changes.
     settled: Vec<(FilePath, FileState)>,
+    /// The versions of those paths that the bundle's clone has sent or received before, and has since moved on from.
+    earlier: Vec<(FilePath, FileState)>,
     /// What git does with the line endings of those paths in the bundle's clone.
     line_endings: LineEndingRules,
     /// The paths that were left out, each with the reason.
     left_out: Vec<(FilePath, String)>,
+    /// A sentence for each other thing that stays behind.
+    remarks: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Change {
     path: FilePath,
     before: FileState,
@@ -84,11 +90,18 @@ impl Manifest {
         changed.chain(self.settled.iter().map(|(path, _)| &**path))
     }
 
+    /// Returns the versions of the changed files that the bundle has, or carries on from.
+    fn versions(&self) -> Vec<(FilePath, FileState)> {
+        let present = self.changes.iter().map(|change| (change.path.clone(), change.after.clone()));
+        present.chain(self.earlier.iter().cloned()).collect()
+    }
+
     fn notices(&self) -> Vec<String> {
-        let notice = |(path, why): &(FilePath, String)| {
-            biu_replay::one_line(&format!("{} is not in the bundle: {why}", path.display()), 1000)
-        };
-        self.left_out.iter().map(notice).collect()
+        let mut notices = self.remarks.clone();
+        for (path, why) in &self.left_out {
+            notices.push(format!("{} is not in the bundle: {why}", path.display()));
+        }
+        notices.iter().map(|notice| biu_replay::one_line(notice, 1000)).collect()
     }
 }
 
@@ -113,6 +126,7 @@ impl Archive {
             Some(path) => write_file(path, &self.env, |out| Ok(bundle.write(out)?))?,
             None => bundle.write(out)?,
         }
+        bundle.remember_versions();
         Ok(())
     }
 }

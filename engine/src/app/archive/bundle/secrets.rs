@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use biu_events::{BlobId, BlobStore, Chain, Event, FileState, LogError};
-use biu_replay::masking::{KnownSecrets, has_token, is_plain_word};
+use biu_replay::masking::{KnownSecrets, is_plain_word, tokens_in};
 
 use crate::app::archive::moved::Origin;
 use crate::git::Repository;
@@ -18,12 +18,13 @@ const MAX_BYTES_SEARCHED_FOR_TOKENS: usize = 4 << 20;
 /// A large file is read in pieces. This much of each is searched again with the next, in case a secret is cut.
 const OVERLAP_BYTES: usize = 16 << 10;
 const NAME_IN_MASKS: &str = "earlier";
+const FILE_IN_MASKS: &str = "file";
 
 pub(super) struct SecretFinder {
-    /// All of these are masked in the conversation.
     known: KnownSecrets,
-    /// Those of `known` that this project has as ordinary words. A file that has one still travels.
-    ordinary_words: HashSet<Vec<u8>>,
+    /// The lines and values of the project's secret files. Some are harmless, so they are masked in the
+    /// conversation, but keep no other file behind.
+    of_secret_files: KnownSecrets,
     fingerprints: Fingerprints,
     /// What has matched a fingerprint so far.
     recognised: HashSet<Vec<u8>>,
@@ -48,7 +49,7 @@ impl SecretFinder {
         };
         let mut finder = Self {
             known: KnownSecrets::clone(&known_secrets(env, &SessionOptions::default())),
-            ordinary_words: HashSet::new(),
+            of_secret_files: KnownSecrets::default(),
             fingerprints: Fingerprints::load(&env.data_dir())?,
             recognised: HashSet::new(),
             tops: [env.root().to_owned(), origin.top().to_owned()],
@@ -72,8 +73,8 @@ impl SecretFinder {
             if !self.recognised.insert(found.to_vec()) {
                 continue;
             }
-            if !self.is_in(found) && self.is_ordinary_word(&secret) {
-                self.ordinary_words.insert(found.to_vec());
+            if !self.known.is_in(&secret) && self.is_ordinary_word(&secret) {
+                continue;
             }
             // In a log, a secret is spelled as in JSON.
             if let Ok(plain) = serde_json::from_str::<String>(&format!("\"{secret}\"")) {
@@ -86,21 +87,35 @@ impl SecretFinder {
     /// Returns whether a plain word was a secret only in other projects, and this one had it in its commits before
     /// the conversation began. Another project's password `inventory` must not keep this one's source behind.
     fn is_ordinary_word(&self, word: &str) -> bool {
-        if !is_plain_word(word)
-            || self.tops.iter().any(|top| self.fingerprints.was_secret_in(word, top))
-        {
+        let (Some(repository), Some(first_commit)) =
+            (Repository::around(self.env.root()), &self.first_commit)
+        else {
             return false;
-        }
-        match (Repository::around(self.env.root()), &self.first_commit) {
-            (Some(repository), Some(commit)) => repository.has_committed(commit, word, &self.env),
-            _ => false,
-        }
+        };
+        let was_secret_here = || {
+            self.tops.iter().any(|top| self.fingerprints.was_secret_in(word, top))
+                || self
+                    .fingerprints
+                    .commits_for(word)
+                    .iter()
+                    .any(|it| repository.has_commit(it, &self.env))
+        };
+        is_plain_word(word)
+            && !was_secret_here()
+            && repository.has_committed(first_commit, word, &self.env)
     }
 
-    /// Returns whether `bytes` hold a known secret that is no ordinary word.
-    fn is_in(&self, bytes: &[u8]) -> bool {
-        let mut places = self.known.places_in(bytes).into_iter();
-        places.any(|place| !self.ordinary_words.contains(&bytes[place]))
+    /// Comes to know what a secret file holds, since a command may have printed or written it.
+    pub(super) fn learn_secret_file(&mut self, text: &str) {
+        for line in text.lines() {
+            self.of_secret_files.add(FILE_IN_MASKS, line);
+            for word in line.split([' ', '\t', ':', '=', ',', '"', '\'']) {
+                if word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic)
+                {
+                    self.of_secret_files.add(FILE_IN_MASKS, word);
+                }
+            }
+        }
     }
 
     /// Returns whether a secret is in the path, or in the target of a link there.
@@ -112,22 +127,25 @@ impl SecretFinder {
             }
         }
         self.learn_from(names.as_bytes());
-        self.is_in(names.as_bytes())
+        self.known.is_in(&names)
     }
 
-    pub(super) fn masked_path(&self, path: &Path) -> PathBuf {
-        self.known.masked(&path.to_string_lossy()).into_owned().into()
+    /// Masks the secrets in a path, or in a sentence that names some.
+    pub(super) fn masked_name(&mut self, name: &str) -> String {
+        self.learn_from(name.as_bytes());
+        self.known.masked(name).into_owned()
     }
 
     pub(super) fn mask(&self, event: &mut Event) {
         self.known.mask_event(event);
+        self.of_secret_files.mask_event(event);
     }
 
-    /// Returns whether the blob has something that looks like a vendor's token.
-    pub(super) fn has_token(&self, hash: BlobId) -> bool {
-        self.blobs
-            .get_up_to(hash, MAX_BYTES_SEARCHED_FOR_TOKENS)
-            .is_ok_and(|bytes| str::from_utf8(&bytes).is_ok_and(has_token))
+    /// Returns all in a file that looks like a vendor's token.
+    pub(super) fn tokens_in(&self, state: &FileState) -> Vec<String> {
+        let FileState::File { hash, .. } = state else { return Vec::new() };
+        let bytes = self.blobs.get_up_to(*hash, MAX_BYTES_SEARCHED_FOR_TOKENS).unwrap_or_default();
+        tokens_in(str::from_utf8(&bytes).unwrap_or_default()).map(str::to_owned).collect()
     }
 
     /// Returns whether the blob is a private key, or holds a known secret.
@@ -140,7 +158,7 @@ impl SecretFinder {
             window.drain(..window.len().saturating_sub(OVERLAP_BYTES));
             window.extend_from_slice(piece);
             self.learn_from(&window);
-            has_secret |= self.is_in(&window);
+            has_secret |= !self.known.places_in(&window).is_empty();
             Ok(())
         });
         has_secret

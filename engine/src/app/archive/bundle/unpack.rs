@@ -13,15 +13,16 @@ use biu_replay::{FileChange, one_line};
 use jiff::Timestamp;
 
 use super::line_endings::LineEndings;
+use super::local_work::LocalWork;
 use super::portable::{images_of, limit_mode, objection_to_path, objection_to_state, strip};
 use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest};
 use crate::app::archive::Archive;
 use crate::app::archive::import::{Staging, header};
-use crate::config::settings::{GUARDED_NAMES, Trust};
+use crate::config::settings::GUARDED_NAMES;
 use crate::git::Repository;
 use crate::journal::{Journal, Resumed, Storage};
 use crate::system::Environment;
-use crate::workspace::{Workspace, has_contents_of};
+use crate::workspace::Workspace;
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 /// The most that a bundle may hold once it is unpacked.
@@ -36,7 +37,7 @@ struct Unpacker<'a> {
     /// The paths that do not fit this clone, each with the reason.
     skipped: BTreeMap<FilePath, &'static str>,
     /// The states that the log has for each path.
-    known_states: HashMap<FilePath, Vec<FileState>>,
+    logged_states: HashMap<FilePath, Vec<FileState>>,
     named_blobs: HashSet<BlobId>,
     line_endings: LineEndings<'a>,
     last: Seq,
@@ -62,7 +63,7 @@ impl Archive {
             head: repository.as_ref().and_then(Repository::head),
             guarded: guarded(repository.as_ref(), env),
             skipped: BTreeMap::new(),
-            known_states: HashMap::new(),
+            logged_states: HashMap::new(),
             named_blobs: HashSet::new(),
             line_endings: LineEndings::new(staging.own_blobs(), repository.as_ref(), env),
             last: Seq::default(),
@@ -71,7 +72,10 @@ impl Archive {
         if !force {
             check_commit(&manifest, repository.as_ref(), env)?;
         }
-        unpacker.start_from_earlier_work(&mut changes, repository.as_ref());
+        let local = LocalWork::of(repository.as_ref(), &manifest, env);
+        local.check_presence(&changes)?;
+        self.notices.extend(local.leftovers(&changes, &manifest));
+        local.start_from_earlier_work(&mut changes, &unpacker.known_states(&manifest));
         for (path, why) in &unpacker.skipped {
             self.notices
                 .push(one_line(&format!("{} is not imported: {why}", path.display()), 1000));
@@ -97,6 +101,9 @@ impl Archive {
             workspace.take_back(&made)?;
             return Err(cause);
         }
+        let mut received = manifest.versions();
+        received.retain(|(path, _)| !unpacker.skipped.contains_key(path));
+        local.earlier_versions.add(&received);
         let is_folder = |state: &FileState| matches!(state, FileState::Directory { .. });
         let files =
             made.iter().filter(|change| !is_folder(&change.before) && !is_folder(&change.after));
@@ -166,7 +173,8 @@ impl Unpacker<'_> {
         io::copy(&mut archive.into_inner().take(1 << 20), &mut io::sink())
             .map_err(|cause| damaged("its end is damaged", cause))?;
         for change in &mut changes {
-            self.line_endings.convert_change(change)?;
+            self.line_endings.convert_first(&change.path, &mut change.before)?;
+            self.line_endings.convert(&change.path, &mut change.after)?;
         }
         if let Some(log) = log {
             self.read_log(log, staging, notices).map_err(|cause| damaged(LOG, cause))?;
@@ -182,8 +190,8 @@ impl Unpacker<'_> {
     }
 
     /// Returns the bundle's changes, and one that changes nothing for each settled path.
-    fn changes_of(&mut self, manifest: &mut Manifest) -> io::Result<Vec<FileChange>> {
-        let settled = std::mem::take(&mut manifest.settled).into_iter();
+    fn changes_of(&mut self, manifest: &Manifest) -> io::Result<Vec<FileChange>> {
+        let settled = manifest.settled.iter().cloned();
         let settled = settled.map(|(path, state)| Change {
             path,
             before: state.clone(),
@@ -191,7 +199,7 @@ impl Unpacker<'_> {
             unseen: false,
         });
         let mut changes = Vec::new();
-        for mut change in std::mem::take(&mut manifest.changes).into_iter().chain(settled) {
+        for mut change in manifest.changes.iter().cloned().chain(settled) {
             let is_missing = || self.env.root().join(&*change.path).symlink_metadata().is_err();
             if change.unseen && change.before != FileState::Absent && is_missing() {
                 self.skipped.insert(
@@ -206,29 +214,13 @@ impl Unpacker<'_> {
         Ok(changes)
     }
 
-    /// Lets each change start from the uncommitted file here, if that is a version which the bundle holds. This is
-    /// the case when a session comes back to the clone that it has left.
-    fn start_from_earlier_work(
-        &self,
-        changes: &mut Vec<FileChange>,
-        repository: Option<&Repository>,
-    ) {
-        let may_run_git =
-            |it: &&Repository| it.is_inert() || Trust::new(self.env).of_project().is_some();
-        let uncommitted = repository
-            .filter(may_run_git)
-            .and_then(|it| it.uncommitted(self.env))
-            .unwrap_or_default();
-        for change in changes.iter_mut() {
-            let relative = change.path.strip_prefix(self.env.root()).unwrap_or(&change.path);
-            if repository.is_none() || uncommitted.contains_key(relative) {
-                let mut known = self.known_states.get(&change.path).into_iter().flatten();
-                if let Some(state) = known.find(|state| has_contents_of(&change.path, state)) {
-                    change.before = state.clone();
-                }
-            }
+    /// Returns every version of each path that the bundle carries on from.
+    fn known_states(&self, manifest: &Manifest) -> HashMap<FilePath, Vec<FileState>> {
+        let mut known = self.logged_states.clone();
+        for (path, state) in &manifest.earlier {
+            known.entry(self.env.root().join(&**path).into()).or_default().push(state.clone());
         }
-        changes.retain(|change| change.before != change.after);
+        known
     }
 
     /// Checks a path and its states, and puts the path below the top of this project. Returns false if it is skipped.
@@ -316,9 +308,13 @@ impl Unpacker<'_> {
                     *moved_from = None;
                 }
                 if self.admit(path, [&mut *before, &mut *after])? {
-                    self.line_endings.convert(path, before)?;
+                    if self.logged_states.contains_key(path) {
+                        self.line_endings.convert(path, before)?;
+                    } else {
+                        self.line_endings.convert_first(path, before)?;
+                    }
                     self.line_endings.convert(path, after)?;
-                    self.known_states
+                    self.logged_states
                         .entry(path.clone())
                         .or_default()
                         .extend([before.clone(), after.clone()]);

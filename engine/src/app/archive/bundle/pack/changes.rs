@@ -1,0 +1,220 @@
+//! Finds the uncommitted work: what git would commit, and the agent's own work on files that git does not see.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use biu_events::{BlobId, ChangeOrigin, FileState, copy_of, git_dir_of};
+use biu_replay::{FileChange, FileHistory, Scope, net_changes, some_of};
+
+use super::super::portable::objection_to_state;
+use super::super::{Change, is_earlier_bundle};
+use super::{Bundle, hash_of};
+use crate::config::settings::Trust;
+use crate::git::{Repository, unfinished_in};
+use crate::system::Environment;
+use crate::workspace::{committed_states, present_state};
+
+const MAX_NAMED_PATHS: usize = 5;
+
+/// Holds the state that each path's uncommitted work has started from.
+type Starts = BTreeMap<PathBuf, FileState>;
+
+impl Bundle {
+    pub(super) fn uncommitted(
+        &mut self,
+        history: &FileHistory,
+        env: &Environment,
+    ) -> io::Result<Vec<Change>> {
+        let top = env.root();
+        let repository = Repository::around(top).filter(|repository| repository.work_tree() == top);
+        let agents = history.changes_within(&Scope::CONVERSATION);
+        let seen = match &repository {
+            Some(repository) => self.seen_by_git(repository, env)?,
+            None => Starts::new(),
+        };
+        let unseen = self.unseen_by_git(&agents, &seen, repository.is_some());
+        self.remark_on_other_work(&agents);
+
+        let mut changes = Vec::new();
+        for (path, before) in seen.iter().chain(&unseen) {
+            let Some(relative) = self.relative(path).filter(|_| !is_earlier_bundle(path)) else {
+                continue;
+            };
+            let mut before = before.clone();
+            let mut after = present_state(path, &self.blobs)?;
+            self.correct_mode(&relative, &mut after);
+            match &mut before {
+                // This bit is the commit's, which may differ from that in the index.
+                FileState::File { mode, .. } if self.ignores_modes && seen.contains_key(path) => {
+                    *mode = mode_in_git(*mode & 0o100 != 0);
+                }
+                other => self.correct_mode(&relative, other),
+            }
+            if path.join(".git").exists() {
+                self.left_out.insert(relative, "it is a repository of its own");
+            } else if !self.is_stored(&before) || !self.is_stored(&after) {
+                self.left_out
+                    .insert(relative, "it is too large, or its earlier contents are not stored");
+            } else if before != after {
+                let unseen = repository.is_some() && unseen.contains_key(path);
+                changes.push(Change { path: relative.into(), before, after, unseen });
+            }
+        }
+        Ok(changes)
+    }
+
+    fn seen_by_git(&mut self, repository: &Repository, env: &Environment) -> io::Result<Starts> {
+        if !repository.is_inert() && Trust::new(env).of_project().is_none() {
+            return Err(io::Error::other(
+                "this repository's config can make git run programs. Trust the folder first: /trust here",
+            ));
+        }
+        self.manifest.commit = repository.object_id("HEAD", env);
+        self.manifest.tree = repository.object_id("HEAD^{tree}", env);
+        self.tracked = repository.tracked(env);
+        self.ignores_modes = repository.ignores_modes(env);
+        let remarks = &mut self.manifest.remarks;
+        if env.root().join(".gitmodules").exists() {
+            remarks.push(
+                "of the changes in submodules, only the agent's are in the bundle".to_owned(),
+            );
+        }
+        if let Some(command) = unfinished_in(&repository.git_dir) {
+            remarks.push(format!(
+                "a {command} is under way. The bundle has its files as plain changes, and git cannot continue it from those"
+            ));
+        }
+        committed_states(env.root(), repository, &self.blobs, env)
+    }
+
+    /// Returns the agent's work that git does not report. What commands have written to ignored files is a build's
+    /// output, as a rule, so that goes to [`Self::ignored_output`].
+    fn unseen_by_git(&mut self, agents: &[&FileChange], seen: &Starts, has_git: bool) -> Starts {
+        let top = &self.tops[0];
+        let authored = authored_contents(agents);
+        let mut starts = Starts::new();
+        let mut wanted = HashSet::new();
+        for change in agents {
+            let Some(relative) = self.relative(&change.path) else { continue };
+            let path = top.join(&relative);
+            let tracked = self.tracked.get(&relative);
+            if seen.contains_key(&path) || tracked.is_some_and(|file| file.is_watched) {
+                continue;
+            }
+            let is_in_inner_repository =
+                path.ancestors().take_while(|it| it != top).any(|it| it.join(".git").exists());
+            if !has_git || tracked.is_some() || is_in_inner_repository {
+                wanted.insert(path.clone());
+            } else if change.flags.ignored || is_file_or_link(&path) {
+                // A file that git neither tracks nor reports is ignored now, whatever it was when it was changed.
+                let is_authored =
+                    hash_of(&change.after).is_some_and(|hash| authored.contains(&hash));
+                if change.origin == ChangeOrigin::Exact || is_authored {
+                    wanted.insert(path.clone());
+                }
+            } else {
+                continue;
+            }
+            starts.entry(path).or_insert_with(|| change.before.clone());
+        }
+        let output = starts.extract_if(.., |path, _| !wanted.contains(path));
+        self.ignored_output = output.filter_map(|(path, _)| self.relative(&path)).collect();
+        starts
+    }
+
+    /// Names the agent's changes that an import does not make.
+    fn remark_on_other_work(&mut self, agents: &[&FileChange]) {
+        let top = &self.tops[0];
+        let mut output = Vec::new();
+        let mut elsewhere = Vec::new();
+        for FileChange { path, before, after, .. } in net_changes(agents.iter().copied()) {
+            let is_folder =
+                [before, after].iter().any(|it| matches!(it, FileState::Directory { .. }));
+            if is_folder || git_dir_of(path).is_some() || copy_of(path).is_some() {
+                continue;
+            }
+            match self.relative(path) {
+                Some(relative) if self.ignored_output.contains(&relative) => output.push(relative),
+                Some(_) => {}
+                None => elsewhere.push(path.to_path_buf()),
+            }
+        }
+        for (paths, what) in [
+            (output, "what commands did to ignored files"),
+            (elsewhere, "the work in other folders"),
+        ] {
+            if !paths.is_empty() {
+                let names = some_of(paths.iter().map(PathBuf::as_path), MAX_NAMED_PATHS, top);
+                self.manifest.remarks.push(format!("{what} is not in the bundle: {names}"));
+            }
+        }
+    }
+
+    /// Gives a file the mode that git has for it, if those on disk mean nothing.
+    pub(super) fn correct_mode(&self, path: &Path, state: &mut FileState) {
+        if !self.ignores_modes {
+            return;
+        }
+        match (state, self.tracked.get(path)) {
+            (FileState::File { mode, .. }, Some(file)) => *mode = mode_in_git(file.is_executable),
+            // A drive without modes shows this one for everything.
+            (FileState::File { mode: mode @ 0o777, .. }, None) => *mode = 0o644,
+            (FileState::Directory { mode: mode @ 0o777 }, _) => *mode = 0o755,
+            _ => {}
+        }
+    }
+
+    /// Notes how the paths stand that were changed and are as committed again. A clone that has an earlier part of
+    /// this work needs to know.
+    pub(super) fn add_settled_paths(&mut self) -> io::Result<()> {
+        for change in &self.manifest.changes {
+            self.logged.remove(&*change.path);
+        }
+        for path in std::mem::take(&mut self.logged) {
+            if self.ignored_output.contains(&path) {
+                continue;
+            }
+            let mut state = present_state(&self.tops[0].join(&path), &self.blobs)?;
+            let is_secret = hash_of(&state).is_some_and(|hash| self.secrets.has_secret(hash));
+            if !is_secret && self.is_stored(&state) && objection_to_state(&state, &path).is_none() {
+                self.correct_mode(&path, &mut state);
+                self.include(&mut state);
+                self.manifest.settled.push((path.into(), state));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_earlier_versions(&mut self) {
+        let changed = self.manifest.changes.iter().map(|change| &change.path);
+        let paths: HashSet<_> =
+            changed.chain(self.manifest.settled.iter().map(|(path, _)| path)).collect();
+        let earlier = self.earlier_versions.all.iter().filter(|(path, _)| paths.contains(path));
+        self.manifest.earlier = earlier.cloned().collect();
+    }
+}
+
+/// Returns the contents that the model has written itself, or that a file had which git sees. An ignored file with
+/// one of them has been moved or copied there.
+fn authored_contents(agents: &[&FileChange]) -> HashSet<BlobId> {
+    let mut contents = HashSet::new();
+    for change in agents {
+        if change.origin == ChangeOrigin::Exact {
+            contents.extend(hash_of(&change.after));
+        }
+        if !change.flags.ignored {
+            contents.extend(hash_of(&change.before));
+        }
+    }
+    contents.remove(&BlobId::of(b""));
+    contents
+}
+
+fn is_file_or_link(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| !found.is_dir())
+}
+
+fn mode_in_git(is_executable: bool) -> u32 {
+    if is_executable { 0o755 } else { 0o644 }
+}
