@@ -111,7 +111,7 @@ impl Workspace {
             .map(|left| format!("{} ({})", shown(&left.path, &self.cwd()), left.why));
         let more = if failures.len() > MAX_NAMED_CONFLICTS { ", and more" } else { "" };
         Err(io::Error::other(format!(
-            "its changes do not fit the files here: {}{more}. Try again on the bundle's own commit, with your changes stashed",
+            "its changes do not fit the files here: {}{more}. Try again on the bundle's own commit, with your changes stashed or moved away",
             named.collect::<Vec<_>>().join(", ")
         )))
     }

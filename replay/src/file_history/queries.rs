@@ -47,6 +47,11 @@ impl FileHistory {
         changes.filter(|change| change.origin != ChangeOrigin::Restored && !change.is_reverted)
     }
 
+    /// Returns every change, oldest first, with those that were taken back and the restores that did so.
+    pub fn every_change(&self) -> Vec<&FileChange> {
+        self.changes.values().collect()
+    }
+
     pub fn changes_within(&self, scope: &Scope) -> Vec<&FileChange> {
         self.changes().filter(|change| scope.contains(change.when)).collect()
     }

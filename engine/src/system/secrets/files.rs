@@ -114,6 +114,8 @@ pub(crate) fn files_below(root: &Path, is_wanted: fn(&Path) -> bool) -> Vec<Path
     {
         let mut subfolders = Vec::new();
         let mut is_cache = false;
+        // Some files are secret by the name of their folder. That of the root does not count.
+        let place = Path::new("/").join(folder.strip_prefix(root).unwrap_or(&folder));
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten().take(room) {
             room -= 1;
             let name = entry.file_name();
@@ -122,7 +124,7 @@ pub(crate) fn files_below(root: &Path, is_wanted: fn(&Path) -> bool) -> Vec<Path
                 if name != ".git" && name != "node_modules" {
                     subfolders.push(entry.path());
                 }
-            } else if is_wanted(name.as_ref()) {
+            } else if is_wanted(&place.join(&name)) {
                 found.push(entry.path());
             }
         }

@@ -264,3 +264,49 @@ fn files_that_the_user_has_written_are_brought_up_to_date_but_never_back() {
     assert_has(&import(&first, &bundle).exits(0).stderr, &["stay as they are", "scratch"]);
     assert_eq!([first.read("mine"), first.read("scratch")], ["three\n", "scratch\n"]);
 }
+
+#[test]
+fn another_conversations_bundle_is_merged_and_replaces_nothing() {
+    let first = with_commit(World::new());
+    let second = clone_of(&first);
+    first.turn("Edit.", [bash("sed -i 2s/.*/one/ a.txt")]);
+    import(&second, &export(&first)).exits(0);
+    first.sh("git checkout -q a.txt");
+    first.act([bash("sed -i 19s/.*/other/ a.txt")]);
+    import(&second, &export(&first)).exits(0);
+    assert_has(&second.read("a.txt"), &["one", "other"]);
+}
+
+#[test]
+fn a_stash_in_the_other_clone_takes_nothing_from_this_one() {
+    let first = with_commit(World::new());
+    let second = clone_of(&first);
+    first.turn("Edit.", [bash("sed -i 2s/.*/one/ a.txt; echo new > b.txt")]);
+    let before = first.tree();
+    import(&second, &export(&first)).exits(0);
+    second.sh("git stash -qu");
+    assert_has(&import(&first, &export(&second)).exits(0).stderr, &["stay", "a.txt", "b.txt"]);
+    assert_eq!(first.tree(), before);
+}
+
+#[test]
+fn a_local_revert_of_committed_work_stays() {
+    let source = with_commit(World::new());
+    source.turn("Edit.", [bash("sed -i 2s/.*/bad/ a.txt; git commit -qam bad; echo new > b.txt")]);
+    let target = clone_of(&source);
+    target.sh("git revert -n HEAD");
+    import(&target, &export(&source)).exits(0);
+    assert_lacks(&target.read("a.txt"), "bad");
+}
+
+#[test]
+fn a_deleted_folder_of_settings_is_named_and_does_not_spoil_the_bundle() {
+    let source = World::new();
+    source.write(".claude/commands/a.md", "A.");
+    source.commit_all();
+    let target = clone_of(&source);
+    source.turn("Tidy.", [bash("echo new > b.txt")]);
+    source.sh("rm -r .claude");
+    assert_has(&import(&target, &export(&source)).exits(0).stderr, &[".claude/commands/a.md"]);
+    assert!(target.has("b.txt") && target.has(".claude/commands/a.md"));
+}

@@ -135,15 +135,37 @@ fn an_earlier_secret_is_found_in_names_and_output() {
 }
 
 #[test]
-fn what_a_command_has_shown_of_a_secret_file_is_masked() {
+fn what_a_command_has_shown_of_a_secret_file_is_hidden_and_other_text_stays() {
     let source = with_commit(World::new());
-    source.write("secrets.yaml", "db: Qw83nfLp02mZx\nphrase: plain words only\n");
-    let commands = "cat secrets.yaml; echo 'mail: Zr55kkTy71aa' >> secrets.yaml";
-    source.turn("Look.", [bash(commands), say("It is Qw83nfLp02mZx.")]);
+    source
+        .write("secrets.yaml", "db: Qw83nfLp02mZx\nphrase: plain words only\nregion: us-east-1\n");
+    source.write("out/.kube/config", "user: kubernetes words\n");
+    let commands = [
+        "cat secrets.yaml",
+        "awk '/phrase/' secrets.yaml",
+        "cat out/.kube/config",
+        "echo 'mail: written words' >> secrets.yaml",
+        "echo 'region: us-east-1'",
+    ];
+    source.turn("Look.", commands.map(bash).into_iter().chain([say("It is Qw83nfLp02mZx.")]));
+    source.go_on("!cat secrets.yaml").exits(0);
+    let log = String::from_utf8(entries(&export(&source)).swap_remove(1).1).unwrap();
+    for secret in ["Qw83nfLp02mZx", "plain words", "kubernetes words", "written words"] {
+        assert_lacks(&log, secret);
+    }
+    assert_has(&log, &["cat secrets.yaml", "region: us-east-1"]);
+}
+
+#[test]
+fn what_a_file_held_before_the_agent_came_is_kept_back_too() {
+    let source = with_commit(World::new());
+    let token = format!("ghp_{}", "a1B2".repeat(9));
+    source.write("out/local.conf", "private words\n");
+    source.write("deploy.sh", format!("{token}\n"));
+    source.turn("Tidy.", [bash("echo more >> out/local.conf; rm deploy.sh")]);
     for (_, contents) in entries(&export(&source)) {
-        for secret in ["Qw83nfLp02mZx", "plain words only", "Zr55kkTy71aa"] {
-            assert_lacks(&String::from_utf8_lossy(&contents), secret);
-        }
+        assert_lacks(&String::from_utf8_lossy(&contents), "private words");
+        assert_lacks(&String::from_utf8_lossy(&contents), &token);
     }
 }
 
@@ -158,4 +180,16 @@ fn a_new_token_stays_behind_although_its_file_had_an_old_one() {
     for (_, contents) in entries(&export(&source)) {
         assert_lacks(&String::from_utf8_lossy(&contents), &new);
     }
+}
+
+#[test]
+fn a_file_that_quotes_a_key_stays_behind_and_one_with_a_committed_name_travels() {
+    let source = World::new();
+    source.write("main.tf", "AmazonS3FullAccess\n");
+    source.commit_all();
+    let target = clone_of(&source);
+    source.write("secrets.yaml", "key: Qw83nfLp02mZx\nrole: AmazonS3FullAccess\n");
+    source.turn("Edit.", [bash("grep key secrets.yaml > notes; echo more >> main.tf")]);
+    assert_has(&import(&target, &export(&source)).exits(0).stderr, &["notes is not in"]);
+    assert_eq!((target.has("notes"), target.read("main.tf")), (false, source.read("main.tf")));
 }

@@ -39,8 +39,7 @@ fn the_models_work_in_ignored_files_travels_and_a_builds_output_is_named() {
     for source in World::both_ways().map(with_commit) {
         let target = clone_of(&source);
         let write = |path| call("Write", json!({"file_path": path, "content": path}));
-        let commands =
-            "echo local.cfg >> .gitignore; mv out/first out/second; mv a.txt out; date > out/built";
+        let commands = "echo local.cfg >> .gitignore; mv out/first out/second; mv a.txt out; cp run.sh out/built";
         source.turn("Edit.", [write("local.cfg"), write("out/first"), bash(commands)]);
         assert_has(&import(&target, &export(&source)).exits(0).stderr, &["ignored", "out/built"]);
         let names = ["local.cfg", "out/second", "out/a.txt", "out/first", "out/built", "a.txt"];
@@ -96,4 +95,40 @@ fn an_unfinished_merge_and_the_work_in_other_folders_are_named() {
     source.ask("Edit.", &["--permission-policy=allow", "--add-dir", "../library"]).exits(0);
     let told = import(&target, &export(&source)).exits(0).stderr;
     assert_has(&told, &["a merge is under way", "other folders", "library/added"]);
+}
+
+#[test]
+fn each_clone_keeps_its_own_lines_of_an_ignored_file() {
+    let laptop = with_commit(World::new());
+    let desktop = clone_of(&laptop);
+    let settings = |host, debug| format!("host={host}\n\n\n\ndebug={debug}\n");
+    let edit = |old: &str, new: &str| {
+        call("Edit", json!({"file_path": "out/cfg", "old_string": old, "new_string": new}))
+    };
+    laptop.write("out/cfg", settings("laptop", 0));
+    desktop.write("out/cfg", settings("desktop", 0));
+    laptop.turn("Edit.", [edit("=0", "=1")]);
+    import(&desktop, &export(&laptop)).exits(0);
+    assert_eq!(desktop.read("out/cfg"), settings("desktop", 1));
+    desktop.turn("Again.", [edit("=1", "=2")]);
+    import(&laptop, &export(&desktop)).exits(0);
+    assert_eq!(laptop.read("out/cfg"), settings("laptop", 2));
+    laptop.go_on("/undo").exits(0);
+    import(&desktop, &export(&laptop)).exits(0);
+    assert_eq!(desktop.read("out/cfg"), settings("desktop", 1));
+}
+
+#[test]
+fn without_git_the_agents_work_travels_and_what_the_user_filled_in_is_named() {
+    let [source, target] = [World::new(), World::new()];
+    source.turn("Begin.", [bash("mkdir -p src .claude; echo 1 > src/a; echo pin=FILL > cfg")]);
+    source.write("src/a", "by hand\n");
+    source.turn("Go on.", [bash("sed -i s/hand/agent/ src/a")]);
+    source.write("cfg", "pin=4711\n");
+    assert_has(&import(&target, &export(&source)).exits(0).stderr, &["what you did", "cfg"]);
+    assert_eq!([target.read("src/a"), target.read("cfg")], ["by agent\n", "pin=FILL\n"]);
+
+    target.turn("Again.", [bash("echo more >> src/a")]);
+    import(&source, &export(&target)).exits(0);
+    assert_eq!([source.read("src/a"), source.read("cfg")], ["by agent\nmore\n", "pin=4711\n"]);
 }

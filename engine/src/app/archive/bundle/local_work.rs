@@ -1,14 +1,13 @@
-//! Compares a bundle with the uncommitted work of the clone that imports it.
+//! Fits a bundle's changes to the uncommitted work of the clone that imports it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use biu_events::{FilePath, FileState};
+use biu_events::{FilePath, FileState, Seq};
 use biu_replay::{FileChange, some_of};
 
-use super::Manifest;
-use super::earlier_versions::EarlierVersions;
+use super::exchanges::Exchange;
 use crate::config::settings::Trust;
 use crate::git::{Repository, Tracked};
 use crate::system::Environment;
@@ -16,56 +15,95 @@ use crate::workspace::has_contents_of;
 
 const MAX_NAMED_PATHS: usize = 20;
 
+/// What a bundle says of files, with the paths of this clone.
+#[derive(Default)]
+pub(super) struct Incoming {
+    pub(super) changes: Vec<FileChange>,
+    pub(super) edited: BTreeSet<FilePath>,
+    pub(super) settled: Vec<(FilePath, FileState)>,
+    /// The changes that the log has for each path, oldest first.
+    pub(super) logged: HashMap<FilePath, Vec<FileChange>>,
+}
+
 pub(super) struct LocalWork<'a> {
-    top: &'a Path,
+    env: &'a Environment,
+    repository: Option<&'a Repository>,
     tracked: HashMap<PathBuf, Tracked>,
-    /// The paths that git reports as changed or untracked. It is empty if git may not run here.
-    uncommitted: HashSet<PathBuf>,
-    /// Whether the clone has no commits that the bundle lacks, whose files could be taken for uncommitted ones.
-    is_at_same_commit: bool,
-    pub(super) earlier_versions: EarlierVersions,
+    /// The files that are still as they were at the last exchange that the bundle carries on from.
+    unchanged: BTreeMap<PathBuf, FileState>,
+    /// The last record of that exchange. This clone has had the changes up to it.
+    last_record: Seq,
 }
 
 impl<'a> LocalWork<'a> {
-    pub(super) fn of(
-        repository: Option<&Repository>,
-        manifest: &Manifest,
+    pub(super) fn new(
+        common: Option<&Exchange>,
+        repository: Option<&'a Repository>,
         env: &'a Environment,
     ) -> Self {
-        let mut local = Self {
-            top: env.root(),
-            tracked: HashMap::new(),
-            uncommitted: HashSet::new(),
-            is_at_same_commit: true,
-            earlier_versions: EarlierVersions::load(env),
-        };
-        if let Some(repository) = repository {
-            local.tracked = repository.tracked(env);
-            local.is_at_same_commit = repository.object_id("HEAD^{tree}", env) == manifest.tree;
-            if repository.is_inert() || Trust::new(env).of_project().is_some() {
-                local.uncommitted =
-                    repository.uncommitted(env).unwrap_or_default().into_keys().collect();
+        let mut unchanged = BTreeMap::new();
+        for (path, state) in common.iter().flat_map(|exchange| &exchange.files) {
+            let path = env.root().join(&**path);
+            if has_contents_of(&path, state) {
+                unchanged.insert(path, state.clone());
             }
         }
-        local
+        let tracked = repository.map(|it| it.tracked(env)).unwrap_or_default();
+        let last_record = common.map(|exchange| exchange.last_record).unwrap_or_default();
+        Self { env, repository, tracked, unchanged, last_record }
     }
 
-    fn relative<'p>(&self, path: &'p Path) -> &'p Path {
-        path.strip_prefix(self.top).unwrap_or(path)
-    }
-
-    /// Returns whether git does not watch the file, as it is ignored or has a flag in the index.
-    fn is_unwatched_file(&self, path: &Path) -> bool {
-        let is_watched = self.tracked.get(self.relative(path)).is_some_and(|it| it.is_watched);
-        !is_watched && path.symlink_metadata().is_ok()
+    /// Returns the changes to make here. A file that is unchanged since the last exchange takes the bundle's version.
+    pub(super) fn fit(&mut self, incoming: &Incoming) -> io::Result<Vec<FileChange>> {
+        let news_of = |path: &FilePath| {
+            incoming
+                .logged
+                .get(path)
+                .into_iter()
+                .flatten()
+                .filter(|change| change.seq > self.last_record)
+        };
+        let mut changes = incoming.changes.clone();
+        for change in &mut changes {
+            if let Some(state) = self.unchanged.remove(&*change.path) {
+                change.before = state;
+            }
+        }
+        for (path, state) in &incoming.settled {
+            // Only what the agent has taken back goes here too. The user may merely have stashed the file.
+            let is_agents_doing =
+                news_of(path).next_back().is_some_and(|last| is_alike(&last.after, state));
+            if is_agents_doing && let Some(before) = self.unchanged.remove(&**path) {
+                changes.push(FileChange::unlogged(path.clone(), before, state.clone()));
+            }
+        }
+        for path in &incoming.edited {
+            self.unchanged.remove(&**path);
+            let news: Vec<_> = news_of(path).collect();
+            let change_to = |before: &FileState, after: &FileState| {
+                FileChange::unlogged(path.clone(), before.clone(), after.clone())
+            };
+            match news.first().zip(news.last()) {
+                // One by one, the changes could conflict with each other, where the user has edited between them.
+                Some((first, last)) if has_contents_of(path, &first.before) => {
+                    changes.push(change_to(&first.before, &last.after))
+                }
+                _ => changes.extend(news.iter().map(|it| change_to(&it.before, &it.after))),
+            }
+        }
+        changes.retain(|change| change.before != change.after);
+        self.check_presence(&changes)?;
+        Ok(changes)
     }
 
     /// Fails if the bundle changes files that a sparse checkout has left out.
-    pub(super) fn check_presence(&self, changes: &[FileChange]) -> io::Result<()> {
+    fn check_presence(&self, changes: &[FileChange]) -> io::Result<()> {
         let mut missing = Vec::new();
-        for change in changes.iter().filter(|change| change.before != change.after) {
-            if self.is_left_out_of_checkout(&change.path) {
-                missing.push(&*change.path);
+        for FileChange { path, .. } in changes {
+            let is_unwatched =
+                self.tracked.get(self.relative(path)).is_some_and(|it| !it.is_watched);
+            if is_unwatched && path.symlink_metadata().is_err() {
+                missing.push(&**path);
             }
         }
         if missing.is_empty() {
@@ -73,58 +111,58 @@ impl<'a> LocalWork<'a> {
         }
         Err(io::Error::other(format!(
             "it changes files that this sparse checkout lacks: {}. First add their folders with `git sparse-checkout add`",
-            some_of(missing, MAX_NAMED_PATHS, self.top)
+            some_of(missing, MAX_NAMED_PATHS, self.env.root())
         )))
     }
 
-    fn is_left_out_of_checkout(&self, path: &Path) -> bool {
-        self.tracked.get(self.relative(path)).is_some_and(|it| !it.is_watched)
-            && path.symlink_metadata().is_err()
-    }
-
-    /// Lets each change start from the uncommitted file here, if that is one of the `known` versions. This is the
-    /// case when a session comes back to the clone that it has left.
-    pub(super) fn start_from_earlier_work(
-        &self,
-        changes: &mut Vec<FileChange>,
-        known: &HashMap<FilePath, Vec<FileState>>,
-    ) {
-        for change in changes.iter_mut() {
-            let path = &change.path;
-            let may_be_earlier_work = self.uncommitted.contains(self.relative(path))
-                || self.is_unwatched_file(path)
-                || (self.is_at_same_commit && !self.is_left_out_of_checkout(path));
-            let mut states = known.get(path).into_iter().flatten();
-            if may_be_earlier_work
-                && let Some(state) = states.find(|state| has_contents_of(path, state))
-            {
-                change.before = state.clone();
-            }
+    /// Names the uncommitted files of the last exchange that [`Self::fit`] has found nothing for.
+    pub(super) fn leftovers(&self) -> Option<String> {
+        if self.unchanged.is_empty() {
+            return None;
         }
-        changes.retain(|change| change.before != change.after);
-    }
-
-    /// Names the uncommitted files that were in an earlier bundle as they are now, and that this one lacks. They may
-    /// have been thrown away on purpose in the other clone, or only stashed, so the import leaves them.
-    pub(super) fn leftovers(&self, changes: &[FileChange], manifest: &Manifest) -> Option<String> {
-        let mut named: HashSet<_> =
-            changes.iter().map(|change| self.relative(&change.path)).collect();
-        named.extend(manifest.left_out.iter().map(|(path, _)| &**path));
-        let mut left = BTreeSet::new();
-        for (path, state) in &self.earlier_versions.all {
-            if self.uncommitted.contains(&**path)
-                && !named.contains(&**path)
-                && has_contents_of(&self.top.join(&**path), state)
-            {
-                left.insert(&**path);
+        let may_run_git =
+            |it: &&Repository| it.is_inert() || Trust::new(self.env).of_project().is_some();
+        let uncommitted =
+            self.repository.filter(may_run_git).and_then(|it| it.uncommitted(self.env));
+        let uncommitted = uncommitted.unwrap_or_default();
+        let mut left = Vec::new();
+        for (path, state) in &self.unchanged {
+            let relative = self.relative(path);
+            let is_untracked_file =
+                matches!(state, FileState::File { .. }) && !self.tracked.contains_key(relative);
+            if is_untracked_file || uncommitted.contains_key(relative) {
+                left.push(relative);
             }
         }
         if left.is_empty() {
             return None;
         }
-        let names = some_of(left, MAX_NAMED_PATHS, self.top);
+        let names = some_of(left, MAX_NAMED_PATHS, self.env.root());
         Some(format!(
             "an earlier bundle had changes to these, and this one has none. They stay as they are: {names}"
         ))
+    }
+
+    /// Returns the bundle's changed files that this clone has exactly as the bundle does.
+    pub(super) fn received(&self, incoming: &Incoming) -> Vec<(FilePath, FileState)> {
+        let mut files = Vec::new();
+        for FileChange { path, after, .. } in &incoming.changes {
+            if has_contents_of(path, after) {
+                files.push((self.relative(path).into(), after.clone()));
+            }
+        }
+        files
+    }
+
+    fn relative<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.env.root()).unwrap_or(path)
+    }
+}
+
+/// Returns whether two states differ at most in a file's mode.
+fn is_alike(one: &FileState, other: &FileState) -> bool {
+    match (one, other) {
+        (FileState::File { hash, .. }, FileState::File { hash: other, .. }) => hash == other,
+        _ => one == other,
     }
 }

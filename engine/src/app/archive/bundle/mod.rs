@@ -4,7 +4,7 @@
 //!
 //! Start at `pack` or `unpack`. Both pass every record through `portable`, which decides what may travel.
 
-mod earlier_versions;
+mod exchanges;
 mod line_endings;
 mod local_work;
 mod masking;
@@ -34,16 +34,22 @@ const BLOBS: &str = "blobs/";
 #[serde(default)]
 struct Manifest {
     format: u32,
+    id: String,
+    /// The uuid of the conversation's first message.
+    conversation: String,
+    /// The ids of the conversation's earlier bundles that the bundle's clone has sent or received.
+    follows: Vec<String>,
     /// Where the conversation took place. It is only told to the model.
     folder: String,
     /// The commit that the changes build on, and its tree.
     commit: Option<String>,
     tree: Option<String>,
     changes: Vec<Change>,
+    /// The paths that the agent has changed and git does not see. Each clone may have its own lines in such a file,
+    /// so an import makes only the changes that the log has.
+    edited: Vec<FilePath>,
     /// The present state of each other path that the log changes.
     settled: Vec<(FilePath, FileState)>,
-    /// The versions of those paths that the bundle's clone has sent or received before, and has since moved on from.
-    earlier: Vec<(FilePath, FileState)>,
     /// What git does with the line endings of those paths in the bundle's clone.
     line_endings: LineEndingRules,
     /// The paths that were left out, each with the reason.
@@ -57,9 +63,6 @@ struct Change {
     path: FilePath,
     before: FileState,
     after: FileState,
-    /// Git does not see the file, so a clone need not have it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    unseen: bool,
 }
 
 /// Returns whether the file starts as a bundle does.
@@ -84,16 +87,10 @@ fn is_earlier_bundle(path: &Path) -> bool {
 }
 
 impl Manifest {
-    /// Returns the changed and the settled paths, apart from those that git does not see.
+    /// Returns the changed and the settled paths.
     fn paths_for_git(&self) -> impl Iterator<Item = &Path> {
-        let changed = self.changes.iter().filter(|change| !change.unseen).map(|it| &*it.path);
+        let changed = self.changes.iter().map(|it| &*it.path);
         changed.chain(self.settled.iter().map(|(path, _)| &**path))
-    }
-
-    /// Returns the versions of the changed files that the bundle has, or carries on from.
-    fn versions(&self) -> Vec<(FilePath, FileState)> {
-        let present = self.changes.iter().map(|change| (change.path.clone(), change.after.clone()));
-        present.chain(self.earlier.iter().cloned()).collect()
     }
 
     fn notices(&self) -> Vec<String> {
@@ -126,7 +123,7 @@ impl Archive {
             Some(path) => write_file(path, &self.env, |out| Ok(bundle.write(out)?))?,
             None => bundle.write(out)?,
         }
-        bundle.remember_versions();
+        bundle.remember();
         Ok(())
     }
 }

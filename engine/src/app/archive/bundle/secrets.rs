@@ -1,6 +1,6 @@
 //! Finds the secrets in a bundle's files: those that biu knows now, and those that an earlier session knew.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -17,14 +17,16 @@ use crate::system::secrets::Fingerprints;
 const MAX_BYTES_SEARCHED_FOR_TOKENS: usize = 4 << 20;
 /// A large file is read in pieces. This much of each is searched again with the next, in case a secret is cut.
 const OVERLAP_BYTES: usize = 16 << 10;
+const MIN_GENERATED_BYTES: usize = 12;
 const NAME_IN_MASKS: &str = "earlier";
 const FILE_IN_MASKS: &str = "file";
 
 pub(super) struct SecretFinder {
     known: KnownSecrets,
-    /// The lines and values of the project's secret files. Some are harmless, so they are masked in the
-    /// conversation, but keep no other file behind.
+    /// The words in the project's secret files that look generated.
     of_secret_files: KnownSecrets,
+    /// Says for each of those that another file has whether a commit has it too, so that it is only a name.
+    is_name: HashMap<String, bool>,
     fingerprints: Fingerprints,
     /// What has matched a fingerprint so far.
     recognised: HashSet<Vec<u8>>,
@@ -50,6 +52,7 @@ impl SecretFinder {
         let mut finder = Self {
             known: KnownSecrets::clone(&known_secrets(env, &SessionOptions::default())),
             of_secret_files: KnownSecrets::default(),
+            is_name: HashMap::new(),
             fingerprints: Fingerprints::load(&env.data_dir())?,
             recognised: HashSet::new(),
             tops: [env.root().to_owned(), origin.top().to_owned()],
@@ -87,11 +90,7 @@ impl SecretFinder {
     /// Returns whether a plain word was a secret only in other projects, and this one had it in its commits before
     /// the conversation began. Another project's password `inventory` must not keep this one's source behind.
     fn is_ordinary_word(&self, word: &str) -> bool {
-        let (Some(repository), Some(first_commit)) =
-            (Repository::around(self.env.root()), &self.first_commit)
-        else {
-            return false;
-        };
+        let Some(repository) = Repository::around(self.env.root()) else { return false };
         let was_secret_here = || {
             self.tops.iter().any(|top| self.fingerprints.was_secret_in(word, top))
                 || self
@@ -100,20 +99,22 @@ impl SecretFinder {
                     .iter()
                     .any(|it| repository.has_commit(it, &self.env))
         };
-        is_plain_word(word)
-            && !was_secret_here()
-            && repository.has_committed(first_commit, word, &self.env)
+        is_plain_word(word) && !was_secret_here() && self.was_committed(word)
     }
 
-    /// Comes to know what a secret file holds, since a command may have printed or written it.
+    /// Returns whether the project's commits had the word before the conversation began.
+    pub(super) fn was_committed(&self, word: &str) -> bool {
+        match (Repository::around(self.env.root()), &self.first_commit) {
+            (Some(repository), Some(commit)) => repository.has_committed(commit, word, &self.env),
+            _ => false,
+        }
+    }
+
+    /// Comes to know the keys and passwords in a secret file, since the model may have repeated one.
     pub(super) fn learn_secret_file(&mut self, text: &str) {
-        for line in text.lines() {
-            self.of_secret_files.add(FILE_IN_MASKS, line);
-            for word in line.split([' ', '\t', ':', '=', ',', '"', '\'']) {
-                if word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic)
-                {
-                    self.of_secret_files.add(FILE_IN_MASKS, word);
-                }
+        for word in text.split(|c: char| c.is_whitespace() || ":=,@\"'".contains(c)) {
+            if looks_generated(word) {
+                self.of_secret_files.add(FILE_IN_MASKS, word);
             }
         }
     }
@@ -148,7 +149,7 @@ impl SecretFinder {
         tokens_in(str::from_utf8(&bytes).unwrap_or_default()).map(str::to_owned).collect()
     }
 
-    /// Returns whether the blob is a private key, or holds a known secret.
+    /// Returns whether the blob is a private key, or holds a known secret or a key from a secret file.
     pub(super) fn has_secret(&mut self, hash: BlobId) -> bool {
         let mut has_secret = false;
         let mut window = Vec::new();
@@ -158,11 +159,35 @@ impl SecretFinder {
             window.drain(..window.len().saturating_sub(OVERLAP_BYTES));
             window.extend_from_slice(piece);
             self.learn_from(&window);
-            has_secret |= !self.known.places_in(&window).is_empty();
+            has_secret |=
+                !self.known.places_in(&window).is_empty() || self.quotes_secret_file(&window);
             Ok(())
         });
         has_secret
     }
+
+    fn quotes_secret_file(&mut self, bytes: &[u8]) -> bool {
+        for place in self.of_secret_files.places_in(bytes) {
+            let word = String::from_utf8_lossy(&bytes[place]).into_owned();
+            if !self.is_name.contains_key(&word) {
+                self.is_name.insert(word.clone(), self.was_committed(&word));
+            }
+            if !self.is_name[&word] {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// Tells a key from the names that stand beside it, such as `us-east-1` or `aws_s3_bucket`.
+fn looks_generated(word: &str) -> bool {
+    let has = |is_it: fn(&u8) -> bool| word.as_bytes().iter().any(is_it);
+    let has_both_cases = has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase);
+    let is_long_run = word.len() >= MIN_GENERATED_BYTES
+        && has(u8::is_ascii_alphabetic)
+        && !has(u8::is_ascii_punctuation);
+    has(u8::is_ascii_digit) && (has_both_cases || is_long_run)
 }
 
 fn starts_like_a_private_key(contents: &[u8]) -> bool {

@@ -1,6 +1,6 @@
 //! Applies a bundle. Nothing is changed until all of it has been read and checked.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -12,8 +12,9 @@ use biu_events::{
 use biu_replay::{FileChange, one_line};
 use jiff::Timestamp;
 
+use super::exchanges::Exchanges;
 use super::line_endings::LineEndings;
-use super::local_work::LocalWork;
+use super::local_work::{Incoming, LocalWork};
 use super::portable::{images_of, limit_mode, objection_to_path, objection_to_state, strip};
 use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest};
 use crate::app::archive::Archive;
@@ -36,8 +37,9 @@ struct Unpacker<'a> {
     guarded: Vec<PathBuf>,
     /// The paths that do not fit this clone, each with the reason.
     skipped: BTreeMap<FilePath, &'static str>,
-    /// The states that the log has for each path.
-    logged_states: HashMap<FilePath, Vec<FileState>>,
+    incoming: Incoming,
+    /// The last record whose changes this clone has had from an earlier bundle.
+    last_exchanged: Seq,
     named_blobs: HashSet<BlobId>,
     line_endings: LineEndings<'a>,
     last: Seq,
@@ -63,19 +65,20 @@ impl Archive {
             head: repository.as_ref().and_then(Repository::head),
             guarded: guarded(repository.as_ref(), env),
             skipped: BTreeMap::new(),
-            logged_states: HashMap::new(),
+            incoming: Incoming::default(),
+            last_exchanged: Seq::default(),
             named_blobs: HashSet::new(),
             line_endings: LineEndings::new(staging.own_blobs(), repository.as_ref(), env),
             last: Seq::default(),
         };
-        let (mut manifest, mut changes) = unpacker.read(path, &mut staging, &mut self.notices)?;
+        let mut manifest = unpacker.read(path, &mut staging, &mut self.notices)?;
         if !force {
             check_commit(&manifest, repository.as_ref(), env)?;
         }
-        let local = LocalWork::of(repository.as_ref(), &manifest, env);
-        local.check_presence(&changes)?;
-        self.notices.extend(local.leftovers(&changes, &manifest));
-        local.start_from_earlier_work(&mut changes, &unpacker.known_states(&manifest));
+        let exchanges = Exchanges::load(&manifest.conversation, env);
+        let mut local =
+            LocalWork::new(exchanges.last_in_common(&manifest), repository.as_ref(), env);
+        let changes = local.fit(&unpacker.incoming)?;
         for (path, why) in &unpacker.skipped {
             self.notices
                 .push(one_line(&format!("{} is not imported: {why}", path.display()), 1000));
@@ -101,9 +104,8 @@ impl Archive {
             workspace.take_back(&made)?;
             return Err(cause);
         }
-        let mut received = manifest.versions();
-        received.retain(|(path, _)| !unpacker.skipped.contains_key(path));
-        local.earlier_versions.add(&received);
+        self.notices.extend(local.leftovers());
+        exchanges.add(&manifest, unpacker.last, local.received(&unpacker.incoming));
         let is_folder = |state: &FileState| matches!(state, FileState::Directory { .. });
         let files =
             made.iter().filter(|change| !is_folder(&change.before) && !is_folder(&change.after));
@@ -120,10 +122,9 @@ impl Unpacker<'_> {
         path: &Path,
         staging: &mut Staging,
         notices: &mut Vec<String>,
-    ) -> io::Result<(Manifest, Vec<FileChange>)> {
+    ) -> io::Result<Manifest> {
         let mut archive = tar::Archive::new(zstd::Decoder::new(File::open(path)?)?);
         let mut manifest = None;
-        let mut changes = Vec::new();
         let mut held = HashSet::new();
         // The log's records can be placed only once the contents that follow it are known.
         let mut log = None;
@@ -148,8 +149,7 @@ impl Unpacker<'_> {
                 (MANIFEST, _) if manifest.is_none() => {
                     read_manifest(&mut entry, size).and_then(|read| {
                         self.line_endings.learn_paths(&read);
-                        changes = self.changes_of(manifest.insert(read))?;
-                        Ok(())
+                        self.admit_files(manifest.insert(read))
                     })
                 }
                 _ if manifest.is_none() => return Err(io::Error::other("it is no bundle")),
@@ -172,10 +172,7 @@ impl Unpacker<'_> {
         // The checksum is at the very end.
         io::copy(&mut archive.into_inner().take(1 << 20), &mut io::sink())
             .map_err(|cause| damaged("its end is damaged", cause))?;
-        for change in &mut changes {
-            self.line_endings.convert_first(&change.path, &mut change.before)?;
-            self.line_endings.convert(&change.path, &mut change.after)?;
-        }
+        self.convert_line_endings()?;
         if let Some(log) = log {
             self.read_log(log, staging, notices).map_err(|cause| damaged(LOG, cause))?;
         }
@@ -185,42 +182,51 @@ impl Unpacker<'_> {
         // A bundle must not be able to name contents that only this store has.
         match self.named_blobs.difference(&held).next() {
             Some(missing) => Err(io::Error::other(format!("{BLOBS}{missing} is missing"))),
-            None => Ok((manifest, changes)),
+            None => Ok(manifest),
         }
     }
 
-    /// Returns the bundle's changes, and one that changes nothing for each settled path.
-    fn changes_of(&mut self, manifest: &Manifest) -> io::Result<Vec<FileChange>> {
-        let settled = manifest.settled.iter().cloned();
-        let settled = settled.map(|(path, state)| Change {
-            path,
-            before: state.clone(),
-            after: state,
-            unseen: false,
-        });
-        let mut changes = Vec::new();
-        for mut change in manifest.changes.iter().cloned().chain(settled) {
-            let is_missing = || self.env.root().join(&*change.path).symlink_metadata().is_err();
-            if change.unseen && change.before != FileState::Absent && is_missing() {
-                self.skipped.insert(
-                    change.path.clone(),
-                    "git does not carry that file, and this clone lacks it",
-                );
-            }
-            if self.admit(&mut change.path, [&mut change.before, &mut change.after])? {
-                changes.push(FileChange::unlogged(change.path, change.before, change.after));
+    /// Takes the manifest's paths into [`Self::incoming`].
+    fn admit_files(&mut self, manifest: &Manifest) -> io::Result<()> {
+        if let Some(common) =
+            Exchanges::load(&manifest.conversation, self.env).last_in_common(manifest)
+        {
+            self.last_exchanged = common.last_record;
+        }
+        for Change { mut path, mut before, mut after } in manifest.changes.iter().cloned() {
+            if self.admit(&mut path, [&mut before, &mut after])? {
+                self.incoming.changes.push(FileChange::unlogged(path, before, after));
             }
         }
-        Ok(changes)
+        for (mut path, mut state) in manifest.settled.iter().cloned() {
+            if self.admit(&mut path, [&mut state])? {
+                self.incoming.settled.push((path, state));
+            }
+        }
+        for mut path in manifest.edited.iter().cloned() {
+            if self.admit(&mut path, [])? {
+                self.incoming.edited.insert(path);
+            }
+        }
+        Ok(())
     }
 
-    /// Returns every version of each path that the bundle carries on from.
-    fn known_states(&self, manifest: &Manifest) -> HashMap<FilePath, Vec<FileState>> {
-        let mut known = self.logged_states.clone();
-        for (path, state) in &manifest.earlier {
-            known.entry(self.env.root().join(&**path).into()).or_default().push(state.clone());
+    fn convert_line_endings(&mut self) -> io::Result<()> {
+        let Incoming { changes, settled, .. } = &mut self.incoming;
+        for change in changes.iter_mut() {
+            self.line_endings.convert_first(&change.path, &mut change.before)?;
+            self.line_endings.convert(&change.path, &mut change.after)?;
         }
-        known
+        for (path, state) in settled {
+            let mut before = state.clone();
+            self.line_endings.convert_first(path, &mut before)?;
+            self.line_endings.convert(path, state)?;
+            // New attributes can ask for other endings in a file that git counts as unchanged.
+            if before != *state {
+                changes.push(FileChange::unlogged(path.clone(), before, state.clone()));
+            }
+        }
+        Ok(())
     }
 
     /// Checks a path and its states, and puts the path below the top of this project. Returns false if it is skipped.
@@ -271,7 +277,7 @@ impl Unpacker<'_> {
                 return Err(io::Error::other(format!("record {} is out of order", record.seq)));
             }
             strip(&mut record.event);
-            self.place(&mut record.event)
+            self.place(record.seq, &mut record.event)
                 .map_err(|cause| io::Error::other(format!("record {}: {cause}", record.seq)))?;
             self.last = record.seq;
             staging.append(&record)?;
@@ -279,8 +285,17 @@ impl Unpacker<'_> {
         Ok(())
     }
 
+    /// Returns whether git does not carry the file, this clone lacks it, and no new record so far has made it.
+    fn lacks_edited_file(&self, relative: &Path) -> bool {
+        let path = FilePath::from(self.env.root().join(relative));
+        let last = self.incoming.logged.get(&path).and_then(|changes| changes.last());
+        self.incoming.edited.contains(&path)
+            && last.is_none_or(|change| change.seq <= self.last_exchanged)
+            && path.symlink_metadata().is_err()
+    }
+
     /// Makes an event one of this project's.
-    fn place(&mut self, event: &mut Event) -> io::Result<()> {
+    fn place(&mut self, seq: Seq, event: &mut Event) -> io::Result<()> {
         // An image that is lost is merely left out of a request, but one that this store has must come along.
         let store = self.env.blobs();
         let images = images_of(event).into_iter().map(|image| image.blob);
@@ -307,17 +322,24 @@ impl Unpacker<'_> {
                 {
                     *moved_from = None;
                 }
+                let is_edit =
+                    matches!((&*before, &*after), (FileState::File { .. }, FileState::File { .. }));
+                if is_edit && seq > self.last_exchanged && self.lacks_edited_file(path) {
+                    let why =
+                        "the bundle has only the agent's changes to that file, and it is not here";
+                    self.skipped.insert(path.clone(), why);
+                }
                 if self.admit(path, [&mut *before, &mut *after])? {
-                    if self.logged_states.contains_key(path) {
+                    if self.incoming.logged.contains_key(path) {
                         self.line_endings.convert(path, before)?;
                     } else {
                         self.line_endings.convert_first(path, before)?;
                     }
                     self.line_endings.convert(path, after)?;
-                    self.logged_states
-                        .entry(path.clone())
-                        .or_default()
-                        .extend([before.clone(), after.clone()]);
+                    let mut change =
+                        FileChange::unlogged(path.clone(), before.clone(), after.clone());
+                    change.seq = seq;
+                    self.incoming.logged.entry(path.clone()).or_default().push(change);
                 } else {
                     *event = Event::RecordOmitted;
                 }

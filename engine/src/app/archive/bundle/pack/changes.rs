@@ -13,14 +13,16 @@ use super::{Bundle, hash_of};
 use crate::config::settings::Trust;
 use crate::git::{Repository, unfinished_in};
 use crate::system::Environment;
-use crate::workspace::{committed_states, present_state};
+use crate::workspace::{committed_states, has_contents_of, present_state};
 
 const MAX_NAMED_PATHS: usize = 5;
+const NOT_STORED: &str = "it is too large, or its earlier contents are not stored";
 
 /// Holds the state that each path's uncommitted work has started from.
 type Starts = BTreeMap<PathBuf, FileState>;
 
 impl Bundle {
+    /// Returns the changes that git sees. The agent's others go to the manifest's `edited`.
     pub(super) fn uncommitted(
         &mut self,
         history: &FileHistory,
@@ -28,25 +30,23 @@ impl Bundle {
     ) -> io::Result<Vec<Change>> {
         let top = env.root();
         let repository = Repository::around(top).filter(|repository| repository.work_tree() == top);
-        let agents = history.changes_within(&Scope::CONVERSATION);
         let seen = match &repository {
             Some(repository) => self.seen_by_git(repository, env)?,
             None => Starts::new(),
         };
-        let unseen = self.unseen_by_git(&agents, &seen, repository.is_some());
-        self.remark_on_other_work(&agents);
+        self.add_edited(&history.every_change(), &seen, repository.is_some());
+        self.remark_on_other_work(&history.changes_within(&Scope::CONVERSATION));
 
         let mut changes = Vec::new();
-        for (path, before) in seen.iter().chain(&unseen) {
-            let Some(relative) = self.relative(path).filter(|_| !is_earlier_bundle(path)) else {
+        for (path, mut before) in seen {
+            let Some(relative) = self.relative(&path).filter(|_| !is_earlier_bundle(&path)) else {
                 continue;
             };
-            let mut before = before.clone();
-            let mut after = present_state(path, &self.blobs)?;
+            let mut after = present_state(&path, &self.blobs)?;
             self.correct_mode(&relative, &mut after);
             match &mut before {
                 // This bit is the commit's, which may differ from that in the index.
-                FileState::File { mode, .. } if self.ignores_modes && seen.contains_key(path) => {
+                FileState::File { mode, .. } if self.ignores_modes => {
                     *mode = mode_in_git(*mode & 0o100 != 0);
                 }
                 other => self.correct_mode(&relative, other),
@@ -54,11 +54,9 @@ impl Bundle {
             if path.join(".git").exists() {
                 self.left_out.insert(relative, "it is a repository of its own");
             } else if !self.is_stored(&before) || !self.is_stored(&after) {
-                self.left_out
-                    .insert(relative, "it is too large, or its earlier contents are not stored");
+                self.left_out.insert(relative, NOT_STORED);
             } else if before != after {
-                let unseen = repository.is_some() && unseen.contains_key(path);
-                changes.push(Change { path: relative.into(), before, after, unseen });
+                changes.push(Change { path: relative.into(), before, after });
             }
         }
         Ok(changes)
@@ -88,45 +86,58 @@ impl Bundle {
         committed_states(env.root(), repository, &self.blobs, env)
     }
 
-    /// Returns the agent's work that git does not report. What commands have written to ignored files is a build's
-    /// output, as a rule, so that goes to [`Self::ignored_output`].
-    fn unseen_by_git(&mut self, agents: &[&FileChange], seen: &Starts, has_git: bool) -> Starts {
-        let top = &self.tops[0];
-        let authored = authored_contents(agents);
-        let mut starts = Starts::new();
-        let mut wanted = HashSet::new();
+    /// Finds the agent's work that git does not report. What commands have done to ignored files goes to
+    /// [`Self::ignored_output`] instead.
+    fn add_edited(&mut self, agents: &[&FileChange], seen: &Starts, has_git: bool) {
+        let moved = moved_contents(agents);
+        let mut by_path = BTreeMap::<PathBuf, Vec<&FileChange>>::new();
         for change in agents {
-            let Some(relative) = self.relative(&change.path) else { continue };
+            if let Some(relative) = self.relative(&change.path) {
+                by_path.entry(relative).or_default().push(change);
+            }
+        }
+        for (relative, changes) in by_path {
+            let top = &self.tops[0];
             let path = top.join(&relative);
             let tracked = self.tracked.get(&relative);
-            if seen.contains_key(&path) || tracked.is_some_and(|file| file.is_watched) {
+            if seen.contains_key(&path)
+                || tracked.is_some_and(|file| file.is_watched)
+                || is_earlier_bundle(&path)
+            {
                 continue;
             }
             let is_in_inner_repository =
                 path.ancestors().take_while(|it| it != top).any(|it| it.join(".git").exists());
-            if !has_git || tracked.is_some() || is_in_inner_repository {
-                wanted.insert(path.clone());
-            } else if change.flags.ignored || is_file_or_link(&path) {
+            if has_git && tracked.is_none() && !is_in_inner_repository {
                 // A file that git neither tracks nor reports is ignored now, whatever it was when it was changed.
-                let is_authored =
-                    hash_of(&change.after).is_some_and(|hash| authored.contains(&hash));
-                if change.origin == ChangeOrigin::Exact || is_authored {
-                    wanted.insert(path.clone());
+                let is_ignored =
+                    is_file_or_link(&path) || changes.iter().any(|it| it.flags.ignored);
+                if !is_ignored {
+                    continue;
                 }
-            } else {
-                continue;
+                let is_models_own = |change: &&FileChange| {
+                    change.origin == ChangeOrigin::Exact
+                        || hash_of(&change.after).is_some_and(|hash| moved.contains(&hash))
+                };
+                if !changes.iter().any(is_models_own) {
+                    self.ignored_output.insert(relative);
+                    continue;
+                }
             }
-            starts.entry(path).or_insert_with(|| change.before.clone());
+            if changes.iter().all(|it| self.is_stored(&it.before) && self.is_stored(&it.after)) {
+                self.manifest.edited.push(relative.into());
+            } else {
+                self.left_out.insert(relative, NOT_STORED);
+            }
         }
-        let output = starts.extract_if(.., |path, _| !wanted.contains(path));
-        self.ignored_output = output.filter_map(|(path, _)| self.relative(&path)).collect();
-        starts
     }
 
-    /// Names the agent's changes that an import does not make.
+    /// Names the changes that an import does not make.
     fn remark_on_other_work(&mut self, agents: &[&FileChange]) {
         let top = &self.tops[0];
+        let edited: HashSet<_> = self.manifest.edited.iter().map(|path| &**path).collect();
         let mut output = Vec::new();
+        let mut by_hand = Vec::new();
         let mut elsewhere = Vec::new();
         for FileChange { path, before, after, .. } in net_changes(agents.iter().copied()) {
             let is_folder =
@@ -136,12 +147,19 @@ impl Bundle {
             }
             match self.relative(path) {
                 Some(relative) if self.ignored_output.contains(&relative) => output.push(relative),
+                Some(relative)
+                    if edited.contains(&*relative)
+                        && !has_contents_of(&top.join(&relative), after) =>
+                {
+                    by_hand.push(relative)
+                }
                 Some(_) => {}
                 None => elsewhere.push(path.to_path_buf()),
             }
         }
         for (paths, what) in [
             (output, "what commands did to ignored files"),
+            (by_hand, "what you did to files that git does not see"),
             (elsewhere, "the work in other folders"),
         ] {
             if !paths.is_empty() {
@@ -171,10 +189,10 @@ impl Bundle {
         for change in &self.manifest.changes {
             self.logged.remove(&*change.path);
         }
+        for path in &self.manifest.edited {
+            self.logged.remove(&**path);
+        }
         for path in std::mem::take(&mut self.logged) {
-            if self.ignored_output.contains(&path) {
-                continue;
-            }
             let mut state = present_state(&self.tops[0].join(&path), &self.blobs)?;
             let is_secret = hash_of(&state).is_some_and(|hash| self.secrets.has_secret(hash));
             if !is_secret && self.is_stored(&state) && objection_to_state(&state, &path).is_none() {
@@ -185,30 +203,25 @@ impl Bundle {
         }
         Ok(())
     }
-
-    pub(super) fn add_earlier_versions(&mut self) {
-        let changed = self.manifest.changes.iter().map(|change| &change.path);
-        let paths: HashSet<_> =
-            changed.chain(self.manifest.settled.iter().map(|(path, _)| path)).collect();
-        let earlier = self.earlier_versions.all.iter().filter(|(path, _)| paths.contains(path));
-        self.manifest.earlier = earlier.cloned().collect();
-    }
 }
 
-/// Returns the contents that the model has written itself, or that a file had which git sees. An ignored file with
-/// one of them has been moved or copied there.
-fn authored_contents(agents: &[&FileChange]) -> HashSet<BlobId> {
-    let mut contents = HashSet::new();
+/// Returns the contents that have left a file which git sees, or which the model has written itself. An ignored file
+/// with one of them has been moved there.
+fn moved_contents(agents: &[&FileChange]) -> HashSet<BlobId> {
+    let mut written = HashSet::new();
+    let mut moved = HashSet::new();
     for change in agents {
         if change.origin == ChangeOrigin::Exact {
-            contents.extend(hash_of(&change.after));
+            written.insert(&change.path);
         }
-        if !change.flags.ignored {
-            contents.extend(hash_of(&change.before));
+        if change.after == FileState::Absent
+            && (!change.flags.ignored || written.contains(&change.path))
+        {
+            moved.extend(hash_of(&change.before));
         }
     }
-    contents.remove(&BlobId::of(b""));
-    contents
+    moved.remove(&BlobId::of(b""));
+    moved
 }
 
 fn is_file_or_link(path: &Path) -> bool {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use biu_events::{BlobId, Chain, Event, FileState, Record};
 
 use super::super::Change;
+use super::super::masking::is_or_was_secret_file;
 use super::super::portable::{objection_to_path, objection_to_state};
 use super::{Bundle, hash_of};
 use crate::system::files::read_small;
@@ -24,23 +25,22 @@ impl Bundle {
         changes: &[Change],
         chain: &Chain,
     ) -> io::Result<()> {
-        let versions = self.versions(changes, chain)?;
+        let mut versions = self.versions(changes, chain)?;
         // This says for each blob whether it holds a secret. A secret file may have been copied to a harmless name.
         let mut verdicts = HashMap::new();
         for hash in self.contents_of_secret_files(&versions) {
             verdicts.insert(hash, hash != BlobId::of(b""));
         }
+        versions.retain(|path, _| !self.ignored_output.contains(path) || has_secret_name(path));
         // A token that a commit has, as in a test, is no news, even if its file has been renamed.
         let mut committed_tokens = HashSet::new();
-        for change in changes.iter().filter(|change| !change.unseen) {
+        for change in changes {
             committed_tokens.extend(self.secrets.tokens_in(&change.before));
         }
         for (path, states) in &versions {
-            let first_tokens = self.secrets.tokens_in(&states[0]);
-            let mut later_tokens =
-                states[1..].iter().flat_map(|state| self.secrets.tokens_in(state));
-            if later_tokens
-                .any(|token| !first_tokens.contains(&token) && !committed_tokens.contains(&token))
+            let tokens: HashSet<_> =
+                states.iter().flat_map(|state| self.secrets.tokens_in(state)).collect();
+            if tokens.difference(&committed_tokens).any(|token| !self.secrets.was_committed(token))
             {
                 self.left_out.insert(path.clone(), SECRET);
             }
@@ -64,7 +64,8 @@ impl Bundle {
         Ok(())
     }
 
-    fn versions(&self, changes: &[Change], chain: &Chain) -> io::Result<Versions> {
+    /// Gathers the versions. On the way, it notes [`Self::secret_writers`].
+    fn versions(&mut self, changes: &[Change], chain: &Chain) -> io::Result<Versions> {
         let mut versions = Versions::new();
         for change in changes {
             versions.insert(
@@ -72,7 +73,16 @@ impl Bundle {
                 vec![change.before.clone(), change.after.clone()],
             );
         }
+        let mut secret_writers = HashSet::new();
         let note = |record: &Record| {
+            if let Event::FileChanged {
+                path, call: Some(call), after: FileState::File { .. }, ..
+            } = &record.event
+                && has_secret_name(path)
+                && !is_env_file(path)
+            {
+                secret_writers.insert(call.clone());
+            }
             let (path, states) = match &record.event {
                 Event::FileChanged { path, before, after, .. } => {
                     (path, vec![before.clone(), after.clone()])
@@ -85,13 +95,14 @@ impl Bundle {
             }
         };
         chain.fold(note).map_err(io::Error::other)?;
+        self.secret_writers = secret_writers;
         Ok(versions)
     }
 
     fn is_secret_file(&self, path: &Path, states: &[FileState]) -> bool {
         let path = self.tops[0].join(path);
         let is_file = states.iter().any(|state| matches!(state, FileState::File { .. }));
-        is_file && if path.exists() { is_secret_file(&path) } else { has_secret_name(&path) }
+        is_file && is_or_was_secret_file(&path)
     }
 
     /// Returns the hashes of all that the project's secret files hold or have held, and has that masked.

@@ -8,17 +8,23 @@ use biu_events::{AgentId, Chain, ChangeFlags, ChangeOrigin, Entry, Event, Record
 use biu_replay::SessionState;
 
 use super::super::masking::{SecretCalls, mask_shapes};
-use super::super::portable::{images_of, objection_to_path, objection_to_state, strip};
+use super::super::portable::{images_of, objection_to_state, strip};
 use super::{Bundle, hash_of};
+use crate::system::Environment;
 use crate::system::secrets::is_secret_file;
 use crate::workspace::present_state;
 
 impl Bundle {
     /// Writes the chain as one log, in which each record keeps its number.
-    pub(super) fn copy_log(&mut self, chain: &Chain, state: &SessionState) -> io::Result<()> {
+    pub(super) fn copy_log(
+        &mut self,
+        chain: &Chain,
+        state: &SessionState,
+        env: &Environment,
+    ) -> io::Result<()> {
         let mut out = BufWriter::new(self.log.try_clone()?);
         let stream_ends = stream_ends(chain)?;
-        let mut secret_calls = SecretCalls::default();
+        let mut secret_calls = SecretCalls::new(self.secret_writers.clone(), env);
         let mut streamed = HashMap::<Option<AgentId>, String>::new();
         let records = chain.entries().filter_map(|entry| match entry {
             Ok(Entry::Record(record)) => Some(Ok(record)),
@@ -94,11 +100,7 @@ impl Bundle {
 
     /// Makes the event's paths relative. Returns `None` if it is about one that does not travel.
     fn move_paths(&mut self, event: &mut Event) -> Option<()> {
-        let moved = |path: &Path| {
-            self.relative(path).filter(|path| {
-                !self.left_out.contains_key(path) && objection_to_path(path).is_none()
-            })
-        };
+        let moved = |path: &Path| self.relative(path).filter(|path| self.may_travel(path));
         match event {
             Event::SessionStarted { parent, alias, .. } => (*parent, *alias) = (None, None),
             Event::HeadSeen { repository, .. } => {

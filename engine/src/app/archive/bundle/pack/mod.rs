@@ -10,12 +10,14 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use biu_events::{BlobId, BlobStore, Chain, FileState, copy_of, git_dir_of};
+use biu_events::{
+    BlobId, BlobStore, CallId, Chain, FileState, MessageId, Seq, copy_of, git_dir_of,
+};
 use biu_replay::{FileHistory, SessionState};
 use tempfile::TempDir;
 
-use super::earlier_versions::EarlierVersions;
-use super::portable::limit_mode;
+use super::exchanges::Exchanges;
+use super::portable::{limit_mode, objection_to_path};
 use super::secrets::SecretFinder;
 use super::{BLOBS, FORMAT, LOG, MANIFEST, Manifest};
 use crate::app::archive::moved::Origin;
@@ -35,13 +37,16 @@ pub(super) struct Bundle {
     left_out: BTreeMap<PathBuf, &'static str>,
     /// The paths that the bundle's log changes.
     logged: BTreeSet<PathBuf>,
-    /// The ignored files that commands have written. Undo knows them, but an import does not make them.
+    /// The ignored files that commands have written. They are a build's output as a rule, and stay behind.
     ignored_output: BTreeSet<PathBuf>,
+    /// The commands that have written a secret file.
+    secret_writers: HashSet<CallId>,
     /// The files in git's index.
     tracked: HashMap<PathBuf, Tracked>,
     /// Whether git has been told that the modes on disk mean nothing.
     ignores_modes: bool,
-    earlier_versions: EarlierVersions,
+    exchanges: Exchanges,
+    last_record: Seq,
     /// Holds the present and the committed contents of the changed files.
     _scratch: TempDir,
 }
@@ -69,8 +74,20 @@ impl Bundle {
         let scratch = tempfile::Builder::new().prefix("biu-bundle-").tempdir()?;
         let folder = origin.folder.display().to_string();
         let blobs = env.blobs().overlay(scratch.path().join("blobs"));
+        let conversation =
+            history.messages().first().map(|it| it.uuid.to_string()).unwrap_or_default();
+        let exchanges = Exchanges::load(&conversation, &env);
+        let id = MessageId::generate().to_string();
+        let follows = exchanges.ids();
         let mut bundle = Self {
-            manifest: Manifest { format: FORMAT, folder, ..Manifest::default() },
+            manifest: Manifest {
+                format: FORMAT,
+                id,
+                conversation,
+                follows,
+                folder,
+                ..Manifest::default()
+            },
             log: tempfile::tempfile()?,
             wanted_blobs: HashSet::new(),
             secrets: SecretFinder::new(chain, &origin, blobs.clone(), &env)?,
@@ -79,24 +96,28 @@ impl Bundle {
             left_out: BTreeMap::new(),
             logged: BTreeSet::new(),
             ignored_output: BTreeSet::new(),
+            secret_writers: HashSet::new(),
             tracked: HashMap::new(),
             ignores_modes: false,
-            earlier_versions: EarlierVersions::load(&env),
+            exchanges,
+            last_record: state.last_seq,
             _scratch: scratch,
         };
         let changes =
             if bundle.tops.is_empty() { Vec::new() } else { bundle.uncommitted(&history, &env)? };
         bundle.choose_what_to_leave_out(&changes, chain)?;
         for mut change in changes {
-            if !bundle.left_out.contains_key(&*change.path) {
+            if bundle.may_travel(&change.path) {
                 bundle.include(&mut change.before);
                 bundle.include(&mut change.after);
                 bundle.manifest.changes.push(change);
             }
         }
-        bundle.copy_log(chain, &state)?;
+        let mut edited = std::mem::take(&mut bundle.manifest.edited);
+        edited.retain(|path| bundle.may_travel(path));
+        bundle.manifest.edited = edited;
+        bundle.copy_log(chain, &state, &env)?;
         bundle.add_settled_paths()?;
-        bundle.add_earlier_versions();
         if let Some(repository) = Repository::around(env.root()) {
             bundle.manifest.line_endings =
                 repository.line_ending_rules(bundle.manifest.paths_for_git(), &env);
@@ -123,6 +144,12 @@ impl Bundle {
         is_own.then(|| relative.to_owned())
     }
 
+    fn may_travel(&self, path: &Path) -> bool {
+        !self.left_out.contains_key(path)
+            && !self.ignored_output.contains(path)
+            && objection_to_path(path).is_none()
+    }
+
     fn is_stored(&self, state: &FileState) -> bool {
         match state {
             FileState::File { hash, .. } => self.blobs.read_pieces(*hash, |_| Ok(())).is_ok(),
@@ -142,9 +169,11 @@ impl Bundle {
         }
     }
 
-    /// Notes that this clone has sent the present versions of its changed files.
-    pub(super) fn remember_versions(&self) {
-        self.earlier_versions.add(&self.manifest.versions());
+    /// Notes that this clone has sent the bundle.
+    pub(super) fn remember(self) {
+        let files =
+            self.manifest.changes.iter().map(|change| (change.path.clone(), change.after.clone()));
+        self.exchanges.add(&self.manifest, self.last_record, files.collect());
     }
 
     pub(super) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
