@@ -310,3 +310,24 @@ fn a_deleted_folder_of_settings_is_named_and_does_not_spoil_the_bundle() {
     assert_has(&import(&target, &export(&source)).exits(0).stderr, &[".claude/commands/a.md"]);
     assert!(target.has("b.txt") && target.has(".claude/commands/a.md"));
 }
+
+#[test]
+fn a_version_that_undo_cannot_bring_back_is_kept_when_it_is_replaced() {
+    let first = with_commit(World::new());
+    let second = clone_of(&first);
+    first.write("b.txt", "1\n");
+    first.turn("Edit.", [bash("sed -i 2s/.*/stashed/ a.txt")]);
+    import(&second, &export(&first)).exits(0);
+    second.sh("git stash -q");
+    second.turn("Again.", [bash("sed -i 19s/.*/later/ a.txt; echo 2 >> b.txt; echo x > c.txt")]);
+    let bundle = export(&second);
+    let kept = || first.home.join(".biu/replaced").read_dir().unwrap().map(|it| it.unwrap().path());
+    first.write("c.txt", "in the way\n");
+    import(&first, &bundle).exits(1);
+    assert_eq!(kept().count(), 0);
+
+    first.sh("rm c.txt");
+    assert_has(&import(&first, &bundle).exits(0).stderr, &["have replaced a.txt.", "replaced/"]);
+    assert_eq!(first.tree(), second.tree());
+    assert_has(&first.read(kept().next().unwrap().join("a.txt")), &["stashed"]);
+}

@@ -1,16 +1,17 @@
 //! Fits a bundle's changes to the uncommitted work of the clone that imports it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use biu_events::{FilePath, FileState, Seq};
+use biu_events::{FilePath, FileState, Seq, create_private_dir};
 use biu_replay::{FileChange, some_of};
 
 use super::exchanges::Exchange;
 use crate::config::settings::Trust;
 use crate::git::{Repository, Tracked};
 use crate::system::Environment;
+use crate::system::files::sync_file_system;
 use crate::workspace::has_contents_of;
 
 const MAX_NAMED_PATHS: usize = 20;
@@ -33,6 +34,8 @@ pub(super) struct LocalWork<'a> {
     unchanged: BTreeMap<PathBuf, FileState>,
     /// The last record of that exchange. This clone has had the changes up to it.
     last_record: Seq,
+    /// The files that take a version which the user has made in the other clone.
+    replaced_by_hand: Vec<PathBuf>,
 }
 
 impl<'a> LocalWork<'a> {
@@ -50,42 +53,37 @@ impl<'a> LocalWork<'a> {
         }
         let tracked = repository.map(|it| it.tracked(env)).unwrap_or_default();
         let last_record = common.map(|exchange| exchange.last_record).unwrap_or_default();
-        Self { env, repository, tracked, unchanged, last_record }
+        Self { env, repository, tracked, unchanged, last_record, replaced_by_hand: Vec::new() }
     }
 
     /// Returns the changes to make here. A file that is unchanged since the last exchange takes the bundle's version.
     pub(super) fn fit(&mut self, incoming: &Incoming) -> io::Result<Vec<FileChange>> {
-        let news_of = |path: &FilePath| {
-            incoming
-                .logged
-                .get(path)
-                .into_iter()
-                .flatten()
-                .filter(|change| change.seq > self.last_record)
-        };
-        let mut changes = incoming.changes.clone();
-        for change in &mut changes {
-            if let Some(state) = self.unchanged.remove(&*change.path) {
-                change.before = state;
+        let mut changes = Vec::new();
+        for change in &incoming.changes {
+            match self.unchanged.remove(&*change.path) {
+                Some(state) => {
+                    changes.push(self.replacement(&change.path, state, &change.after, incoming))
+                }
+                None => changes.push(change.clone()),
             }
         }
-        for (path, state) in &incoming.settled {
+        for (path, settled) in &incoming.settled {
             // Only what the agent has taken back goes here too. The user may merely have stashed the file.
             let is_agents_doing =
-                news_of(path).next_back().is_some_and(|last| is_alike(&last.after, state));
-            if is_agents_doing && let Some(before) = self.unchanged.remove(&**path) {
-                changes.push(FileChange::unlogged(path.clone(), before, state.clone()));
+                self.news_of(path, incoming).last().is_some_and(|it| is_alike(&it.after, settled));
+            if is_agents_doing && let Some(state) = self.unchanged.remove(&**path) {
+                changes.push(self.replacement(path, state, settled, incoming));
             }
         }
         for path in &incoming.edited {
             self.unchanged.remove(&**path);
-            let news: Vec<_> = news_of(path).collect();
+            let news = self.news_of(path, incoming);
             let change_to = |before: &FileState, after: &FileState| {
                 FileChange::unlogged(path.clone(), before.clone(), after.clone())
             };
-            match news.first().zip(news.last()) {
+            match news {
                 // One by one, the changes could conflict with each other, where the user has edited between them.
-                Some((first, last)) if has_contents_of(path, &first.before) => {
+                [first, .., last] if has_contents_of(path, &first.before) => {
                     changes.push(change_to(&first.before, &last.after))
                 }
                 _ => changes.extend(news.iter().map(|it| change_to(&it.before, &it.after))),
@@ -94,6 +92,67 @@ impl<'a> LocalWork<'a> {
         changes.retain(|change| change.before != change.after);
         self.check_presence(&changes)?;
         Ok(changes)
+    }
+
+    /// Returns the logged changes to a path that this clone has not had yet.
+    fn news_of<'i>(&self, path: &FilePath, incoming: &'i Incoming) -> &'i [FileChange] {
+        let all = incoming.logged.get(path).map_or(&[][..], Vec::as_slice);
+        &all[all.partition_point(|change| change.seq <= self.last_record)..]
+    }
+
+    /// Returns the change from the version here to the bundle's, and notes if undo could not take that back.
+    fn replacement(
+        &mut self,
+        path: &FilePath,
+        before: FileState,
+        after: &FileState,
+        incoming: &Incoming,
+    ) -> FileChange {
+        let mut reached = &before;
+        let mut has_gap = false;
+        for change in self.news_of(path, incoming) {
+            has_gap |= !is_alike(reached, &change.before);
+            reached = &change.after;
+        }
+        let is_agents_doing = !has_gap && is_alike(reached, after);
+        if matches!(before, FileState::File { .. }) && !is_alike(&before, after) && !is_agents_doing
+        {
+            self.replaced_by_hand.push(self.relative(path).to_owned());
+        }
+        FileChange::unlogged(path.clone(), before, after.clone())
+    }
+
+    /// Copies into `folder` the files that the user's own work in the other clone is about to replace. That work may
+    /// have dropped some of their lines, as a stash does. Returns a notice, if there are any such files.
+    pub(super) fn keep_replaced(&self, folder: &Path) -> io::Result<Option<String>> {
+        if self.replaced_by_hand.is_empty() {
+            return Ok(None);
+        }
+        for relative in &self.replaced_by_hand {
+            let copy = folder.join(relative);
+            create_private_dir(copy.parent().unwrap_or(folder))?;
+            fs::copy(self.env.root().join(relative), copy)?;
+        }
+        sync_file_system(folder)?;
+        let names = some_of(
+            self.replaced_by_hand.iter().map(PathBuf::as_path),
+            MAX_NAMED_PATHS,
+            self.env.root(),
+        );
+        Ok(Some(format!(
+            "your edits in the other clone have replaced {names}. The earlier versions are in {}",
+            folder.display()
+        )))
+    }
+
+    /// Removes those copies after a failed import, unless it has left one of their files changed.
+    pub(super) fn drop_needless_copies(&self, folder: &Path) {
+        let is_intact = |path: &PathBuf| {
+            fs::read(self.env.root().join(path)).ok() == fs::read(folder.join(path)).ok()
+        };
+        if self.replaced_by_hand.iter().all(is_intact) {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
 
     /// Fails if the bundle changes files that a sparse checkout has left out.

@@ -93,17 +93,11 @@ impl Archive {
             event: news(&manifest, env),
         })?;
 
-        // The merge has a log of its own, which is thrown away. Undo goes by the bundle's.
-        let scratch = staging.own_blobs().overlay(staging.folder.join("merged"));
-        let storage = Storage::lasting(SessionStore::new(staging.folder.join("sessions")), scratch);
-        let journal =
-            Journal::new(storage, env.project(), Resumed::default(), None, env.secrets().clone());
-        let workspace = Workspace::new(env.clone(), journal);
-        let made = workspace.merge_whole(changes)?;
-        if let Err(cause) = staging.commit(&env.sessions().log_path(env.project(), &id)) {
-            workspace.take_back(&made)?;
-            return Err(cause);
-        }
+        let replaced = env.data_dir().join("replaced").join(id.as_str());
+        let kept = local.keep_replaced(&replaced)?;
+        let made = apply(changes, &mut staging, &id, env)
+            .inspect_err(|_| local.drop_needless_copies(&replaced))?;
+        self.notices.extend(kept.map(|notice| one_line(&notice, 2000)));
         self.notices.extend(local.leftovers());
         exchanges.add(&manifest, unpacker.last, local.received(&unpacker.incoming));
         let is_folder = |state: &FileState| matches!(state, FileState::Directory { .. });
@@ -114,6 +108,27 @@ impl Archive {
             "Imported the conversation, and changed {count}.\nGo on with: biu --resume {id}"
         )))
     }
+}
+
+/// Makes the changes and stores the log, or does neither. Returns the changes that were needed.
+fn apply(
+    changes: Vec<FileChange>,
+    staging: &mut Staging,
+    id: &SessionId,
+    env: &Environment,
+) -> io::Result<Vec<FileChange>> {
+    // The merge has a log of its own, which is thrown away. Undo goes by the bundle's.
+    let scratch = staging.own_blobs().overlay(staging.folder.join("merged"));
+    let storage = Storage::lasting(SessionStore::new(staging.folder.join("sessions")), scratch);
+    let journal =
+        Journal::new(storage, env.project(), Resumed::default(), None, env.secrets().clone());
+    let workspace = Workspace::new(env.clone(), journal);
+    let made = workspace.merge_whole(changes)?;
+    if let Err(cause) = staging.commit(&env.sessions().log_path(env.project(), id)) {
+        workspace.take_back(&made)?;
+        return Err(cause);
+    }
+    Ok(made)
 }
 
 impl Unpacker<'_> {
