@@ -50,6 +50,13 @@ fn the_models_work_in_ignored_files_travels_and_a_builds_output_is_named() {
         import(&source, &export(&target)).exits(0);
         assert_eq!(source.read("local.cfg"), "local.again");
         assert!(source.has("out/built"));
+
+        target.sh("git clean -fdxq; git checkout -q .");
+        import(&target, &export(&source)).exits(0);
+        assert_eq!(
+            [target.read("local.cfg"), target.read("out/second")],
+            ["local.again", "out/first"]
+        );
     }
 }
 

@@ -77,7 +77,11 @@ impl<'a> LocalWork<'a> {
         }
         for path in &incoming.edited {
             self.unchanged.remove(&**path);
-            let news = self.news_of(path, incoming);
+            // The file may be as it was at the very start, as in a clone that has been made anew.
+            let news = match incoming.logged.get(path) {
+                Some(all) if has_contents_of(path, &all[0].before) => all,
+                _ => self.news_of(path, incoming),
+            };
             let change_to = |before: &FileState, after: &FileState| {
                 FileChange::unlogged(path.clone(), before.clone(), after.clone())
             };

@@ -300,13 +300,14 @@ impl Unpacker<'_> {
         Ok(())
     }
 
-    /// Returns whether git does not carry the file, this clone lacks it, and no new record so far has made it.
+    /// Returns whether git does not carry the file, this clone lacks it, and no record so far will make it.
     fn lacks_edited_file(&self, relative: &Path) -> bool {
         let path = FilePath::from(self.env.root().join(relative));
-        let last = self.incoming.logged.get(&path).and_then(|changes| changes.last());
-        self.incoming.edited.contains(&path)
-            && last.is_none_or(|change| change.seq <= self.last_exchanged)
-            && path.symlink_metadata().is_err()
+        let will_be_made = self.incoming.logged.get(&path).is_some_and(|changes| {
+            changes[0].before == FileState::Absent
+                || changes.iter().any(|it| it.seq > self.last_exchanged)
+        });
+        self.incoming.edited.contains(&path) && !will_be_made && path.symlink_metadata().is_err()
     }
 
     /// Makes an event one of this project's.
