@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use biu_events::{BlobId, FilePath, FileState, Seq, create_private_dir};
 use serde::{Deserialize, Serialize};
 
-use super::Manifest;
+use super::format::Manifest;
 use crate::system::Environment;
 use crate::system::atomic_file::replace_whole;
 

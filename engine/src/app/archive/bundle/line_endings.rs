@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use biu_events::{BlobStore, FileState};
 
-use super::Manifest;
+use super::format::Manifest;
 use crate::git::{LineEndingRules, Repository, is_text};
 use crate::system::Environment;
 

@@ -1,8 +1,10 @@
 //! Fits a bundle's changes to the uncommitted work of the clone that imports it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use biu_events::{FilePath, FileState, Seq, create_private_dir};
 use biu_replay::{FileChange, some_of};
@@ -135,7 +137,8 @@ impl<'a> LocalWork<'a> {
         for relative in &self.replaced_by_hand {
             let copy = folder.join(relative);
             create_private_dir(copy.parent().unwrap_or(folder))?;
-            fs::copy(self.env.root().join(relative), copy)?;
+            fs::copy(self.env.root().join(relative), &copy)?;
+            fs::set_permissions(copy, Permissions::from_mode(0o600))?;
         }
         sync_file_system(folder)?;
         let names = some_of(

@@ -13,10 +13,10 @@ use biu_replay::{FileChange, one_line};
 use jiff::Timestamp;
 
 use super::exchanges::Exchanges;
+use super::format::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest};
 use super::line_endings::LineEndings;
 use super::local_work::{Incoming, LocalWork};
 use super::portable::{images_of, limit_mode, objection_to_path, objection_to_state, strip};
-use super::{BLOBS, Change, FORMAT, LOG, MANIFEST, Manifest};
 use crate::app::archive::Archive;
 use crate::app::archive::import::{Staging, header};
 use crate::config::settings::GUARDED_NAMES;

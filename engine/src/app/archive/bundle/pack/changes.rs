@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use biu_events::{BlobId, ChangeOrigin, FileState, copy_of, git_dir_of};
 use biu_replay::{FileChange, FileHistory, Scope, net_changes, some_of};
 
+use super::super::format::{Change, is_earlier_bundle};
 use super::super::portable::objection_to_state;
-use super::super::{Change, is_earlier_bundle};
 use super::{Bundle, hash_of};
 use crate::config::settings::Trust;
 use crate::git::{Repository, unfinished_in};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use biu_events::{BlobId, Chain, Event, FileState, Record};
 
-use super::super::Change;
+use super::super::format::Change;
 use super::super::masking::is_or_was_secret_file;
 use super::super::portable::{objection_to_path, objection_to_state};
 use super::{Bundle, hash_of};

@@ -17,9 +17,9 @@ use biu_replay::{FileHistory, SessionState};
 use tempfile::TempDir;
 
 use super::exchanges::Exchanges;
+use super::format::{BLOBS, FORMAT, LOG, MANIFEST, Manifest};
 use super::portable::{limit_mode, objection_to_path};
 use super::secrets::SecretFinder;
-use super::{BLOBS, FORMAT, LOG, MANIFEST, Manifest};
 use crate::app::archive::moved::Origin;
 use crate::git::{Repository, Tracked};
 use crate::system::{Environment, WORKTREES};
