@@ -114,8 +114,9 @@ pub(crate) fn files_below(root: &Path, is_wanted: fn(&Path) -> bool) -> Vec<Path
     {
         let mut subfolders = Vec::new();
         let mut is_cache = false;
-        // Some files are secret by the name of their folder. That of the root does not count.
-        let place = Path::new("/").join(folder.strip_prefix(root).unwrap_or(&folder));
+        // Some files are secret because of their folder, so they are judged by their path below `root`. One buffer
+        // serves all of a folder's files, as this walk runs before each turn.
+        let mut place = Path::new("/").join(folder.strip_prefix(root).unwrap_or(&folder));
         for entry in fs::read_dir(&folder).into_iter().flatten().flatten().take(room) {
             room -= 1;
             let name = entry.file_name();
@@ -124,8 +125,12 @@ pub(crate) fn files_below(root: &Path, is_wanted: fn(&Path) -> bool) -> Vec<Path
                 if name != ".git" && name != "node_modules" {
                     subfolders.push(entry.path());
                 }
-            } else if is_wanted(&place.join(&name)) {
-                found.push(entry.path());
+            } else {
+                place.push(&name);
+                if is_wanted(&place) {
+                    found.push(entry.path());
+                }
+                place.pop();
             }
         }
         if !is_cache {

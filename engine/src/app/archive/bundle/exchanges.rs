@@ -28,6 +28,7 @@ pub(super) struct Exchange {
     pub(super) files: Vec<(FilePath, FileState)>,
 }
 
+#[derive(Default)]
 pub(super) struct Exchanges {
     file: PathBuf,
     /// The newest comes first.
@@ -55,7 +56,8 @@ impl Exchanges {
         ids
     }
 
-    /// Returns the last exchange that a bundle carries on from. One that this clone has already moved past has none.
+    /// Returns the last exchange that a bundle carries on from. Returns `None` for a bundle that this clone has had
+    /// already, or that is older than one it has had, so that such a bundle replaces nothing.
     pub(super) fn last_in_common(&self, manifest: &Manifest) -> Option<&Exchange> {
         if self.ids().contains(&manifest.id) {
             return None;

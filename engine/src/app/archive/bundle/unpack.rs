@@ -38,6 +38,7 @@ struct Unpacker<'a> {
     /// The paths that do not fit this clone, each with the reason.
     skipped: BTreeMap<FilePath, &'static str>,
     incoming: Incoming,
+    exchanges: Exchanges,
     /// The last record whose changes this clone has had from an earlier bundle.
     last_exchanged: Seq,
     named_blobs: HashSet<BlobId>,
@@ -66,6 +67,7 @@ impl Archive {
             guarded: guarded(repository.as_ref(), env),
             skipped: BTreeMap::new(),
             incoming: Incoming::default(),
+            exchanges: Exchanges::default(),
             last_exchanged: Seq::default(),
             named_blobs: HashSet::new(),
             line_endings: LineEndings::new(staging.own_blobs(), repository.as_ref(), env),
@@ -75,7 +77,7 @@ impl Archive {
         if !force {
             check_commit(&manifest, repository.as_ref(), env)?;
         }
-        let exchanges = Exchanges::load(&manifest.conversation, env);
+        let exchanges = unpacker.exchanges;
         let mut local =
             LocalWork::new(exchanges.last_in_common(&manifest), repository.as_ref(), env);
         let changes = local.fit(&unpacker.incoming)?;
@@ -97,8 +99,9 @@ impl Archive {
         let kept = local.keep_replaced(&replaced)?;
         let made = apply(changes, &mut staging, &id, env)
             .inspect_err(|_| local.drop_needless_copies(&replaced))?;
-        self.notices.extend(kept.map(|notice| one_line(&notice, 2000)));
-        self.notices.extend(local.leftovers());
+        for notice in [kept, local.leftovers()].into_iter().flatten() {
+            self.notices.push(one_line(&notice, 2000));
+        }
         exchanges.add(&manifest, unpacker.last, local.received(&unpacker.incoming));
         let is_folder = |state: &FileState| matches!(state, FileState::Directory { .. });
         let files =
@@ -203,9 +206,8 @@ impl Unpacker<'_> {
 
     /// Takes the manifest's paths into [`Self::incoming`].
     fn admit_files(&mut self, manifest: &Manifest) -> io::Result<()> {
-        if let Some(common) =
-            Exchanges::load(&manifest.conversation, self.env).last_in_common(manifest)
-        {
+        self.exchanges = Exchanges::load(&manifest.conversation, self.env);
+        if let Some(common) = self.exchanges.last_in_common(manifest) {
             self.last_exchanged = common.last_record;
         }
         for Change { mut path, mut before, mut after } in manifest.changes.iter().cloned() {

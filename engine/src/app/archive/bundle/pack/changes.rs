@@ -88,10 +88,10 @@ impl Bundle {
 
     /// Finds the agent's work that git does not report. What commands have done to ignored files goes to
     /// [`Self::ignored_output`] instead.
-    fn add_edited(&mut self, agents: &[&FileChange], seen: &Starts, has_git: bool) {
-        let moved = moved_contents(agents);
+    fn add_edited(&mut self, logged: &[&FileChange], seen: &Starts, has_git: bool) {
+        let moved = moved_contents(logged);
         let mut by_path = BTreeMap::<PathBuf, Vec<&FileChange>>::new();
-        for change in agents {
+        for change in logged {
             if let Some(relative) = self.relative(&change.path) {
                 by_path.entry(relative).or_default().push(change);
             }
@@ -133,13 +133,13 @@ impl Bundle {
     }
 
     /// Names the changes that an import does not make.
-    fn remark_on_other_work(&mut self, agents: &[&FileChange]) {
+    fn remark_on_other_work(&mut self, logged: &[&FileChange]) {
         let top = &self.tops[0];
         let edited: HashSet<_> = self.manifest.edited.iter().map(|path| &**path).collect();
         let mut output = Vec::new();
         let mut by_hand = Vec::new();
         let mut elsewhere = Vec::new();
-        for FileChange { path, before, after, .. } in net_changes(agents.iter().copied()) {
+        for FileChange { path, before, after, .. } in net_changes(logged.iter().copied()) {
             let is_folder =
                 [before, after].iter().any(|it| matches!(it, FileState::Directory { .. }));
             if is_folder || git_dir_of(path).is_some() || copy_of(path).is_some() {
@@ -205,12 +205,12 @@ impl Bundle {
     }
 }
 
-/// Returns the contents that have left a file which git sees, or which the model has written itself. An ignored file
-/// with one of them has been moved there.
-fn moved_contents(agents: &[&FileChange]) -> HashSet<BlobId> {
+/// Returns the last contents of the deleted files, apart from ignored ones that only commands have written. If an
+/// ignored file gets such contents, it is a file of the project's that has been moved, and not a build's output.
+fn moved_contents(logged: &[&FileChange]) -> HashSet<BlobId> {
     let mut written = HashSet::new();
     let mut moved = HashSet::new();
-    for change in agents {
+    for change in logged {
         if change.origin == ChangeOrigin::Exact {
             written.insert(&change.path);
         }
