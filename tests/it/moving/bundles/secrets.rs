@@ -193,3 +193,15 @@ fn a_file_that_quotes_a_key_stays_behind_and_one_with_a_committed_name_travels()
     assert_has(&import(&target, &export(&source)).exits(0).stderr, &["notes is not in"]);
     assert_eq!((target.has("notes"), target.read("main.tf")), (false, source.read("main.tf")));
 }
+
+#[test]
+fn a_password_without_digits_that_the_model_repeats_is_masked() {
+    let source = with_commit(World::new());
+    source.write("secrets.yaml", "db:\n  password: madeupwords\n  secretName: web-certificate\n");
+    source.write("secrets.json", "{\n  \"api_token\": \"OtherMadeUpWords\",\n  \"n\": 1\n}\n");
+    source.turn("Look.", [say("They are madeupwords and OtherMadeUpWords, for web-certificate.")]);
+    let log = String::from_utf8(entries(&export(&source)).swap_remove(1).1).unwrap();
+    assert_lacks(&log, "madeupwords");
+    assert_lacks(&log, "OtherMadeUpWords");
+    assert_has(&log, &["for web-certificate."]);
+}

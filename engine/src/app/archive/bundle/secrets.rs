@@ -23,7 +23,7 @@ const FILE_IN_MASKS: &str = "file";
 
 pub(super) struct SecretFinder {
     known: KnownSecrets,
-    /// The words in the project's secret files that look generated.
+    /// The values in the project's secret files that look generated, or are named like a secret.
     of_secret_files: KnownSecrets,
     /// Says for each of those that another file has whether a commit has it too, so that it is only a name.
     is_name: HashMap<String, bool>,
@@ -112,6 +112,12 @@ impl SecretFinder {
 
     /// Comes to know the keys and passwords in a secret file, since the model may have repeated one.
     pub(super) fn learn_secret_file(&mut self, text: &str) {
+        // A value under a name such as `password` is secret however it looks, as it is in a variable.
+        for (name, value) in text.lines().filter_map(|line| line.split_once([':', '='])) {
+            let [name, value] =
+                [name, value].map(|part| part.trim_matches([' ', '\t', '"', '\'', ',']));
+            self.of_secret_files.add_variable(name, value);
+        }
         for word in text.split(|c: char| c.is_whitespace() || ":=,@\"'".contains(c)) {
             if looks_generated(word) {
                 self.of_secret_files.add(FILE_IN_MASKS, word);
